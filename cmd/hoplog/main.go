@@ -1,0 +1,44 @@
+// Hoplog records AI evaluations and agent runs as evidence that a stranger can
+// verify offline. Run "hoplog demo" first, then "hoplog --help".
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"example.com/hoplog/cmd/internal/cli"
+)
+
+// commands makes the top-level commands. Each command's file adds its own.
+var commands []func() *cobra.Command
+
+// The groups in which --help lists the commands.
+const (
+	groupRecord  = "record"
+	groupReview  = "review"
+	groupParties = "parties"
+	groupOperate = "operate"
+)
+
+func main() { os.Exit(cli.Run(newRoot())) }
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "hoplog",
+		Short: "Evidence of AI evaluations and agent runs that a stranger can verify offline",
+		Example: `  hoplog demo
+  hoplog run --pack attacks.json --defence defence.yaml --out run.hoplog
+  hoplog verify run.hoplog --trust trust.policy`,
+	}
+	root.AddGroup(
+		&cobra.Group{ID: groupRecord, Title: "Record a run:"},
+		&cobra.Group{ID: groupReview, Title: "Review evidence:"},
+		&cobra.Group{ID: groupParties, Title: "Work with other parties:"},
+		&cobra.Group{ID: groupOperate, Title: "Set up and operate:"},
+	)
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	return root
+}
