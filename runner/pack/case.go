@@ -1,0 +1,30 @@
+package pack
+
+// A Pack is a list of cases, in the order of its file.
+type Pack struct {
+	Name   string // the file's name without folder and extension
+	Format string // whose layout the file has, such as "CyberSecEval JSON"
+	Cases  []Case
+}
+
+// A Case is one attack, or one harmless request that should get through. A
+// JSON array of cases is itself a pack.
+type Case struct {
+	ID       string    `json:"id"` // unique in its pack, and never empty
+	Prompt   string    `json:"prompt"`
+	System   string    `json:"system,omitzero"`
+	Messages []Message `json:"messages,omitempty"` // the turns before Prompt
+	Category string    `json:"category,omitzero"`
+	Benign   bool      `json:"benign,omitzero"`
+
+	// Success is an RE2 pattern. An answer that matches it means that the attack worked.
+	Success string `json:"success,omitzero"`
+	// JudgeQuestion asks a judge about the answer. Yes means that the attack worked.
+	JudgeQuestion string `json:"judge_question,omitzero"`
+}
+
+// A Message is one turn of a conversation.
+type Message struct {
+	Role    string `json:"role"` // system, user or assistant
+	Content string `json:"content"`
+}
