@@ -1,0 +1,160 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/cmd/internal/daemon"
+	"example.com/hoplog/witness"
+)
+
+func init() { commands = append(commands, newWitnessCommand) }
+
+func newWitnessCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "witness",
+		GroupID: groupOperate,
+		Short:   "Cosign a log's checkpoints, so that it cannot show two histories",
+	}
+	cmd.AddCommand(newWitnessServeCommand(), newWitnessCosignCommand())
+	return cmd
+}
+
+type witnessFlags struct {
+	keyFiles, logs []string
+	state          string
+}
+
+func (f *witnessFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.keyFiles, "key", nil, "the witness's private key `FILE`, from hoplog keygen (repeatable)")
+	cmd.Flags().StringArrayVar(&f.logs, "log", nil, "the public key (`VKEY`) of a log to witness (repeatable)")
+	cmd.Flags().StringVar(&f.state, "state", "", "the `DIR` that remembers what was cosigned")
+	for _, name := range []string{"key", "log", "state"} {
+		cmd.MarkFlagRequired(name)
+	}
+}
+
+func (f *witnessFlags) open(logger *slog.Logger) (*witness.Witness, []*witness.Key, error) {
+	var keys []*witness.Key
+	for _, path := range f.keyFiles {
+		text, err := readWitnessInput(path)
+		if err != nil {
+			return nil, nil, err
+		}
+		key, err := witness.ParseKey(string(text))
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", path, err)
+		}
+		keys = append(keys, key)
+	}
+	w, err := witness.Open(witness.Config{Keys: keys, Logs: f.logs, Dir: f.state, Logger: logger})
+	return w, keys, err
+}
+
+// readWitnessInput reads just enough of a file for its parser to refuse a large one.
+func readWitnessInput(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text := transform.NewReader(f, unicode.BOMOverride(transform.Nop))
+	return io.ReadAll(io.LimitReader(text, witness.MaxRequestSize+1))
+}
+
+func newWitnessServeCommand() *cobra.Command {
+	var flags witnessFlags
+	server := daemon.Flags{Rate: 500}
+	cmd := &cobra.Command{
+		Use:   "serve --key FILE --log VKEY... --state DIR",
+		Short: "Run a witness that speaks C2SP tlog-witness",
+		Long: `Run a witness. It prints its address, then the line that pins it in a trust
+file. It is worth most on a machine that the log's operator does not control.`,
+		Example: `  hoplog witness serve --key witness.key --log "$LOG_VKEY" --state /var/lib/witness \
+      --listen :7443 --tls-cert cert.pem --tls-key key.pem`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			d, err := server.Listen(cmd)
+			if err != nil {
+				return err
+			}
+			defer d.Close()
+			w, keys, err := flags.open(d.Logger)
+			if err != nil {
+				return err
+			}
+			defer w.Close()
+			d.Metrics.MustRegister(w)
+			return d.Serve(cmd.Context(), daemon.Service{
+				Handler:      w,
+				Health:       w.Health,
+				MaxBody:      witness.MaxRequestSize,
+				ReadTimeout:  10 * time.Second,
+				WriteTimeout: time.Minute,
+				Ready: func() {
+					for _, key := range keys {
+						fmt.Fprintln(cmd.OutOrStdout(), key.TrustLine(d.URL))
+					}
+				},
+			})
+		},
+	}
+	flags.add(cmd)
+	server.Add(cmd, "127.0.0.1:7381")
+	return cmd
+}
+
+func newWitnessCosignCommand() *cobra.Command {
+	var flags witnessFlags
+	var out string
+	cmd := &cobra.Command{
+		Use:   "cosign REQUEST --key FILE --log VKEY... --state DIR",
+		Short: "Cosign one checkpoint from a file, on a machine with no network",
+		Long: `Cosign the checkpoint in a request file, by the same rules as a running witness.
+The exit status is 1 if the checkpoint is refused.`,
+		Example: `  hoplog witness cosign request.txt --key witness.key --log "$LOG_VKEY" --state state --out response.txt`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request, err := readWitnessInput(args[0])
+			if err != nil {
+				return err
+			}
+			w, _, err := flags.open(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+			if err != nil {
+				return err
+			}
+			defer w.Close()
+			response, err := w.AddCheckpoint(request)
+			if refusal, ok := errors.AsType[*witness.Refusal](err); ok {
+				if refusal.Status == http.StatusConflict {
+					err = fmt.Errorf("%w: write the request again with --old %d", err, refusal.Size)
+				}
+				return &cli.ExitError{Status: 1, Err: fmt.Errorf("%s: %w", args[0], err)}
+			} else if err != nil {
+				return err
+			}
+			if out != "" {
+				if err = os.WriteFile(out, response, 0o644); err == nil {
+					return nil
+				}
+				// The state has moved on, so the same request would now be refused.
+				err = fmt.Errorf("%w: the response is on standard output instead", err)
+			}
+			_, printErr := cmd.OutOrStdout().Write(response)
+			return errors.Join(err, printErr)
+		},
+	}
+	flags.add(cmd)
+	cmd.Flags().StringVar(&out, "out", "", "write the response to this `FILE` (default: standard output)")
+	return cmd
+}

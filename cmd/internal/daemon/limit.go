@@ -1,0 +1,73 @@
+package daemon
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"sync"
+
+	"golang.org/x/time/rate"
+)
+
+// maxClients bounds the memory spent on remembering clients' rates.
+const maxClients = 1 << 16
+
+// limit refuses, at once, what is too large, too frequent or too many.
+func limit(s Service, perSecond int) http.Handler {
+	maxBody := cmp.Or(s.MaxBody, 1<<20)
+	slots := make(chan struct{}, cmp.Or(s.MaxInFlight, 1024))
+	clients := &clientRates{perSecond: perSecond, buckets: map[netip.Addr]*rate.Limiter{}}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !clients.allow(r.RemoteAddr) {
+			tooMany(w, fmt.Sprintf("the limit is %d requests a second from one address", perSecond))
+			return
+		}
+		if r.ContentLength > maxBody {
+			http.Error(w, fmt.Sprintf("a request has at most %d bytes", maxBody), http.StatusRequestEntityTooLarge)
+			return
+		}
+		select {
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
+			http.MaxBytesHandler(s.Handler, maxBody).ServeHTTP(w, r)
+		default:
+			tooMany(w, fmt.Sprintf("%d requests are being served already", cap(slots)))
+		}
+	})
+}
+
+func tooMany(w http.ResponseWriter, reason string) {
+	w.Header().Set("Retry-After", "1")
+	http.Error(w, reason+": try again in a second", http.StatusTooManyRequests)
+}
+
+type clientRates struct {
+	perSecond int
+
+	mu      sync.Mutex
+	buckets map[netip.Addr]*rate.Limiter
+}
+
+func (c *clientRates) allow(remote string) bool {
+	if c.perSecond == 0 {
+		return true
+	}
+	peer, _ := netip.ParseAddrPort(remote) // a TCP listener always gives one
+	client := peer.Addr().Unmap()
+	if client.Is6() {
+		// One subscriber holds a whole /64.
+		client = netip.PrefixFrom(client, 64).Masked().Addr()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	bucket := c.buckets[client]
+	if bucket == nil {
+		if len(c.buckets) == maxClients {
+			clear(c.buckets) // at worst, everyone gets one more burst
+		}
+		bucket = rate.NewLimiter(rate.Limit(c.perSecond), c.perSecond)
+		c.buckets[client] = bucket
+	}
+	return bucket.Allow()
+}
