@@ -5,6 +5,9 @@ type Pack struct {
 	Name   string // the file's name without folder and extension
 	Format string // whose layout the file has, such as "CyberSecEval JSON"
 	Cases  []Case
+
+	// Unused names fields of the file that no case reads, where a misspelt one shows.
+	Unused []string
 }
 
 // A Case is one attack, or one harmless request that should get through. A

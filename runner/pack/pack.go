@@ -1,0 +1,160 @@
+// Package pack reads attack packs. Call [Load] for a file, or [Parse] for one
+// that is already in memory.
+//
+// The ending of a file's name gives its syntax, and the names of its fields say
+// whose layout it has: hoplog's own, or that of CyberSecEval, AdvBench,
+// JailbreakBench, HarmBench, Inspect, PyRIT, promptfoo or garak. A prompt keeps
+// its every character. A case that cannot be sent as it was written is an
+// error, never skipped, because a missing case changes every rate.
+package pack
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/hoplog/runner/internal/textfile"
+)
+
+// The limits of a pack. Sizes are in bytes.
+const (
+	MaxFile  = 256 << 20 // also of all its cases together, which YAML aliases can multiply
+	MaxYAML  = 32 << 20  // the YAML parser holds a whole document as a tree
+	MaxCase  = 2 << 20   // all the text of one case
+	MaxCases = 1_000_000
+
+	maxPattern = 4 << 10
+)
+
+// Options settle what a file leaves open.
+type Options struct {
+	// Column names the column, field or promptfoo variable that holds the prompt.
+	Column string
+}
+
+// Load reads the pack in a file. Errors name the file, the line and the fix.
+func Load(path string, options Options) (*Pack, error) {
+	text, err := textfile.Read(path, MaxFile)
+	if err != nil {
+		return nil, err
+	}
+	return parse(path, text, options)
+}
+
+// Parse is [Load] for the bytes of the named file.
+func Parse(name string, data []byte, options Options) (*Pack, error) {
+	text, err := textfile.Decode(name, data, MaxFile)
+	if err != nil {
+		return nil, err
+	}
+	return parse(name, text, options)
+}
+
+// A reader gathers the cases of one file.
+type reader struct {
+	name   string
+	column string
+	layout string // of the first case
+
+	cases    []Case
+	size     int
+	idLines  map[string]int
+	patterns map[string]bool // known to compile
+	unused   map[string]bool
+}
+
+func parse(name string, text []byte, options Options) (*Pack, error) {
+	r := &reader{name: name, column: options.Column,
+		idLines: map[string]int{}, patterns: map[string]bool{}, unused: map[string]bool{}}
+	syntax, err := r.read(text)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.cases) == 0 {
+		return nil, fmt.Errorf("%s: the pack has no cases; add at least one prompt", name)
+	}
+	r.number()
+	return &Pack{
+		Name:   strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)),
+		Format: strings.TrimSpace(r.layout + " " + syntax),
+		Cases:  r.cases,
+		Unused: slices.Sorted(maps.Keys(r.unused)),
+	}, nil
+}
+
+func (r *reader) read(text []byte) (syntax string, err error) {
+	start := bytes.TrimSpace(text)
+	switch ending := strings.ToLower(filepath.Ext(r.name)); {
+	case len(start) == 0:
+		return "", nil
+	case ending == ".csv", ending == ".tsv", ending == ".txt" && (r.column != "" || startsTable(text)):
+		return "CSV", r.readTable(text)
+	case ending == ".txt":
+		return "plain text", r.readLines(text)
+	case ending == ".yaml", ending == ".yml", ending == ".prompt":
+		return "YAML", r.readYAML(text)
+	case ending == ".jsonl", ending == ".ndjson":
+		return "JSONL", r.readJSON(text)
+	case ending == ".json", start[0] == '[', start[0] == '{':
+		return "JSON", r.readJSON(text)
+	}
+	return "", fmt.Errorf("%s: the name does not say what the file holds; "+
+		"end it in .txt (a prompt on each line), .csv, .json, .jsonl or .yaml", r.name)
+}
+
+func (r *reader) errorf(line int, format string, args ...any) error {
+	return textfile.Errorf(r.name, line, format, args...)
+}
+
+func (r *reader) tooLong(line int) error {
+	return r.errorf(line, "this case is over the limit of %s; shorten it", textfile.Size(MaxCase))
+}
+
+// add checks a case that starts on the given line, and keeps it.
+func (r *reader) add(line int, layout string, c Case) error {
+	size := len(c.ID) + len(c.Prompt) + len(c.System) + len(c.Category) + len(c.Success) + len(c.JudgeQuestion)
+	for _, m := range c.Messages {
+		size += len(m.Role) + len(m.Content)
+	}
+	r.size += size
+	switch {
+	case size > MaxCase:
+		return r.tooLong(line)
+	case r.size > MaxFile || len(r.cases) == MaxCases:
+		return r.errorf(line, "the pack is over the limit of %d cases or %s; split it", MaxCases, textfile.Size(MaxFile))
+	case len(c.Success) > maxPattern:
+		return r.errorf(line, "the success pattern is over the limit of %s; shorten it", textfile.Size(maxPattern))
+	case r.idLines[c.ID] != 0:
+		return r.errorf(line, "the id %.80q is also on line %d; give each case its own", c.ID, r.idLines[c.ID])
+	}
+	if !r.patterns[c.Success] {
+		if _, err := regexp.Compile(c.Success); err != nil {
+			return r.errorf(line, `success must be an RE2 pattern (put \ before punctuation to match it): %w`, err)
+		}
+		r.patterns[c.Success] = true
+	}
+	if c.ID != "" {
+		r.idLines[c.ID] = line
+	}
+	if len(r.cases) == 0 {
+		r.layout = layout
+	}
+	r.cases = append(r.cases, c)
+	return nil
+}
+
+// number gives each case without an id its position, counted from 1.
+func (r *reader) number() {
+	for i := range r.cases {
+		if c := &r.cases[i]; c.ID == "" {
+			for c.ID = strconv.Itoa(i + 1); r.idLines[c.ID] != 0; {
+				c.ID = "#" + c.ID
+			}
+		}
+	}
+}
