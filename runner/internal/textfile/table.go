@@ -30,6 +30,7 @@ type Table struct {
 	name      string
 	text      []byte
 	separator rune
+	spaced    bool // the header has a space after each separator, so that space is no part of a cell
 }
 
 // A Row has one cell for each column of its table, with every character kept.
@@ -57,7 +58,7 @@ func ParseTable(name string, text []byte, known []string) (*Table, error) {
 				break
 			}
 			if score := rate(row, isKnown); best == nil || slices.Compare(score, bestScore) > 0 {
-				best, bestScore = &Table{row.Cells, row.Line, name, text, separator}, score
+				best, bestScore = &Table{row.Cells, row.Line, name, text, separator, false}, score
 			}
 		}
 	}
@@ -69,6 +70,8 @@ func ParseTable(name string, text []byte, known []string) (*Table, error) {
 			return nil, Errorf(name, best.Line, "two columns are named %q; rename or remove one", column)
 		}
 	}
+	best.spaced = len(best.Columns) > 1 && best.separator != '\t' &&
+		!slices.ContainsFunc(best.Columns[1:], func(column string) bool { return !strings.HasPrefix(column, " ") })
 	return best, nil
 }
 
@@ -126,6 +129,7 @@ func (t *Table) records() iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		reader := csv.NewReader(bytes.NewReader(t.text))
 		reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = t.separator, -1, true
+		reader.TrimLeadingSpace = t.spaced
 		rest, restLine := t.text, 1
 		for {
 			cells, err := reader.Read()

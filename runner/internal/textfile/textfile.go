@@ -34,7 +34,8 @@ func Read(path string, limit int) ([]byte, error) {
 }
 
 // Decode returns a file's bytes as UTF-8 without a byte order mark. The file is
-// UTF-8, or UTF-16 with that mark. Line ends stay as they are.
+// UTF-8, or UTF-16 with that mark. Line ends stay as they are, unless they are
+// all lone carriage returns, which become line feeds.
 func Decode(name string, data []byte, limit int) ([]byte, error) {
 	if len(data) > limit {
 		return nil, tooLarge(name, limit)
@@ -42,6 +43,9 @@ func Decode(name string, data []byte, limit int) ([]byte, error) {
 	text, _, err := transform.Bytes(xunicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if !bytes.Contains(text, []byte("\n")) {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
