@@ -137,7 +137,7 @@ The exit status is 1 if the checkpoint is refused.`,
 			response, err := w.AddCheckpoint(request)
 			if refusal, ok := errors.AsType[*witness.Refusal](err); ok {
 				if refusal.Status == http.StatusConflict {
-					err = fmt.Errorf("%w: write the request again with --old %d", err, refusal.Size)
+					err = fmt.Errorf("%w: write it again with hoplog log request --old %d", err, refusal.Size)
 				}
 				return &cli.ExitError{Status: 1, Err: fmt.Errorf("%s: %w", args[0], err)}
 			} else if err != nil {
