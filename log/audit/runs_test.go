@@ -43,7 +43,7 @@ func TestRunsAndWhoIsBlamed(t *testing.T) {
 		{"two signed chains", parts{sealed.leaves, two.hops(5).seal().leaves[3:]}, "SEALED/6; fork by recorder"},
 		{"a second ending after the first", parts{sealed.seal().leaves}, "SEALED/6; fork by recorder, gap" + either},
 		{"a reused id", parts{sealed.leaves, openWith(alice, "other", start.last.Nonce).hops(1).seal().leaves},
-			"SEALED/6 SEALED/3; reused-run-id by recorder"},
+			"SEALED/6 SEALED/3; reused-run-id by recorder, fork by recorder"},
 
 		{"a hop slipped in ahead", parts{two.leaves, two.hops(9).leaves[3:], released.leaves[3:]}, "RELEASED/7; fork" + either},
 		{"an unsigned branch", parts{four.leaves, two.hops(1).tail()}, "UNFINISHED/5; fork" + either},
@@ -56,7 +56,8 @@ func TestRunsAndWhoIsBlamed(t *testing.T) {
 		{"a release of a failed run", parts{failed.release().leaves}, "FAILED/4; after-terminal" + either},
 		{"a release with no ending", parts{four.release().leaves}, "UNFINISHED/5; stray" + either},
 		{"a missing hop", parts{two.leaves, sealed.leaves[4:]}, "SEALED/6; gap" + either},
-		{"hops out of order", parts{two.leaves, four.tail(), sealed.leaves[3:4], sealed.tail()}, "SEALED/6; gap" + either},
+		{"hops out of order", parts{two.leaves, four.tail(), sealed.leaves[3:4], sealed.tail()},
+			"SEALED/6; gap" + either},
 		{"an ending signed by another", parts{forgedEnd.leaves, sealed.tail()}, "SEALED/6; signature" + either},
 		{"a forged release", parts{forgedRelease.leaves}, "SEALED/6; signature" + either},
 		{"a forged open leaf", parts{{forgedOpen}, sealed.leaves}, "SEALED/6; signature" + either},

@@ -132,7 +132,9 @@ func (d *dispute) chooseTips(first *node) {
 				d.chain.Faults.add(n.signedConflict(Fork, "endings", ending))
 			}
 			if open == nil {
+				// What the log does hold is then no branch, only the part before the gap.
 				open = first
+				open.tip.place()
 				d.chain.Faults.add(n.fault(Gap, fmt.Sprintf(
 					"the recorder signed for %d hops before this ending, and the log does not hold them all in order", n.seq)))
 			}
@@ -163,7 +165,8 @@ func (n *node) misplaced(first *node) Fault {
 	switch tip := first.tip; {
 	case n.class != record.ClassHop && !n.good:
 		return n.fault(BadSignature, fmt.Sprintf("the %s leaf's signature does not verify", n.class))
-	case n.parent != nil && n.parent.state() != Unfinished, tip.state() != Unfinished && n.seq > tip.seq:
+	case n.parent != nil && n.parent.state() != Unfinished,
+		n.open == nil && tip.state() != Unfinished && n.seq > tip.seq:
 		return n.fault(AfterTerminal, fmt.Sprintf(
 			"a %s leaf follows the run's ending, where only one release may, and only after SEALED", n.class))
 	case n.open != nil:
