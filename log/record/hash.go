@@ -36,7 +36,8 @@ func (r *RunID) UnmarshalText(text []byte) error { return unhex(r[:], text, "a r
 // ParseRunID reads a run id as [RunID.String] writes it.
 func ParseRunID(text string) (RunID, error) {
 	var id RunID
-	return id, id.UnmarshalText([]byte(text))
+	err := id.UnmarshalText([]byte(text))
+	return id, err
 }
 
 func unhex(dst, text []byte, what string) error {

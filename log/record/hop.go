@@ -49,21 +49,14 @@ type Hop struct {
 	Index uint64
 }
 
-// A Form says where the content of an opening is.
-type Form byte
-
-const (
-	Withheld Form = 0 // nowhere: there is only the commitment
-	Inline   Form = 1 // in Opening.Data
-	Blob     Form = 2 // in a file named by the commitment
-)
-
-// An Opening is what makes a commitment readable.
-type Opening struct {
-	Form  Form
-	Nonce Nonce
-	Size  uint64 // of the content, in bytes
-	Data  []byte // for Inline
+// ParseHop reads a hop's leaf and body, and leaves its openings to the caller.
+// It does not check that the two belong together.
+func ParseHop(leaf, body []byte) (hop Hop, err error) {
+	hop.RawLeaf, hop.RawBody = leaf, body
+	if hop.Leaf, err = ParseLeaf(leaf); err == nil {
+		hop.Body, err = ParseBody(body)
+	}
+	return hop, err
 }
 
 // Hidden reports whether the frozen policy, not an exporter, keeps this content back.

@@ -1,0 +1,76 @@
+package record
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+)
+
+const (
+	// MinBlob is the size, in bytes, that content must exceed to be a blob.
+	MinBlob = 256 << 10
+	// MaxBlob bounds one blob.
+	MaxBlob = 64 << 30
+)
+
+// A Form says where the content of an opening is.
+type Form byte
+
+const (
+	Withheld Form = 0 // nowhere: there is only the commitment
+	Inline   Form = 1 // in Opening.Data
+	Blob     Form = 2 // in a file named by the commitment
+)
+
+// An Opening is what makes a commitment readable.
+type Opening struct {
+	Form  Form
+	Nonce Nonce
+	Size  uint64 // of the content, in bytes
+	Data  []byte // for Inline
+}
+
+// Append appends the opening as journals and bundles store it.
+func (o *Opening) Append(b []byte) []byte {
+	b = append(b, byte(o.Form))
+	if o.Form == Withheld {
+		return b
+	}
+	return append(binary.BigEndian.AppendUint64(append(b, o.Nonce[:]...), o.Size), o.Data...)
+}
+
+// ReadOpenings reads the n openings of one hop. It does not compare them with
+// their commitments.
+func ReadOpenings(r io.Reader, n int) ([]Opening, error) {
+	openings := make([]Opening, n)
+	head := make([]byte, len(Nonce{})+8)
+	room := uint64(MaxInline)
+	for i := range openings {
+		o := &openings[i]
+		if _, err := io.ReadFull(r, head[:1]); err != nil {
+			return nil, err
+		}
+		if o.Form = Form(head[0]); o.Form == Withheld {
+			continue
+		}
+		if _, err := io.ReadFull(r, head); err != nil {
+			return nil, err
+		}
+		o.Nonce, o.Size = Nonce(head), binary.BigEndian.Uint64(head[len(Nonce{}):])
+		switch {
+		case o.Form > Blob:
+			return nil, fmt.Errorf("an opening has the unknown form %d", o.Form)
+		case o.Form == Blob && (o.Size <= MinBlob || o.Size > MaxBlob):
+			return nil, fmt.Errorf("a blob has more than %d KiB and at most %d GiB", MinBlob>>10, MaxBlob>>30)
+		case o.Form == Inline && o.Size > room:
+			return nil, fmt.Errorf("a hop holds at most %d MiB outside blobs", MaxInline>>20)
+		case o.Form == Inline:
+			room -= o.Size
+			o.Data = make([]byte, o.Size)
+			if _, err := io.ReadFull(r, o.Data); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return openings, nil
+}

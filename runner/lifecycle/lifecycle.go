@@ -1,0 +1,70 @@
+// Package lifecycle says which hop may come in which state of a run. The
+// runner and the verifier both call [Next] for each hop, from the empty state.
+//
+//	CREATED → FROZEN → RUNNING → SEALED → RELEASED
+//	   └─────────┴────────┴────→ FAILED
+package lifecycle
+
+import (
+	"fmt"
+
+	"example.com/hoplog/log/record"
+)
+
+// The contents that the lifecycle's own hops hold.
+const (
+	ContentSetting = "setting" // in the open hop: a [Setting]
+	ContentRules   = "rules"   // in the freeze hop: the rules' name and version, such as "events/1"
+	ContentReason  = "reason"  // in a FAILED terminal hop: text
+)
+
+// KindDenial is a request that the control plane refused. It is the only kind
+// of hop that may come before the start, the lifecycle's own apart.
+const KindDenial = "denial"
+
+// A Setting is the recorder's statement of how a run was set up.
+type Setting struct {
+	// Solo means that one person played every role, in one command.
+	Solo bool `json:"solo"`
+	// EmbeddedLog means that the recorder's process also held the log's key.
+	EmbeddedLog bool `json:"embedded_log"`
+}
+
+// Next returns the state of a run after one more hop.
+func Next(state record.State, hop *record.Hop) (record.State, error) {
+	class, kind := hop.Leaf.Class, hop.Body.Kind
+	reserved := kind == record.KindOpen || kind == record.KindTerminal || kind == record.KindRelease
+	if (reserved || class != record.ClassHop) && kind != class.String() {
+		return state, fmt.Errorf("a leaf of class %s cannot have a body of kind %s", class, kind)
+	}
+	waiting := state == record.Created || state == record.Frozen
+	switch kind {
+	case record.KindOpen:
+		return move(state, kind, state == "", record.Created)
+	case record.KindFreeze:
+		return move(state, kind, state == record.Created, record.Frozen)
+	case record.KindStart:
+		return move(state, kind, state == record.Frozen, record.Running)
+	case record.KindTerminal:
+		return move(state, kind, state == record.Running || waiting && hop.Leaf.State == record.Failed, hop.Leaf.State)
+	case record.KindRelease:
+		return move(state, kind, state == record.Sealed, record.Released)
+	default:
+		return move(state, kind, state == record.Running || waiting && kind == KindDenial, state)
+	}
+}
+
+func move(from record.State, kind string, allowed bool, to record.State) (record.State, error) {
+	switch {
+	case allowed:
+		return to, nil
+	case from == "":
+		return from, fmt.Errorf("a hop of kind %s cannot come before the run is opened", kind)
+	}
+	return from, fmt.Errorf("a hop of kind %s cannot come while the run is %s", kind, from)
+}
+
+// Ended reports whether a run in this state has a terminal leaf.
+func Ended(state record.State) bool {
+	return state == record.Sealed || state == record.Released || state == record.Failed
+}
