@@ -1,0 +1,137 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/hoplog/log/record"
+)
+
+// A Content is one named piece of a hop, already committed to.
+type Content struct {
+	name    string
+	hash    record.Hash
+	opening record.Opening
+	err     error // reported by the call that adds the hop
+}
+
+// Bytes commits to data with a fresh nonce. Leave data unchanged until the hop is added.
+func Bytes(name string, data []byte) Content { return Opened(name, record.NewNonce(), data) }
+
+// JSON is [Bytes] for the JSON encoding of v.
+func JSON(name string, v any) Content {
+	data, err := json.Marshal(v, json.Deterministic(true))
+	if err != nil {
+		return Content{name: name, err: fmt.Errorf("encoding the content %s: %w", name, err)}
+	}
+	return Bytes(name, data)
+}
+
+// Opened is content under a commitment that somebody else made earlier.
+func Opened(name string, nonce record.Nonce, data []byte) Content {
+	opening := record.Opening{Form: record.Inline, Nonce: nonce, Size: uint64(len(data)), Data: data}
+	return Content{name: name, hash: record.Commit(nonce, data), opening: opening}
+}
+
+// Name returns the content's name in its hop.
+func (c Content) Name() string { return c.name }
+
+// Hash returns the commitment.
+func (c Content) Hash() record.Hash { return c.hash }
+
+// Size returns the content's length in bytes, or 0 for a hidden field.
+func (c Content) Size() uint64 { return c.opening.Size }
+
+// As returns the same commitment under another name.
+func (c Content) As(name string) Content {
+	c.name = name
+	return c
+}
+
+// Hide commits to a hidden field. Its opening goes into a file of its own and
+// never into the journal, so that [Shred] can remove it.
+func (j *Journal) Hide(name string, data []byte) (Content, error) {
+	if !strings.HasPrefix(name, record.HiddenPrefix) {
+		return Content{}, fmt.Errorf("the name of a hidden field starts with %q", record.HiddenPrefix)
+	}
+	nonce := record.NewNonce()
+	hash := record.Commit(nonce, data)
+	f, err := j.createIn(hiddenName)
+	if err != nil {
+		return Content{}, err
+	}
+	if _, err := f.Write(append(nonce[:], data...)); err != nil {
+		discard(f)
+		return Content{}, err
+	}
+	return Content{name: name, hash: hash}, keep(f, hash)
+}
+
+// Reveal returns the opening of a hidden field of the run in dir. Once the
+// field is shredded, the error is [fs.ErrNotExist].
+func Reveal(dir string, commitment record.Hash) (record.Opening, error) {
+	b, err := os.ReadFile(filepath.Join(dir, hiddenName, commitment.String()))
+	if err != nil {
+		return record.Opening{}, err
+	}
+	const n = len(record.Nonce{})
+	if len(b) < n || record.Commit(record.Nonce(b), b[n:]) != commitment {
+		return record.Opening{}, fmt.Errorf("the stored opening of %s is damaged", commitment)
+	}
+	return Opened("", record.Nonce(b), b[n:]).opening, nil
+}
+
+// Shred overwrites and removes the opening of a hidden field, if it is still
+// there. Snapshots, backups and a flash disk's spare blocks are beyond its reach.
+func Shred(dir string, commitment record.Hash) error {
+	name := filepath.Join(dir, hiddenName, commitment.String())
+	f, err := os.OpenFile(name, os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	info, err := f.Stat()
+	if err == nil {
+		_, err = f.Write(make([]byte, info.Size()))
+	}
+	return errors.Join(err, f.Sync(), f.Close(), os.Remove(name), syncFolder(filepath.Dir(name)))
+}
+
+// createIn makes a temporary file in one of the run's folders.
+func (j *Journal) createIn(folder string) (*os.File, error) {
+	path := filepath.Join(j.dir, folder)
+	err := os.Mkdir(path, 0o700)
+	if err == nil {
+		err = syncFolder(j.dir)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return os.CreateTemp(path, ".part-")
+}
+
+// keep makes a temporary file durable under its commitment's name.
+func keep(f *os.File, commitment record.Hash) error {
+	folder := filepath.Dir(f.Name())
+	err := errors.Join(f.Sync(), f.Close())
+	if err == nil {
+		err = os.Rename(f.Name(), filepath.Join(folder, commitment.String()))
+	}
+	if err != nil {
+		discard(f)
+		return err
+	}
+	return syncFolder(folder)
+}
+
+func discard(f *os.File) {
+	f.Close()
+	os.Remove(f.Name())
+}

@@ -1,0 +1,170 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/natefinch/atomic"
+
+	"example.com/hoplog/log/record"
+)
+
+// ErrBehindLog means that the log holds more of a run than its journal does.
+// Going on from there would sign a second history, so the journal is refused.
+var ErrBehindLog = errors.New("the journal was cut or restored from an older copy: put back the newest one")
+
+// Resume takes over the run in dir, whether it crashed or was closed. It calls
+// visit for each hop, ships what the log lacks, and makes sure that the log
+// holds nothing of this run that the journal does not.
+func Resume(ctx context.Context, dir string, config Config, visit func(*record.Hop) error) (*Journal, error) {
+	// This comes before the lock, so as not to take it from a run being created.
+	origin, err := OriginOf(dir)
+	if err != nil {
+		return nil, err
+	}
+	if theirs, err := config.Log.Origin(ctx); err != nil {
+		return nil, err
+	} else if theirs != origin {
+		return nil, fmt.Errorf("the run is in the log %s, not in %s: name its log with --log", origin, theirs)
+	}
+	j, err := openFiles(dir, origin, config, 0)
+	if err != nil {
+		return nil, err
+	}
+	end, lastLeaf, err := j.load(visit)
+	if err == nil {
+		err = j.reconcile(ctx, lastLeaf)
+	}
+	if err == nil {
+		err = j.cutTail(end)
+	}
+	if err != nil {
+		j.Close()
+		return nil, err
+	}
+	j.startShipper()
+	return j, nil
+}
+
+// load reads the journal, and returns where its whole frames end and its last leaf.
+func (j *Journal) load(visit func(*record.Hop) error) (end int64, lastLeaf []byte, err error) {
+	s := &j.shipper
+	s.shipped, s.next = countIndexes(j.indexes)
+	scan, err := newScanner(j.file)
+	if err != nil {
+		return 0, nil, err
+	}
+	err = scan.each(func(hop *record.Hop) error {
+		if hop.Leaf.Seq >= s.shipped {
+			s.backlog = append(s.backlog, bytes.Clone(hop.RawLeaf))
+		}
+		lastLeaf = hop.RawLeaf
+		j.advance(hop)
+		return visit(hop)
+	})
+	j.commit.synced = j.count
+	switch {
+	case err != nil:
+		return 0, nil, err
+	case j.last.Recorder != record.NewKeyID(j.config.Key.VKey()):
+		return 0, nil, errors.New("the run was opened with another recorder key")
+	case s.shipped > j.count:
+		return 0, nil, j.behind(s.shipped)
+	}
+	// A killed writer can leave frames that are readable but not yet durable.
+	return scan.offset, lastLeaf, errors.Join(datasync(j.file), j.indexes.Truncate(int64(s.shipped*indexSize)))
+}
+
+func (j *Journal) behind(logged uint64) error {
+	return fmt.Errorf("the log already holds %d hops of this run, and the journal %d: %w", logged, j.count, ErrBehindLog)
+}
+
+// reconcile compares the journal with all that the log took before now.
+func (j *Journal) reconcile(ctx context.Context, lastLeaf []byte) error {
+	ctx, cancel := j.withWait(ctx)
+	defer cancel()
+	from := j.shipper.next
+	// First adopt the leaves whose acknowledgement was lost: a later hop may
+	// cite a checkpoint that covers only those first copies.
+	seen, err := j.compare(ctx, from, from)
+	if err != nil {
+		return err
+	}
+	// The log may have taken more than it has published. An entry added now
+	// comes after all of that, so send one even if it is only a repeat.
+	var upTo uint64
+	if len(j.shipper.backlog) > 0 {
+		err, upTo = j.shipReady(ctx), j.shipper.next
+	} else if indexes, sendErr := j.send(ctx, [][]byte{lastLeaf}); sendErr != nil {
+		err = sendErr
+	} else {
+		upTo = indexes[0] + 1
+	}
+	if err == nil {
+		_, err = j.compare(ctx, seen, max(upTo, j.shipper.next))
+	}
+	return err
+}
+
+// compare reads the log from index from on, up to a checkpoint of at least
+// the given size, whose size it returns.
+func (j *Journal) compare(ctx context.Context, from, size uint64) (uint64, error) {
+	checkpoint, err := j.config.Log.Checkpoint(ctx)
+	if err == nil && checkpoint.Size < size {
+		if size == from {
+			// What is already known is not yet published: the second pass waits for it.
+			return from, nil
+		}
+		checkpoint, err = j.config.Log.Await(ctx, size-1)
+	}
+	if err != nil {
+		return 0, err
+	}
+	var found []uint64
+	var logged uint64
+	s := &j.shipper
+	// Reading a long log is progress, so the limit on waiting does not apply.
+	err = j.config.Log.Tree(checkpoint).Entries(context.WithoutCancel(ctx), from, checkpoint.Size,
+		func(index uint64, raw []byte) error {
+			leaf, err := record.ParseLeaf(raw)
+			if err != nil || leaf.Run != j.last.Run || leaf.Recorder != j.last.Recorder {
+				return nil
+			}
+			logged = max(logged, leaf.Seq+1)
+			if n := len(found); n < len(s.backlog) && leaf.Seq == s.shipped+uint64(n) {
+				if !bytes.Equal(raw, s.backlog[n]) {
+					return fmt.Errorf("the log holds another hop %d of this run: %w", leaf.Seq, ErrBehindLog)
+				}
+				found = append(found, index)
+			}
+			return nil
+		})
+	if err != nil {
+		return 0, err
+	}
+	if logged > j.count {
+		return 0, j.behind(logged)
+	}
+	return checkpoint.Size, j.markShipped(found)
+}
+
+// cutTail moves aside what follows the last whole frame. Nothing in it was
+// delivered or logged, but it may help to explain a crash.
+func (j *Journal) cutTail(end int64) error {
+	info, err := j.file.Stat()
+	if err == nil && info.Size() > end {
+		name := filepath.Join(j.dir, fmt.Sprintf("torn-at-%d", end))
+		if err = atomic.WriteFile(name, io.NewSectionReader(j.file, end, info.Size()-end)); err == nil {
+			err = j.file.Truncate(end)
+		}
+	}
+	if err == nil {
+		_, err = j.file.Seek(end, io.SeekStart)
+	}
+	return os.NewSyscallError("cutting the journal's torn end", err)
+}
