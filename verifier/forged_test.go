@@ -1,0 +1,54 @@
+package verifier_test
+
+import (
+	"bytes"
+	"testing"
+
+	"example.com/hoplog/runner/lifecycle"
+	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/internal/forge"
+)
+
+// eventRun returns a running stream of three events, among other people's entries.
+func eventRun(seed uint64) *forge.Run {
+	r := forge.Unopened(seed)
+	r.Noise(5)
+	return startEvents(r)
+}
+
+func startEvents(r *forge.Run) *forge.Run {
+	r.Open(lifecycle.Setting{})
+	r.Freeze("events/1", nil)
+	r.Noise(2)
+	r.Start()
+	for _, text := range []string{`{"n":1}`, `{"n":2}`, `{"n":3}`} {
+		addEvent(r, text)
+		r.Noise(1)
+	}
+	return r
+}
+
+func addEvent(r *forge.Run, text string) {
+	r.Add(forge.Hop{From: "source", Kind: "event", Content: forge.Content{"event": text}})
+}
+
+func judge(t testing.TB, zip []byte, options verifier.Options) *verifier.Report {
+	t.Helper()
+	report, err := verifier.Verify(bytes.NewReader(zip), int64(len(zip)), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+func TestHonestRunIsValid(t *testing.T) {
+	r := eventRun(1)
+	r.Seal()
+	r.Noise(3)
+	r.Release()
+	r.Noise(9)
+	report := judge(t, r.Bundle(), verifier.Options{Trust: r.Trust(), ExpectState: "RELEASED", RunID: r.ID.String()})
+	if report.Verdict != verifier.Valid || report.Hops != 8 || report.Subject != forge.Subject {
+		t.Fatalf("%+v", report)
+	}
+}

@@ -1,0 +1,112 @@
+package verifier
+
+import (
+	"errors"
+
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/runner/lifecycle"
+	"example.com/hoplog/verifier/internal/replay"
+)
+
+// checkLifecycle moves the run's state on, and hands the hop to the run's rules.
+func (v *verification) checkLifecycle(hop *record.Hop) {
+	state, err := lifecycle.Next(v.report.State, hop)
+	if err != nil {
+		v.Fail(replay.Lifecycle, "hop %d: %v", hop.Leaf.Seq, err)
+		return
+	}
+	v.report.State = state
+	switch hop.Body.Kind {
+	case record.KindOpen:
+		v.readSetting(hop)
+	case record.KindFreeze:
+		v.startReplay(hop)
+	case record.KindRelease:
+		if len(hop.Body.Content) > 0 {
+			v.Fail(replay.Lifecycle, "the release, hop %d, adds content to a sealed run", hop.Leaf.Seq)
+		}
+	default:
+		if hop.Body.Kind == replay.KindIsolation {
+			v.Measure(hop)
+		}
+		if state == record.Failed {
+			reason, _ := hop.Content(lifecycle.ContentReason)
+			v.report.Reason = string(reason)
+		}
+		if v.replay != nil {
+			v.replay.Step(hop)
+		}
+	}
+}
+
+func (v *verification) readSetting(open *record.Hop) {
+	var setting lifecycle.Setting
+	if !v.Decode(replay.Checkpoint, open, lifecycle.ContentSetting, &setting) {
+		return
+	}
+	if v.solo = setting.Solo; setting.EmbeddedLog {
+		v.Weak(replay.Checkpoint, "signed by the pinned log %s, whose key was in the recorder's own process", v.Origin)
+	}
+}
+
+func (v *verification) startReplay(freeze *record.Hop) {
+	var err error
+	v.froze = true
+	v.report.Rules, v.replay, err = replay.Start(&v.Ledger, freeze)
+	if errors.Is(err, record.ErrNewerFormat) {
+		v.unknownRules = err
+	} else {
+		v.Holds(replay.Lifecycle, err)
+	}
+}
+
+// finishRun draws the conclusions that need every hop to have been seen.
+func (v *verification) finishRun() {
+	v.checkExpectations()
+	v.checkPins()
+	if v.ending == "" {
+		v.Missing(replay.Terminal, "the terminal leaf is missing: the bundle stops after %s, so the run was cut off",
+			replay.Count(v.report.Hops, "hop"))
+		v.Missing(replay.Lifecycle, "the run has no ending")
+		return
+	}
+	v.finished = true
+	if v.replay != nil {
+		v.replay.Finish(v.ending)
+	}
+	v.SumUpSandboxes()
+	v.sumUpOpenings()
+	v.Pass(replay.Chain, "each of %d hops follows from the one before", v.report.Hops)
+	if v.awaited == 0 {
+		v.Note(replay.Consistency, NotApplicable, "the run failed before it had a checkpoint to cite")
+	} else {
+		v.Pass(replay.Consistency, "the run waited for %s, all in the last one's history", replay.Count(v.awaited, "checkpoint"))
+	}
+	story := "never frozen"
+	if v.froze {
+		story = "frozen in the log before any work began"
+	}
+	if v.solo {
+		story += "; one person played every role"
+	}
+	v.Pass(replay.Lifecycle, "%s; %s", v.report.State, story)
+}
+
+// checkExpectations makes sure that this is the run that the reviewer meant.
+func (v *verification) checkExpectations() {
+	o, r := v.options, v.report
+	for _, e := range []struct {
+		check           replay.Check
+		what, want, got string
+	}{
+		{replay.Chain, "run", o.RunID, r.Run},
+		{replay.Chain, "subject", o.Subject, r.Subject},
+		{replay.Terminal, "head", o.ExpectHead, r.Head},
+		{replay.Lifecycle, "state", string(o.ExpectState), string(r.State)},
+	} {
+		// Without a terminal leaf the head and the state are missing, not wrong.
+		if cut := v.ending == "" && e.check != replay.Chain; e.want != "" && e.want != e.got && !cut {
+			v.Fail(e.check, "the %s is %q, and %q was expected", e.what, e.got, e.want)
+		}
+	}
+}

@@ -1,0 +1,209 @@
+// Package verifier judges a bundle, offline, against keys that the reviewer
+// pinned. Call [VerifyFile] and read the report's Verdict.
+//
+// It reads the bundle once, in flat memory, and never stops at the first
+// fault if it can go on: a report says everything that is wrong. It trusts
+// nothing in the bundle, least of all the keys that it finds there.
+package verifier
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/transparency-dev/merkle/compact"
+
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/verifier/bundle"
+	"example.com/hoplog/verifier/internal/replay"
+	"example.com/hoplog/verifier/trust"
+)
+
+// Options are the reviewer's pins and demands. Only Trust is required.
+type Options struct {
+	// Trust pins the log, and alone sets the witnesses' quorum.
+	Trust *trust.Policy
+	// Signers pins the keys of the recorder, the reviewer, approvers and mandates.
+	Signers []string
+	// Since is a signed checkpoint that the reviewer saved from the same log.
+	Since []byte
+
+	// Each of these, if set, must be the run's.
+	RunID       string
+	Subject     string
+	ExpectState record.State
+	ExpectHead  string
+
+	// Require names the checks that must be PASS. Strict allows no WEAK.
+	Require []string
+	Strict  bool
+	// AllowWithheld accepts a redacted bundle. Checks that lack an input are then WEAK.
+	AllowWithheld bool
+
+	// Visit sees each hop in order, before there is a verdict on it. An opening
+	// that does not match its commitment appears as withheld.
+	Visit func(*record.Hop)
+}
+
+// VerifyFile judges a bundle file, or a folder that holds its members.
+//
+// An error means that there is no verdict: the options are wrong, the path is
+// unreadable, or the bundle is in a newer format. A bad bundle is not an error.
+func VerifyFile(path string, options Options) (*Report, error) {
+	return verify(func() (*bundle.Reader, error) { return bundle.Open(path) }, options)
+}
+
+// Verify is [VerifyFile] for the bytes of a bundle file.
+func Verify(zip io.ReaderAt, size int64, options Options) (*Report, error) {
+	return verify(func() (*bundle.Reader, error) { return bundle.NewReader(zip, size) }, options)
+}
+
+// A verification is the state of one pass over a bundle.
+type verification struct {
+	replay.Ledger
+	options *Options
+	report  *Report
+	reader  *bundle.Reader
+	since   *trust.Checkpoint
+
+	tree                  *compact.Range    // the log's entries so far
+	awaitable             map[uint64]uint64 // log indexes by sequence number, of the hops that a run waits for
+	awaited               int               // checkpoints cited
+	open                  *record.Leaf
+	last                  *record.Hop
+	head                  record.Hash // of last
+	ending                record.State
+	froze, finished, solo bool
+	replay                replay.Replay
+	openings              openingCount
+	// unknownRules keeps a bundle from being called VALID unread.
+	unknownRules error
+}
+
+func verify(open func() (*bundle.Reader, error), options Options) (*Report, error) {
+	v := &verification{options: &options, report: &Report{Signers: []Signer{}}, awaitable: map[uint64]uint64{}}
+	v.AllowWithheld = options.AllowWithheld
+	if err := v.checkOptions(); err != nil {
+		return nil, err
+	}
+	var err error
+	if v.reader, err = open(); err == nil {
+		defer v.reader.Close()
+		v.OpenBlob = v.reader.Blob
+		err = v.run()
+	}
+	if format, ok := errors.AsType[*bundle.FormatError](err); ok {
+		v.Fail(replay.Bundle, "%v", format)
+	} else if err != nil {
+		return nil, err
+	}
+	v.fillReport()
+	if v.unknownRules != nil && v.report.Verdict != Invalid {
+		return nil, v.unknownRules
+	}
+	return v.report, nil
+}
+
+func (v *verification) checkOptions() (err error) {
+	o := v.options
+	if o.Trust == nil {
+		return errors.New("no key is pinned: give the log's key or a trust file")
+	}
+	for _, name := range o.Require {
+		if !slices.Contains(CheckNames(), name) {
+			return fmt.Errorf("there is no check %q: the checks are %s", name, strings.Join(CheckNames(), ", "))
+		}
+	}
+	for _, vkey := range o.Signers {
+		if _, err := record.PublicKey(vkey); err != nil {
+			return fmt.Errorf("a signer to pin is %w", err)
+		}
+	}
+	if s := o.ExpectState; s != "" && s != record.Sealed && s != record.Released && s != record.Failed {
+		return fmt.Errorf("a bundle's state is SEALED, RELEASED or FAILED, never %q", s)
+	}
+	if _, err := record.ParseRunID(o.RunID); err != nil && o.RunID != "" {
+		return fmt.Errorf("the run to expect: %w", err)
+	}
+	if err := new(record.Hash).UnmarshalText([]byte(o.ExpectHead)); err != nil && o.ExpectHead != "" {
+		return fmt.Errorf("the head to expect: %w", err)
+	}
+	if o.Since != nil {
+		if v.since, err = o.Trust.Open(o.Since); err != nil {
+			return fmt.Errorf("the saved checkpoint: %w", err)
+		}
+	}
+	return nil
+}
+
+func (v *verification) run() error {
+	if !v.checkCheckpoint() {
+		return nil
+	}
+	v.checkAnchor()
+	if err := readAhead(v.reader, v.step); err != nil {
+		return err
+	}
+	v.finishRun()
+	tail, err := v.reader.Finish(v.report.Checkpoint.Size)
+	if err != nil {
+		return err
+	}
+	v.Pass(replay.Bundle, "well formed, with nothing left unchecked")
+	v.finishTree(tail)
+	return nil
+}
+
+// step checks one hop.
+func (v *verification) step(e *bundle.Entry) error {
+	hash := record.LeafHash(e.RawLeaf)
+	v.include(e, hash)
+	v.checkChain(&e.Hop)
+	v.checkAwaited(e)
+	if err := v.checkOpenings(&e.Hop); err != nil {
+		return err
+	}
+	v.checkSigned(e, hash)
+	v.checkLifecycle(&e.Hop)
+	v.countWithheld(&e.Hop)
+	if v.options.Visit != nil {
+		v.options.Visit(&e.Hop)
+	}
+	v.last, v.head = &e.Hop, hash
+	v.report.Hops++
+	return nil
+}
+
+// absent says why a check that no part of the run called for does not apply.
+var absent = map[replay.Check]string{
+	replay.Commitments: "no attacks were committed in advance",
+	replay.Isolation:   "no party was run",
+	replay.Limits:      "no party was run",
+	replay.Results:     "no results are reported",
+	replay.Policy:      "no policy governed this run",
+	replay.Approvals:   "no action needed an approval",
+	replay.Mandate:     "no mandate was given",
+	replay.Artifacts:   "no artifacts were recorded",
+	replay.Coverage:    "no agent was recorded",
+	replay.Anchor:      "no saved checkpoint was given",
+}
+
+func (v *verification) fillReport() {
+	r := v.report
+	// What does not apply can be known only of a run that was read to its end.
+	whole := v.finished && (v.replay != nil || !v.froze)
+	for _, check := range replay.Checks {
+		status, detail := v.Result(check)
+		if why, optional := absent[check]; status == "" && optional && (whole || check == replay.Anchor && v.since == nil) {
+			status, detail = NotApplicable, why
+		} else if status == "" {
+			status, detail = Missing, "not checked"
+		}
+		r.Checks = append(r.Checks, Check{string(check), status, plain.Line(detail)})
+	}
+	r.Signers, r.Summary = append(r.Signers, v.Signers...), v.Summary
+	r.judge(v.options)
+}
