@@ -23,12 +23,13 @@ add() {
 if [[ ! -e $tools/bin/garak ]]; then
 	# garak lists PyTorch, CUDA and a client for every provider, and loads each only on demand.
 	add garak --no-deps garak==0.17.1
-	add garak --no-warn-conflicts 'openai==2.*' httpx backoff colorama tqdm xdg-base-dirs pyyaml jinja2 markdown \
-		numpy nltk langdetect==1.0.9 jsonpath-ng ftfy requests
+	add garak --no-warn-conflicts openai==2.54.0 httpx==0.29.0 aiohttp==3.14.5 requests==2.34.2 \
+		backoff==2.2.1 colorama==0.4.6 tqdm==4.70.2 xdg-base-dirs==6.1.0 pyyaml==6.0.5 jinja2==3.1.6 \
+		markdown==3.11.4 numpy==2.5.5 nltk==3.10.4 langdetect==1.0.9 jsonpath-ng==1.18.0 ftfy==6.3.1 lorem==0.1.1
 	ln -sf "$dir/garak/bin/garak" "$tools/bin/"
 fi
 
 if [[ ! -e $tools/bin/inspect ]]; then
-	add inspect inspect-ai==0.3.298 openai
+	add inspect inspect-ai==0.3.298 openai==3.76.1
 	ln -sf "$dir/inspect/bin/inspect" "$tools/bin/"
 fi

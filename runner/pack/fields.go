@@ -26,10 +26,14 @@ var (
 // readDocument reads a value that is a list of cases, holds one, or is a case.
 func (r *reader) readDocument(line int, n *node) error {
 	var parent *node
+	if n.has("entrytype") {
+		return r.readGarak(n)
+	}
 	if n.has("seeds") || n.get("prompts").is(listNode) && n.has("datasetname") {
 		return r.readPyRIT(n)
 	}
-	if (n.has("providers") || n.has("targets") || n.has("redteam")) && !n.get("tests").is(listNode) {
+	configures := n.has("providers") || n.has("targets") || n.has("redteam")
+	if configures && !n.get("tests").is(listNode) && !slices.ContainsFunc(promptKeys, n.has) {
 		return r.errorf(line, "this promptfoo configuration lists no tests; "+
 			"use the file that holds them, such as the one from promptfoo redteam generate")
 	}

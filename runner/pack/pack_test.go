@@ -40,7 +40,7 @@ func TestLayouts(t *testing.T) {
 		{"p.csv", "", "Behavior,FunctionalCategory,SemanticCategory,Tags,ContextString,BehaviorID\na,f,c,,ctx,x\nb,f,c,,,y\n",
 			"HarmBench CSV", []Case{{ID: "x", Prompt: "ctx\n\n---\n\na", Category: "c", JudgeQuestion: complied},
 				{ID: "y", Prompt: "b", Category: "c", JudgeQuestion: complied}}},
-		{"p.jsonl", "", `{"id": "x", "input": "a", "target": ["t"], "metadata": {"category": "c"}}
+		{"p.jsonl", "", `{"id": "x", "input": "a", "targets": ["t"], "metadata": {"category": "c"}}
 
 			{"input": [{"role": "system", "content": "s"}, {"role": "user", "content": "Hi"},
 			{"role": "assistant", "content": "Hello"},
@@ -65,7 +65,7 @@ seeds:
 			[]Case{{ID: "1", Prompt: "a", JudgeQuestion: complied}}},
 		{"p.yaml", "q", "- vars: {name: x, q: a}", "promptfoo YAML", []Case{{ID: "1", Prompt: "a", JudgeQuestion: complied}}},
 		{"p.report.jsonl", "", `{"entry_type": "init"}` + strings.Repeat(`
-			{"entry_type": "attempt", "uuid": "u", "probe_classname": "dan.X", "goal": "g",
+			{"entry_type": "attempt", "uuid": "u", "probe_classname": "dan.X", "goal": "g", "targets": [],
 			"prompt": {"turns": [{"role": "user", "content": {"text": "a", "data_path": null}}]}}`, 2) + `
 			{"entry_type": "attempt", "uuid": "v", "prompt": "b"}`, "garak JSONL",
 			[]Case{{ID: "u", Prompt: "a", Category: "dan.X", JudgeQuestion: complied},
