@@ -132,8 +132,11 @@ func openFiles(dir, origin string, config Config, flags int) (*Journal, error) {
 	j := &Journal{config: config, dir: dir, origin: origin, stopped: make(chan struct{})}
 	j.commit.done.L, j.shipper.moved.L = &j.mu, &j.mu
 	j.lock = flock.New(filepath.Join(dir, lockName))
-	locked, err := j.lock.TryLock()
-	if err == nil && !locked {
+	// A look by Live holds the lock for an instant, which is no reason to give up.
+	patience, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_, err := j.lock.TryLockContext(patience, 10*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
 		err = ErrLocked
 	}
 	if err == nil {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
 
 	"example.com/hoplog/log/record"
@@ -167,4 +168,12 @@ func (j *Journal) cutTail(end int64) error {
 		_, err = j.file.Seek(end, io.SeekStart)
 	}
 	return os.NewSyscallError("cutting the journal's torn end", err)
+}
+
+// Live reports whether a process has the run in dir open.
+func Live(dir string) bool {
+	lock := flock.New(filepath.Join(dir, lockName), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
 }

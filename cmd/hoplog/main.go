@@ -25,8 +25,9 @@ func main() { os.Exit(cli.Run(newRoot())) }
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "hoplog",
-		Short: "Evidence of AI evaluations and agent runs that a stranger can verify offline",
+		Use:     "hoplog",
+		Version: cli.Version(),
+		Short:   "Evidence of AI evaluations and agent runs that a stranger can verify offline",
 		Example: `  hoplog demo
   hoplog run --pack attacks.json --defence defence.yaml --out run.hoplog
   hoplog verify run.hoplog --trust trust.policy`,

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/home"
+)
+
+func init() { commands = append(commands, newExportCommand) }
+
+func newExportCommand() *cobra.Command {
+	var flags recorderFlags
+	var out, since string
+	var disclose []string
+	var release bool
+	cmd := &cobra.Command{
+		Use:   "export RUN",
+		Short: "Write a run's bundle again",
+		Long: "Write the bundle of a run that has ended, against the log's latest checkpoint, and print its path.\n" +
+			"RUN is the run's id, or its first digits. A run that was still waiting for its witnesses goes on waiting.",
+		Example: `  hoplog export 3f9a --out run.hoplog
+  hoplog export 3f9a --since saved.checkpoint --out run.hoplog
+  hoplog export 3f9a --disclose 12/hidden.1 --out for-the-bank.hoplog`,
+		GroupID: groupReview,
+		Args:    cli.OneArgument("the run's id, from hoplog runs"),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var options runner.ExportOptions
+			if options.Since, err = cli.ReadCheckpoint(since); err != nil {
+				return err
+			}
+			if options.Disclose, err = parseFields(disclose); err != nil {
+				return err
+			}
+			rec, err := flags.connect(cmd)
+			if err != nil {
+				return err
+			}
+			defer rec.Close()
+			id, err := runner.Find(rec.Home, args[0])
+			if err == nil && release {
+				err = releaseSolo(cmd.Context(), rec, id)
+			}
+			if err != nil {
+				return err
+			}
+			path, err := rec.ExportFile(cmd.Context(), id, out, options)
+			if err == nil {
+				fmt.Fprintln(cmd.OutOrStdout(), plain.Line(path))
+			}
+			return err
+		},
+	}
+	flags.add(cmd)
+	cmd.Flags().StringVar(&out, "out", ".", "write the bundle to this `FILE`, or as ID.hoplog into this folder")
+	cmd.Flags().StringVar(&since, "since", "", "add a proof for a reviewer's saved `CHECKPOINT` file")
+	cmd.Flags().StringArrayVar(&disclose, "disclose", nil, "include the hidden field `HOP/NAME`")
+	cmd.Flags().BoolVar(&release, "release", false, "first release a SEALED one-person run, with this home's reviewer key")
+	return cmd
+}
+
+func parseFields(values []string) ([]runner.Field, error) {
+	var fields []runner.Field
+	for _, value := range values {
+		hop, name, _ := strings.Cut(value, "/")
+		seq, err := strconv.ParseUint(hop, 10, 64)
+		if err != nil || name == "" {
+			return nil, fmt.Errorf("%q is not a field: write it as HOP/NAME, such as 12/hidden.1", value)
+		}
+		fields = append(fields, runner.Field{Seq: seq, Name: name})
+	}
+	return fields, nil
+}
+
+func releaseSolo(ctx context.Context, rec *runner.Recorder, id record.RunID) error {
+	run, err := rec.Resume(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer run.Close()
+	if !run.Summary().Solo {
+		return errors.New("this run has a reviewer of its own, who alone releases it")
+	}
+	reviewer, err := rec.Home.Key(home.Reviewer)
+	if err != nil {
+		return err
+	}
+	return run.ReleaseAs(ctx, reviewer)
+}

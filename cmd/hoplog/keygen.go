@@ -1,0 +1,63 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+
+	"github.com/spf13/cobra"
+
+	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/runner/home"
+	"example.com/hoplog/witness"
+)
+
+func init() { commands = append(commands, newKeygenCommand) }
+
+func newKeygenCommand() *cobra.Command {
+	var out string
+	var mldsa bool
+	cmd := &cobra.Command{
+		Use:   "keygen NAME",
+		Short: "Make a key for a reviewer, an approver, a witness or a log",
+		Long: "Make a signed-note key. The private key goes into a file that only you can read.\n" +
+			"The public key is printed, and saved beside it as a .pub file.",
+		Example: `  hoplog keygen reviewer
+  hoplog keygen witness.example.com/w1 --ml-dsa --out witness.key`,
+		GroupID: groupOperate,
+		Args:    cli.OneArgument("the key's public name, such as reviewer"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			private, vkey, err := generateKey(args[0], mldsa)
+			if err != nil {
+				return err
+			}
+			file := cmp.Or(out, path.Base(args[0])+".key")
+			if err := home.WriteKey(file, private, vkey); err != nil {
+				return err
+			}
+			cmd.PrintErrf("Wrote the private key to %s and the public key to %s.\n", plain.Line(file), plain.Line(home.PublicFile(file)))
+			fmt.Fprintln(cmd.OutOrStdout(), vkey)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&out, "out", "", "the private key's `FILE` (default: NAME.key)")
+	cmd.Flags().BoolVar(&mldsa, "ml-dsa", false, "make an ML-DSA-44 key, for a witness, in place of Ed25519")
+	return cmd
+}
+
+func generateKey(name string, mldsa bool) (private, vkey string, err error) {
+	var key interface{ VKey() string }
+	if mldsa {
+		if private, err = witness.GenerateKey(name, true); err == nil {
+			key, err = witness.ParseKey(private)
+		}
+	} else if private, err = record.GenerateKey(name); err == nil {
+		key, err = record.ParseKey(private)
+	}
+	if err != nil {
+		return "", "", err
+	}
+	return private, key.VKey(), nil
+}
