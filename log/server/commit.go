@@ -17,7 +17,7 @@ import (
 var errClosed = errors.New("the log is shutting down")
 
 // maxGroup bounds one write to the storage, and so the wait of whoever comes next.
-const maxGroup = 2 * record.MaxBatch
+const maxGroup = record.MaxBatch
 
 // A committer writes together the batches that arrived during the last write.
 // It alone calls the storage's Append, which cannot be cancelled, so a request

@@ -122,28 +122,43 @@ func (p *publisher) endRound(err error) {
 	})
 }
 
-// round publishes if there is a reason to. It is in vain if entries have an index but are not in the tiles yet.
-func (p *publisher) round(ctx context.Context) (vain bool, err error) {
-	unlock, err := p.storage.Lock(ctx)
-	if err != nil {
-		return false, storageFailure(err)
+// A turn is the right to publish, and the storage as it was found.
+type turn struct {
+	unlock    func()
+	published *trust.Checkpoint
+	head      driver.Head // extends published
+	tree      *client.Tree
+}
+
+func (p *publisher) begin(ctx context.Context) (t turn, err error) {
+	if t.unlock, err = p.storage.Lock(ctx); err != nil {
+		return t, storageFailure(err)
 	}
-	defer unlock()
-	published, err := p.reload(ctx)
+	if t.published, err = p.reload(ctx); err != nil {
+		t.unlock()
+		return t, err
+	}
+	if t.head, t.tree, err = grown(ctx, p.storage, t.published); err != nil {
+		t.unlock()
+		return t, storageFailure(err)
+	}
+	return t, nil
+}
+
+// round publishes if there is a reason to. It is in vain if entries have an index but are in no tile yet.
+func (p *publisher) round(ctx context.Context) (vain bool, err error) {
+	t, err := p.begin(ctx)
 	if err != nil {
 		return false, err
 	}
-	head, tree, err := grown(ctx, p.storage, published)
-	if err != nil {
-		return false, storageFailure(err)
-	}
-	p.update(func(v *view) { v.next = head.Next })
-	vain = head.Next > head.Size
+	defer t.unlock()
+	p.update(func(v *view) { v.next = t.head.Next })
+	vain = t.head.Next > t.head.Size
 	stale := p.refresh > 0 && len(p.policy.Witnesses) > 0 && time.Now().After(p.refreshAt)
-	if head.Size == published.Size && published.Quorum && published.LogKey == p.key.VKey() && !stale {
+	if t.head.Size == t.published.Size && t.published.Quorum && t.published.LogKey == p.key.VKey() && !stale {
 		return vain, nil
 	}
-	signed, err := p.witnessed(ctx, head, tree, published)
+	signed, err := p.witnessed(ctx, t)
 	if err != nil {
 		return vain, err
 	}
@@ -154,19 +169,17 @@ func (p *publisher) round(ctx context.Context) (vain bool, err error) {
 	return vain, nil
 }
 
-// witnessed signs head and has it cosigned. Short of the quorum, it returns what it has with an error.
-func (p *publisher) witnessed(
-	ctx context.Context, head driver.Head, tree *client.Tree, published *trust.Checkpoint,
-) ([]byte, error) {
-	signed, err := sign(p.key, head)
+// witnessed signs the head and has it cosigned. Short of the quorum, it returns what it has with an error.
+func (p *publisher) witnessed(ctx context.Context, t turn) ([]byte, error) {
+	signed, err := sign(p.key, t.head)
 	if err != nil {
 		return nil, err
 	}
-	cp := &trust.Checkpoint{Size: head.Size, Root: head.Root, Signed: signed, LogKey: p.key.VKey()}
-	return p.panel.Gather(ctx, cp, published, tree)
+	cp := &trust.Checkpoint{Size: t.head.Size, Root: t.head.Root, Signed: signed, LogKey: p.key.VKey()}
+	return p.panel.Gather(ctx, cp, t.published, t.tree)
 }
 
-// store publishes a checkpoint. The caller holds the storage's lock.
+// store publishes a checkpoint. The caller has the turn.
 func (p *publisher) store(ctx context.Context, signed []byte) error {
 	cp, err := p.policy.Open(signed)
 	if err != nil {

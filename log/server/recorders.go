@@ -5,11 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/gofrs/flock"
+	"github.com/natefinch/atomic"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -117,4 +122,67 @@ func checkRecorder(vkey string) error {
 		return fmt.Errorf("%w: give one recorder's public key a line", err)
 	}
 	return nil
+}
+
+// ListRecorders returns the keys in a recorders file.
+func ListRecorders(path string) ([]string, error) {
+	text, err := readRecordersFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseRecorders(path, text)
+}
+
+// AddRecorder adds a key to a recorders file, which it makes if need be.
+func AddRecorder(path, vkey string) error {
+	if err := checkRecorder(vkey); err != nil {
+		return err
+	}
+	return editRecorders(path, func(lines []string) ([]string, error) {
+		if slices.ContainsFunc(lines, func(line string) bool { return recorderOn(line) == vkey }) {
+			return lines, nil
+		}
+		return append(lines, vkey), nil
+	})
+}
+
+// RevokeRecorder turns a key's line into a dated comment. What the key has
+// logged stays in the log, and its bundles keep verifying.
+func RevokeRecorder(path, vkey string) error {
+	if err := checkRecorder(vkey); err != nil {
+		return err
+	}
+	return editRecorders(path, func(lines []string) ([]string, error) {
+		err := fmt.Errorf("%s does not list this key", path)
+		for i, line := range lines {
+			if recorderOn(line) == vkey {
+				lines[i], err = fmt.Sprintf("# revoked %s: %s", time.Now().UTC().Format(time.RFC3339), line), nil
+			}
+		}
+		return lines, err
+	})
+}
+
+// editRecorders holds a lock, so that an addition cannot undo a revocation made at the same time.
+func editRecorders(path string, edit func(lines []string) ([]string, error)) error {
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Unlock()
+	text, err := readRecordersFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if _, err := parseRecorders(path, text); err != nil {
+		return err
+	}
+	var lines []string
+	for line := range strings.Lines(string(text)) {
+		lines = append(lines, strings.TrimSuffix(line, "\n"))
+	}
+	if lines, err = edit(lines); err != nil {
+		return err
+	}
+	return atomic.WriteFile(path, strings.NewReader(strings.Join(lines, "\n")+"\n"))
 }

@@ -9,6 +9,8 @@
 //	GET  /await/{index}  a checkpoint that covers index and has its quorum, or 503 and why not
 //	GET  /checkpoint     the latest such checkpoint
 //	GET  /tile/...       the tiles and entries that it covers
+//
+// [Check] examines a storage without running it.
 package server
 
 import (

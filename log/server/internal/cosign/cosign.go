@@ -25,6 +25,9 @@ const (
 	grace = 100 * time.Millisecond
 )
 
+// ErrShort marks a checkpoint whose cosignatures are too few.
+var ErrShort = errors.New("the checkpoint lacks its witness quorum")
+
 // ErrDiverged marks a witness that has cosigned a history which the log does not hold.
 var ErrDiverged = errors.New("the log's storage was restored from an older backup, or its key is in use elsewhere")
 
@@ -130,7 +133,7 @@ func (p *Panel) Gather(ctx context.Context, cp, published *trust.Checkpoint, tre
 }
 
 func (p *Panel) shortfall(failures []error) error {
-	err := fmt.Errorf("the checkpoint needs the cosignature of %s", p.policy.Describe())
+	err := fmt.Errorf("%w, which is %s", ErrShort, p.policy.Describe())
 	for i, failure := range failures {
 		if failure != nil {
 			err = fmt.Errorf("%w; witness %s %w", err, p.witnesses[i].pin.Name, failure)

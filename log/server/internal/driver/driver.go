@@ -25,6 +25,10 @@ func init() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) }
 // Never is an interval that does not pass, even when counted from 1970.
 const Never = 200 * 365 * 24 * time.Hour
 
+// maxUnintegrated bounds the entries that have an index but are in no tile yet.
+// The S3 driver must write them all within ten seconds, or it starts over.
+const maxUnintegrated = 1 << 15
+
 // A Head is how far a log's storage has come, published or not.
 type Head struct {
 	Size uint64   // entries that are in the tiles
@@ -46,7 +50,7 @@ var ErrDamaged = errors.New("damaged or half restored")
 func Start(ctx context.Context, d tessera.Driver, size int, age time.Duration) (tessera.AddFn, error) {
 	opts := tessera.NewAppendOptions().
 		WithBatching(uint(size), age).
-		WithPushback(1 << 17).
+		WithPushback(maxUnintegrated).
 		WithCheckpointSigner(noKey{}).
 		WithCheckpointInterval(Never).
 		WithGarbageCollectionInterval(0)

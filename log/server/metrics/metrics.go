@@ -1,0 +1,63 @@
+// Package metrics shows a log server to Prometheus. Call [Register]. It is a
+// package of its own so that an embedded log does not link Prometheus.
+package metrics
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/server"
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("hoplog_log_"+name, help, labels, nil)
+}
+
+var (
+	size       = describe("size", "Entries that have an index.")
+	published  = describe("checkpoint_size", "Entries that the published checkpoint covers.")
+	age        = describe("checkpoint_age_seconds", "Time since this server first saw the published checkpoint.")
+	publishing = describe("publishing", "1 unless the last attempt to publish failed.")
+	appended   = describe("appended_total", "Leaves that this server has logged.")
+	witnessLag = describe("witness_lag_entries", "Entries that a witness has not cosigned.", "witness")
+	witnessUp  = describe("witness_up", "1 unless the last request to a witness failed.", "witness")
+)
+
+// Register adds a server's metrics to a registry, and returns the server with its requests counted.
+func Register(registry prometheus.Registerer, s *server.Server) http.Handler {
+	requests := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "hoplog_log_requests_total", Help: "Requests that reached the log. Batches are the POSTs.",
+	}, []string{"method", "code"})
+	registry.MustRegister(requests, prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		collect(s.Status(), out)
+	}))
+	return promhttp.InstrumentHandlerCounter(requests, s)
+}
+
+func collect(status server.Status, out chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	gauge(size, float64(status.Size))
+	gauge(published, float64(status.Published))
+	gauge(age, time.Since(status.PublishedAt).Seconds())
+	gauge(publishing, well(status.Problem))
+	out <- prometheus.MustNewConstMetric(appended, prometheus.CounterValue, float64(status.Appended))
+	for _, w := range status.Witnesses {
+		// A name in a trust file is any bytes, and a label is UTF-8.
+		name := plain.Line(w.Name)
+		gauge(witnessLag, float64(w.Lag), name)
+		gauge(witnessUp, well(w.Err), name)
+	}
+}
+
+func well(err error) float64 {
+	if err != nil {
+		return 0
+	}
+	return 1
+}
