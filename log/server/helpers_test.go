@@ -1,10 +1,18 @@
 package server_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/transparency-dev/tessera"
 
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
@@ -86,4 +94,76 @@ func (f *fixture) publish(c *client.Client, n int) *trust.Checkpoint {
 		f.t.Fatal(err)
 	}
 	return cp
+}
+
+func wantError(t testing.TB, err error, words ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("no error, want one with %q", words)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Fatalf("got %q, want %q in it", err, word)
+		}
+	}
+}
+
+func request(h http.Handler, method, path string, body []byte) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	h.ServeHTTP(w, httptest.NewRequest(method, path, bytes.NewReader(body)))
+	return w
+}
+
+// eventually waits for something that the server does in its own time.
+func (f *fixture) eventually(what string, holds func() bool) {
+	f.t.Helper()
+	for !holds() {
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-f.ctx.Done():
+			f.t.Fatalf("never came true: %s", what)
+		}
+	}
+}
+
+func (f *fixture) path(name string) string { return filepath.Join(f.Dir, name) }
+
+func (f *fixture) write(name string, data []byte) {
+	f.t.Helper()
+	os.MkdirAll(filepath.Dir(f.path(name)), 0o755)
+	if err := os.WriteFile(f.path(name), data, 0o644); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+// copy returns a fixture of the same log, in a copy of its folder.
+func (f *fixture) copy(t testing.TB) *fixture {
+	t.Helper()
+	other := *f
+	other.t, other.ctx, other.Dir = t, patient(t), t.TempDir()
+	if err := os.CopyFS(other.Dir, os.DirFS(f.Dir)); err != nil {
+		t.Fatal(err)
+	}
+	return &other
+}
+
+// A gate is a storage whose appends can be held up.
+type gate struct {
+	server.Storage
+	entered chan int // the size of each append
+	leave   chan error
+}
+
+func (f *fixture) gate() *gate {
+	g := &gate{server.Folder(f.Dir), make(chan int, 100), make(chan error, 100)}
+	f.Dir, f.Storage = "", g
+	return g
+}
+
+func (g *gate) Append(ctx context.Context, entries []*tessera.Entry) ([]uint64, error) {
+	g.entered <- len(entries)
+	if err := <-g.leave; err != nil {
+		return nil, err
+	}
+	return g.Storage.Append(ctx, entries)
 }

@@ -1,13 +1,11 @@
-// Package metrics shows a log server to Prometheus. Call [Register]. It is a
+// Package metrics shows a log server to Prometheus. Call [Collector]. It is a
 // package of its own so that an embedded log does not link Prometheus.
 package metrics
 
 import (
-	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/log/server"
@@ -27,15 +25,9 @@ var (
 	witnessUp  = describe("witness_up", "1 unless the last request to a witness failed.", "witness")
 )
 
-// Register adds a server's metrics to a registry, and returns the server with its requests counted.
-func Register(registry prometheus.Registerer, s *server.Server) http.Handler {
-	requests := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "hoplog_log_requests_total", Help: "Requests that reached the log. Batches are the POSTs.",
-	}, []string{"method", "code"})
-	registry.MustRegister(requests, prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		collect(s.Status(), out)
-	}))
-	return promhttp.InstrumentHandlerCounter(requests, s)
+// Collector returns a server's metrics, for a registry.
+func Collector(s *server.Server) prometheus.Collector {
+	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { collect(s.Status(), out) })
 }
 
 func collect(status server.Status, out chan<- prometheus.Metric) {
