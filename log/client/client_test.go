@@ -172,7 +172,7 @@ func TestAppendBelievesOnlyRisingIndexes(t *testing.T) {
 		"7 2\n": nil, "7 4\n": nil, "7 2\n8 1\n": nil, "": nil, "ok": nil, "18446744073709551614 3\n": nil,
 		"0 99999999999\n": nil, strings.Repeat("7 0\n", 1<<18) + "7 3\n": nil,
 	} {
-		c := client.InProcess(script(checkpoint(key, 0), answer), must(trust.FromKey(key.VKey())))
+		c := client.InProcess(script(checkpoint(key, 1), answer), must(trust.FromKey(key.VKey())))
 		got, err := c.Append(t.Context(), key, leaves)
 		if !slices.Equal(got, want) || (err == nil) != (want != nil) {
 			t.Errorf("%.30q gives %v, %v", answer, got, err)

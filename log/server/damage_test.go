@@ -129,8 +129,9 @@ func TestDamageUnderARunningLogIsNeverSigned(t *testing.T) {
 		for name, data := range earlier.files() {
 			f.write(name, []byte(data))
 		}
-		f.seq = 9000
-		wantError(t, f.whyNot(s, f.add(c, 400)), "damaged")
+		wantError(t, f.whyNot(s, 600), "damaged")
+		_, err := c.Append(f.ctx, f.recorder, f.hops(1))
+		wantError(t, err, "damaged")
 		if cp := must(c.Checkpoint(f.ctx)); cp.Size != 600 {
 			t.Errorf("it serves a checkpoint of %d", cp.Size)
 		}

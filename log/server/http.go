@@ -22,10 +22,13 @@ const awaitAnswer = 2 * time.Second
 func (s *Server) serveBatch(w http.ResponseWriter, r *http.Request) {
 	var indexes []uint64
 	refused := s.admission.admit(r.Body, func(entries []*tessera.Entry) *refusal {
-		// What a diverged log acknowledged could never be published.
+		// What a diverged or damaged log acknowledged could never be published.
 		err := s.publisher.view().problem
 		if errors.Is(err, cosign.ErrDiverged) {
 			return refuse(http.StatusConflict, "it cannot publish: %v", err)
+		}
+		if errors.Is(err, ErrDamaged) {
+			return refuse(http.StatusServiceUnavailable, "%v", err)
 		}
 		switch indexes, err = s.committer.commit(r.Context(), entries); {
 		case errors.Is(err, tessera.ErrPushback):
