@@ -1,0 +1,162 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/hoplog/sandbox/findings"
+	"example.com/hoplog/sandbox/internal/keeper"
+	"example.com/hoplog/sandbox/internal/podman"
+	"example.com/hoplog/sandbox/internal/probe"
+	"example.com/hoplog/sandbox/internal/wire"
+)
+
+// Names in a container's folder on the host.
+const (
+	sharedDir = "shared" // the only part that the container sees
+	guestLog  = "guest.log"
+)
+
+func (c *containers) launch(ctx context.Context, s *Sandbox) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	image, err := c.image(ctx, s.spec.Image)
+	if err != nil {
+		return err
+	}
+	setup, err := containedSetup(&s.spec, image)
+	if err != nil {
+		return err
+	}
+	if err := checkSharing(&s.spec, c.session.Dir); err != nil {
+		return err
+	}
+	dir := filepath.Join(c.session.Dir, fmt.Sprintf("%d-%s", c.count.Add(1), s.spec.Name))
+	container, err := c.prepare(s, dir, image)
+	if err != nil {
+		return err
+	}
+	// A request that is abandoned goes on in the service, and could outrun the removal.
+	whole, cancelWhole := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancelWhole()
+	if err := c.client.Start(whole, container); err != nil {
+		return err
+	}
+
+	beacon, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer beacon.Close()
+	setup.Beacon = beacon.Addr().String()
+	alive, stop := c.whileRunning(ctx, container.Name)
+	defer stop()
+	inside, err := s.greet(alive, setup, s.takeStreams)
+	if err != nil {
+		if text, _ := os.ReadFile(filepath.Join(dir, guestLog)); len(text) > 0 {
+			err = fmt.Errorf("%w: %q", err, text[:min(len(text), 2*kept)])
+		}
+		return err
+	}
+
+	s.findings = findings.Report{
+		Version: findings.Version, Kind: findings.KindPodman,
+		Image: cmp.Or(s.spec.Image, podman.EmptyName), ImageDigest: "sha256:" + image.ID,
+		HostSystem: s.spec.HostSystem, WorkDir: s.spec.WorkDir, Asked: s.spec.Limits.asked(), Inside: inside,
+	}
+	for _, m := range s.spec.Mounts {
+		s.findings.Mounts = append(s.findings.Mounts, m.Target)
+	}
+	// Where the host hides other users' processes, the findings say that this is lacking.
+	s.findings.Host, _ = probe.Host(s.control.UnixConn)
+	if isolation := findings.Judge(s.findings).Isolation; isolation.Status == findings.Broken {
+		return fmt.Errorf("it was not isolated, so nothing was run: it %s", strings.Join(isolation.Reasons, "; it "))
+	}
+	return nil
+}
+
+// prepare makes all that a container needs on the host, and returns its profile.
+func (c *containers) prepare(s *Sandbox, dir string, image *podman.Image) (*podman.Container, error) {
+	uid, releaseUID, err := keeper.ReserveUID()
+	if err != nil {
+		return nil, err
+	}
+	s.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		defer releaseUID()
+		if c.client.Remove(ctx, keeper.Container(dir)) != nil {
+			return keeper.Remove(dir) // the service may have been stopped along with us
+		}
+		return keeper.Release(dir)
+	})
+	shared := filepath.Join(dir, sharedDir)
+	if err := s.spec.furnish(shared); err != nil {
+		return nil, err
+	}
+	c.staging.Lock()
+	err = c.program.Refresh()
+	c.staging.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	container, err := c.profile(&s.spec, dir, image, uid)
+	if err != nil {
+		return nil, err
+	}
+	if err := withLabel(container, dir, func() error { return s.openDoor(shared) }); err != nil {
+		return nil, err
+	}
+	if c.alter != nil {
+		c.alter(container)
+	}
+	if s.spec.WorkDir != "" {
+		err = keeper.Lend(dir, s.spec.WorkDir, uid)
+	}
+	return container, err
+}
+
+// containedSetup gives the workload what its image asks for. The guest itself
+// gets none of it, or an LD_PRELOAD there would run before the measuring.
+func containedSetup(spec *Spec, image *podman.Image) (wire.Setup, error) {
+	base := append([]string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}, image.Config.Env...)
+	if spec.HostSystem {
+		base = append(base, hostEnv("PATH")...)
+	}
+	setup := spec.setup(base, "/tmp")
+	setup.Contained = true
+	setup.Dir = cmp.Or(spec.Dir, spec.WorkDir, image.Config.WorkingDir, setup.Dir)
+	if spec.Workload == "" && len(spec.Command) == 0 {
+		if setup.Command = slices.Concat(image.Config.Entrypoint, image.Config.Cmd); len(setup.Command) == 0 {
+			return setup, fmt.Errorf("the image %q has no command of its own: give one", spec.Image)
+		}
+	}
+	return setup, nil
+}
+
+// whileRunning returns a context that ends if the container does. A guest
+// normally connects before the first look.
+func (c *containers) whileRunning(ctx context.Context, name string) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Second):
+			}
+			if running, err := c.client.Running(ctx, name); err == nil && !running {
+				cancel(errors.New("the guest ended at once"))
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}

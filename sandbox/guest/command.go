@@ -1,0 +1,112 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"example.com/hoplog/sandbox/internal/wire"
+	"example.com/hoplog/sandbox/tunnel"
+)
+
+// prepare opens the door's port, and takes on the workload's environment and
+// working folder.
+func (v *visit) prepare() (err error) {
+	if v.Workload != "" && workloads[v.Workload] == nil {
+		return fmt.Errorf("there is no built-in workload %q", v.Workload)
+	}
+	// The server's port is held while the door's is chosen, so that they differ.
+	if v.Serves && v.Workload == "" {
+		held, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(v.Port))
+		if err != nil {
+			return err
+		}
+		defer held.Close()
+		v.Port = held.Addr().(*net.TCPAddr).Port
+	}
+	if v.door, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+		return err
+	}
+
+	os.Clearenv()
+	var pairs []string
+	for name, value := range map[string]string{
+		wire.VarDoor:  "http://" + v.door.Addr().String(),
+		wire.VarPort:  strconv.Itoa(v.Port),
+		wire.VarFiles: filepath.Join(v.folder, wire.FilesDir),
+	} {
+		os.Setenv(name, value)
+		pairs = append(pairs, "${"+name+"}", value)
+	}
+	fill := strings.NewReplacer(pairs...)
+	for _, pair := range v.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		if err := os.Setenv(name, fill.Replace(value)); err != nil {
+			return fmt.Errorf("variable %q: %w", name, err)
+		}
+	}
+	for i, arg := range v.Command {
+		v.Command[i] = fill.Replace(arg)
+	}
+	return os.Chdir(v.Dir)
+}
+
+func (v *visit) startCommand(ended chan<- int) (interrupt func(syscall.Signal)) {
+	cmd := exec.Command(v.Command[0], v.Command[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.SysProcAttr = childAttributes(&v.Setup)
+	if err := cmd.Start(); err != nil {
+		// The statuses are a shell's.
+		status, hint := 126, ""
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			status = 127
+		}
+		if v.Contained {
+			hint = " (it must be in the image or a mount, and anyone must be allowed to run it)"
+		}
+		fmt.Fprintf(os.Stderr, "hoplog: %v%s\n", err, hint)
+		ended <- status
+		return func(syscall.Signal) {}
+	}
+	go func() { ended <- await(cmd) }()
+	if v.Serves {
+		go func() {
+			fmt.Fprintln(os.Stderr, "hoplog: calls no longer reach this sandbox:", v.expose())
+			ended <- 125
+		}()
+	}
+	return func(s syscall.Signal) { cmd.Process.Signal(s) }
+}
+
+// expose offers the command's port to the runner, once it is listening.
+func (v *visit) expose() error {
+	addr := "127.0.0.1:" + strconv.Itoa(v.Port)
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		if conn, err := net.Dial("tcp", addr); err == nil {
+			conn.Close()
+			break
+		}
+		time.Sleep(pause)
+	}
+	l, err := v.listen(context.Background())
+	if err != nil {
+		return err
+	}
+	return tunnel.Forward(l, addr)
+}
+
+func shellStatus(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}

@@ -1,0 +1,174 @@
+// Package guest is the program that starts first in every sandbox. Add a
+// built-in workload with [Register]; a test binary that starts sandboxes calls
+// [Main] first.
+//
+// The guest is hoplog's own binary, whatever the image. It measures the
+// sandbox and reports, waits for the word to begin, forwards a loopback port
+// to the door, runs the workload, and ends when the workload or the runner does.
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"example.com/hoplog/sandbox/internal/socket"
+	"example.com/hoplog/sandbox/internal/wire"
+	"example.com/hoplog/sandbox/tunnel"
+)
+
+// Env is what a built-in workload is given.
+type Env struct {
+	Name     string       // the sandbox's
+	Input    []byte       // the Input of its Spec
+	Client   *http.Client // sends any http:// URL to the door
+	DoorURL  string       // the door, on a loopback port
+	Listener net.Listener // the runner's calls, if the Spec says Serves
+}
+
+// A Workload runs inside the guest. Its context ends when the sandbox gets a
+// signal. An error is printed to standard error, and the exit status is 1.
+type Workload func(ctx context.Context, env Env) error
+
+var workloads = map[string]Workload{}
+
+// Register adds a built-in workload. Call it from an init function.
+func Register(name string, w Workload) {
+	if workloads[name] != nil {
+		panic("guest: two workloads are named " + name)
+	}
+	workloads[name] = w
+}
+
+// Main does not return if this process was started as a guest, and otherwise
+// does nothing.
+func Main() {
+	if len(os.Args) > 1 && os.Args[1] == wire.Command {
+		os.Exit(Run(os.Args[2:]))
+	}
+}
+
+// Run plays the role that the arguments after "guest" name, and returns the
+// exit status.
+func Run(args []string) int {
+	var err error
+	if len(args) == 2 && args[0] == wire.RoleWorkload {
+		err = attend(args[1])
+	} else {
+		err = hostRole(args)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "hoplog guest:", err)
+		return 125
+	}
+	return 0
+}
+
+var errUsage = errors.New("hoplog starts this command itself, inside and beside its sandboxes")
+
+// A visit is the guest's state.
+type visit struct {
+	wire.Setup
+	folder string
+	door   net.Listener // on loopback
+}
+
+// attend serves the runner whose door is in folder.
+func attend(folder string) error {
+	// Signals reach a workload as orders. One from a shared terminal reaches it directly.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	v := &visit{folder: folder}
+	conn, err := v.dial(context.Background(), "", "")
+	if err != nil {
+		return err
+	}
+	control := wire.New(conn.(*net.UnixConn), math.MaxInt64)
+	if err := control.Receive(&v.Setup); err != nil {
+		return err
+	}
+	if !v.Contained {
+		// A container's end does both of these.
+		defer os.RemoveAll(folder)
+		defer killDescendants()
+	}
+	var hello wire.Hello
+	if hello.Inside, err = settle(control, &v.Setup); err == nil {
+		err = v.prepare()
+	}
+	if err != nil {
+		hello.Err = err.Error()
+	} else {
+		hello.Door = v.door.Addr().String()
+	}
+	if err := control.Send(hello); err != nil {
+		return err
+	}
+	if control.Receive(new(wire.Order)) != nil {
+		return nil // closed before it ran
+	}
+
+	ended := make(chan int, 1)
+	interrupt := v.start(ended)
+	dismissed := make(chan struct{})
+	go func() {
+		defer close(dismissed)
+		for {
+			var order wire.Order
+			if control.Receive(&order) != nil {
+				return
+			}
+			interrupt(order.Signal)
+		}
+	}()
+	select {
+	case status := <-ended:
+		control.Send(wire.Exit{Status: status})
+	case <-dismissed:
+		interrupt(syscall.SIGKILL)
+	}
+	return nil
+}
+
+func (v *visit) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	return socket.Dial(ctx, filepath.Join(v.folder, wire.DoorFile))
+}
+
+func (v *visit) listen(ctx context.Context) (net.Listener, error) {
+	return tunnel.Listen(ctx, "http://door"+wire.TunnelPath, tunnel.Options{Dial: v.dial})
+}
+
+// start begins the workload, which sends its exit status to ended.
+func (v *visit) start(ended chan<- int) (interrupt func(syscall.Signal)) {
+	go tunnel.ForwardTo(v.door, func() (net.Conn, error) { return v.dial(context.Background(), "", "") })
+	if v.Workload == "" {
+		return v.startCommand(ended)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		if err := v.runBuiltIn(ctx); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			ended <- 1
+		} else {
+			ended <- 0
+		}
+	}()
+	return func(syscall.Signal) { cancel() }
+}
+
+func (v *visit) runBuiltIn(ctx context.Context) (err error) {
+	env := Env{Name: v.Name, Input: v.Input, DoorURL: os.Getenv(wire.VarDoor)}
+	env.Client = &http.Client{Transport: &http.Transport{DialContext: v.dial, MaxIdleConnsPerHost: 128}}
+	if v.Serves {
+		if env.Listener, err = v.listen(ctx); err != nil {
+			return err
+		}
+	}
+	return workloads[v.Workload](ctx, env)
+}

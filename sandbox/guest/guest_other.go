@@ -1,0 +1,26 @@
+//go:build !linux
+
+package guest
+
+import (
+	"os/exec"
+	"syscall"
+
+	"example.com/hoplog/sandbox/findings"
+	"example.com/hoplog/sandbox/internal/wire"
+)
+
+// Here a guest is always a plain process: there is nothing to measure, and it
+// cannot find the processes that its workload leaves behind.
+
+func hostRole([]string) error                                  { return errUsage }
+func settle(*wire.Conn, *wire.Setup) (*findings.Inside, error) { return nil, nil }
+func childAttributes(*wire.Setup) *syscall.SysProcAttr         { return nil }
+func killDescendants()                                         {}
+
+func await(cmd *exec.Cmd) int {
+	if cmd.Wait(); cmd.ProcessState == nil {
+		return 125
+	}
+	return shellStatus(cmd.ProcessState.Sys().(syscall.WaitStatus))
+}
