@@ -1,0 +1,235 @@
+package policy
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Load reads a policy file.
+func Load(path string) (*Policy, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w (hoplog policy starter prints a policy to begin from)", err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, MaxFile+1))
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Parse reads a policy in YAML. Its errors start with the file's name and line.
+func Parse(filename string, data []byte) (*Policy, error) {
+	if len(data) > MaxFile {
+		return nil, fmt.Errorf("%s: a policy has at most %d bytes", filename, MaxFile)
+	}
+	var root, second yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	switch err := decoder.Decode(&root); {
+	case err == io.EOF:
+		return nil, fmt.Errorf("%s: the policy is empty (hoplog policy starter prints one to begin from)", filename)
+	case err != nil:
+		return nil, fmt.Errorf("%s: not valid YAML: %s", filename, strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	if err := decoder.Decode(&second); err != io.EOF && (err != nil || second.Content[0].Value+second.Content[0].Tag != "!!null") {
+		return nil, fmt.Errorf("%s: a second YAML document follows the policy: remove the --- line between them", filename)
+	}
+	p, lines := blank(), map[string]int{}
+	err := p.read(value{Node: root.Content[0], key: "a policy", lines: lines})
+	if err == nil {
+		err = p.Check()
+	}
+	if f := (*fault)(nil); errors.As(err, &f) {
+		// A key that is missing has no line, so blame what should have held it.
+		for lines[f.path] == 0 && f.path != "" {
+			f.path = f.path[:max(strings.LastIndexByte(f.path, '.'), 0)]
+		}
+		return nil, fmt.Errorf("%s:%d: %w", filename, cmp.Or(lines[f.path], root.Content[0].Line), f.err)
+	}
+	if err == nil && len(p.Freeze()) > 2*MaxFile {
+		err = fmt.Errorf("%s: with its aliases written out, the policy has over %d bytes", filename, 2*MaxFile)
+	}
+	return p, err
+}
+
+func (p *Policy) read(v value) error {
+	return v.mapping(map[string]reader{
+		"version": func(v value) error {
+			var n int64
+			err := integer(&n)(v)
+			p.Version = int(min(n, 1<<30))
+			return err
+		},
+		"default":          word(&p.Default),
+		"max_denials":      integer(&p.MaxDenials),
+		"approval_timeout": func(v value) (err error) { p.ApprovalSeconds, err = v.seconds(v.Value); return err },
+		"approvers": func(v value) error {
+			return v.list(func(v value) error {
+				vkey, err := v.approver()
+				p.Approvers = append(p.Approvers, vkey)
+				return err
+			})
+		},
+		"hidden": func(v value) error {
+			h := &p.Hidden
+			return v.mapping(map[string]reader{
+				"fields": texts(&h.Fields), "headers": texts(&h.Headers), "patterns": texts(&h.Patterns),
+			})
+		},
+		"rules": func(v value) error {
+			return v.list(func(v value) error {
+				r := new(Rule)
+				p.Rules, v.key = append(p.Rules, r), "a rule"
+				return r.read(v)
+			})
+		},
+	})
+}
+
+func (r *Rule) read(v value) error {
+	return v.mapping(map[string]reader{
+		"name": text(&r.Name), "action": word(&r.Action), "decision": word(&r.Decision),
+		"hosts": texts(&r.Hosts), "addresses": texts(&r.Addresses), "methods": texts(&r.Methods),
+		"paths": texts(&r.Paths), "tools": texts(&r.Tools), "when": text(&r.When),
+		"max_calls": integer(&r.MaxCalls), "once": text(&r.Once),
+		"approvals": integer(&r.Approvals), "approvers": texts(&r.Approvers),
+		"total": func(v value) error {
+			r.Total = new(Total)
+			return v.mapping(map[string]reader{"of": text(&r.Total.Of), "max": integer(&r.Total.Max)})
+		},
+		"rate": func(v value) (err error) {
+			r.Rate = new(Rate)
+			calls, window, ok := strings.Cut(v.Value, "/")
+			if r.Rate.Calls, err = strconv.ParseInt(strings.TrimSpace(calls), 10, 64); err != nil || !ok {
+				return faultf(v.path, "a rate is written like 60/minute or 5/10s")
+			}
+			r.Rate.Seconds, err = v.seconds(window)
+			return err
+		},
+	})
+}
+
+// A value is a YAML node that knows its place.
+type value struct {
+	*yaml.Node
+	key, path string
+	lines     map[string]int
+}
+
+type reader func(value) error
+
+func (v value) child(node *yaml.Node, key, step string, line int) value {
+	path := strings.TrimPrefix(v.path+"."+step, ".")
+	v.lines[path] = line
+	return value{cmp.Or(node.Alias, node), key, path, v.lines}
+}
+
+func (v value) mapping(readers map[string]reader) error {
+	known := strings.Join(slices.Sorted(maps.Keys(readers)), ", ")
+	if v.Kind != yaml.MappingNode {
+		return faultf(v.path, "%s is a mapping with the keys %s", v.key, known)
+	}
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(v.Content, 2) {
+		key := strings.ToLower(pair[0].Value)
+		child := v.child(pair[1], key, key, pair[0].Line)
+		switch {
+		case readers[key] == nil:
+			return faultf(child.path, "unknown key %q: %s has the keys %s", pair[0].Value, v.key, known)
+		case seen[key]:
+			return faultf(child.path, "the key %s is repeated", key)
+		case len(v.lines) > 20*maxList:
+			return faultf(child.path, "a policy has at most %d values, with its aliases written out", 20*maxList)
+		}
+		seen[key] = true
+		if err := readers[key](child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// list reads a sequence, or one item in its place.
+func (v value) list(read reader) error {
+	items := v.Content
+	switch {
+	case v.Tag == "!!null":
+		return nil
+	case v.Kind != yaml.SequenceNode:
+		items = []*yaml.Node{v.Node}
+	case len(items) > maxList:
+		return faultf(v.path, "%s has at most %d entries", v.key, maxList)
+	}
+	for i, item := range items {
+		if err := read(v.child(item, v.key, strconv.Itoa(i), item.Line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func text(to *string) reader {
+	return func(v value) error {
+		// Unquoted, "!x" is a YAML tag, and would vanish from a condition.
+		if v.Kind != yaml.ScalarNode || v.Tag == "!!null" || v.Style&yaml.TaggedStyle != 0 || v.Value == "" {
+			return faultf(v.path, "%s needs text here; put it in quotes if it has ! { [ or a colon", v.key)
+		}
+		*to = v.Value
+		return nil
+	}
+}
+
+func word[T ~string](to *T) reader {
+	return func(v value) error {
+		var s string
+		err := text(&s)(v)
+		*to = T(strings.ToLower(strings.TrimSpace(s)))
+		return err
+	}
+}
+
+func texts(to *[]string) reader {
+	return func(v value) error {
+		err := v.list(func(v value) error {
+			*to = append(*to, "")
+			return text(&(*to)[len(*to)-1])(v)
+		})
+		if err == nil && len(*to) == 0 && strings.HasPrefix(v.path, "rules.") {
+			return faultf(v.path, "an empty %s could mean all or none: list some, or remove the key", v.key)
+		}
+		return err
+	}
+}
+
+func integer(to *int64) reader {
+	return func(v value) (err error) {
+		if *to, err = strconv.ParseInt(strings.ReplaceAll(v.Value, "_", ""), 10, 64); err != nil || *to < 1 {
+			return faultf(v.path, "%s is a whole number from 1 up, in plain digits, not %q", v.key, v.Value)
+		}
+		return nil
+	}
+}
+
+func (v value) seconds(s string) (int64, error) {
+	s = strings.ToLower(strings.TrimSpace(s))
+	units := map[string]string{
+		"s": "1s", "second": "1s", "m": "1m", "min": "1m", "minute": "1m", "h": "1h", "hour": "1h", "day": "24h",
+	}
+	d, err := time.ParseDuration(cmp.Or(units[s], s))
+	if err != nil || d%time.Second != 0 {
+		return 0, faultf(v.path, "%s needs whole seconds, written like 30s, 10m or 24h, not %q", v.key, s)
+	}
+	return int64(d / time.Second), nil
+}

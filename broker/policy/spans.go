@@ -1,0 +1,164 @@
+package policy
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxNesting bounds how deep JSON inside JSON strings is searched. Models and
+// MCP servers both wrap arguments and results that way.
+const maxNesting = 3
+
+func (p *Policy) urlSpans(url string) []span {
+	var spans []span
+	if scheme, rest, ok := strings.Cut(url, "://"); ok {
+		start := len(scheme) + len("://")
+		end := start + strings.IndexAny(rest+"/", "/?#")
+		if at := strings.LastIndexByte(url[start:end], '@'); at > 0 {
+			spans = append(spans, span{start: start, end: start + at})
+		}
+	}
+	if before, query, ok := strings.Cut(url, "?"); ok && p.HidesContent() {
+		spans = append(spans, shift(p.fieldSpans(queryFields(query)), len(before)+1)...)
+	}
+	return spans
+}
+
+func shift(spans []span, by int) []span {
+	for i := range spans {
+		spans[i].start += by
+		spans[i].end += by
+	}
+	return spans
+}
+
+func (p *Policy) bodySpans(r *Request) []span {
+	if !p.HidesContent() || len(r.Body) == 0 {
+		return nil
+	}
+	isJSON, opaque := classify(r.Header, r.Body)
+	fields, isForm := formFields(r.Header, r.Body)
+	switch {
+	case opaque != nil || r.Route == RouteMCP && !isJSON:
+		return []span{{end: len(r.Body)}}
+	case isJSON:
+		return p.jsonSpans(r.Body, 0)
+	case isForm:
+		return p.fieldSpans(fields)
+	case r.Route == RouteAnswer:
+		// Hiding a value across a stream's events would change what rules read.
+		if p.Exposes(nil, r.Body, func([]byte) bool { return false }) && !IsMarker(string(r.Body)) {
+			return []span{{end: len(r.Body), byPattern: true}}
+		}
+		return nil
+	}
+	return p.patternSpans(r.Body)
+}
+
+// fieldSpans hides a form's value whole, whichever way it came to be hidden.
+func (p *Policy) fieldSpans(fields []field) []span {
+	var spans []span
+	for _, f := range fields {
+		if byName := p.hidesField(f.name); byName || len(p.patternSpans([]byte(f.value))) > 0 {
+			spans = append(spans, span{start: f.start, end: f.end, byPattern: !byName})
+		}
+	}
+	return spans
+}
+
+func (p *Policy) patternSpans(text []byte) []span {
+	var spans []span
+	for _, pattern := range p.patterns {
+		for _, at := range pattern.FindAllIndex(text, -1) {
+			spans = append(spans, span{start: at[0], end: at[1], byPattern: true})
+		}
+	}
+	return spans
+}
+
+func (p *Policy) textSpans(text []byte, nesting int) []span {
+	if nesting < maxNesting && resemblesJSON(text) && validJSON(text) {
+		return p.jsonSpans(text, nesting)
+	}
+	return p.patternSpans(text)
+}
+
+// envelope lists the places that say what a JSON-RPC message does. Hiding a
+// field called "name" must not hide the tool's.
+var envelope = []jsontext.Pointer{"/method", "/params", "/params/name", "/params/arguments"}
+
+// jsonSpans searches valid JSON.
+func (p *Policy) jsonSpans(data []byte, nesting int) []span {
+	var spans []span
+	d := jsontext.NewDecoder(bytes.NewBuffer(data))
+	next := func() (jsontext.Value, int) {
+		value, _ := d.ReadValue()
+		return value, int(d.InputOffset()) - len(value)
+	}
+	for kind := d.PeekKind(); kind != 0; kind = d.PeekKind() {
+		parent, count := d.StackIndex(d.StackDepth())
+		switch {
+		case kind == '"' && parent == '{' && count%2 == 0:
+			if key, _ := d.ReadToken(); !p.hidesField(key.String()) ||
+				nesting == 0 && d.StackDepth() <= 2 && slices.Contains(envelope, d.StackPointer()) {
+				continue
+			}
+			if value, at := next(); value.Kind() == '"' {
+				spans = append(spans, span{start: at + 1, end: at + len(value) - 1})
+			} else {
+				spans = append(spans, span{start: at, end: at + len(value), quote: `"`})
+			}
+		case kind == '"':
+			value, at := next()
+			spans = append(spans, shift(p.stringSpans(value, nesting), at)...)
+		case kind == '0' && p.patterns != nil:
+			if value, at := next(); len(p.patternSpans(value)) > 0 {
+				spans = append(spans, span{start: at, end: at + len(value), quote: `"`, byPattern: true})
+			}
+		default:
+			d.ReadToken()
+		}
+	}
+	return spans
+}
+
+// stringSpans searches the text of a JSON string, and gives the places in the
+// string as it was written.
+func (p *Policy) stringSpans(literal jsontext.Value, nesting int) []span {
+	if p.patterns == nil && !bytes.ContainsAny(literal, `\`) {
+		return nil // JSON with a key in it has escaped quotes
+	}
+	text, _ := jsontext.AppendUnquote(nil, literal)
+	spans := p.textSpans(text, nesting+1)
+	if len(spans) == 0 {
+		return nil
+	}
+	offsets := make([]int32, 0, len(text)+1)
+	at := 1
+	for _, r := range string(text) {
+		size := utf8.RuneLen(r)
+		for range size {
+			offsets = append(offsets, int32(at))
+		}
+		switch {
+		case literal[at] != '\\':
+			at += size
+		case literal[at+1] != 'u':
+			at += len(`\n`)
+		case r > 0xffff:
+			at += len(`\ud83d\ude00`)
+		default:
+			at += len(`\u0000`)
+		}
+	}
+	offsets = append(offsets, int32(at))
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+	for i, s := range spans {
+		spans[i] = span{int(offsets[s.start]), int(offsets[s.end]), escape.Replace(s.quote), s.byPattern}
+	}
+	return spans
+}
