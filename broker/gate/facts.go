@@ -1,0 +1,69 @@
+package gate
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"slices"
+
+	"example.com/hoplog/broker/gate/rules"
+	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/log/record"
+)
+
+// Artifact records a file that the run produced, and returns its SHA-256. The
+// name is for people, and may be any text.
+func (g *Gate) Artifact(party, name string, content io.Reader) (record.Hash, error) {
+	stream, sum := g.journal.NewStream(rules.ContentFile), sha256.New()
+	defer stream.Discard()
+	size, err := io.Copy(io.MultiWriter(stream, sum), content)
+	if err != nil {
+		return record.Hash{}, err
+	}
+	file, err := stream.Finish()
+	if err != nil {
+		return record.Hash{}, err
+	}
+	artifact := rules.Artifact{Name: validText(name), Size: uint64(size), SHA256: record.Hash(sum.Sum(nil))}
+	return artifact.SHA256, g.append(party, rules.KindArtifact, "", journal.JSON(rules.ContentArtifact, artifact), file)
+}
+
+// Coverage records how much had to pass the gate. A run needs it at least
+// once, and its weakest claim counts. A failed probe lowers the claim.
+func (g *Gate) Coverage(c rules.Coverage) error {
+	if c.Level != rules.Gated && c.Level != rules.Observed {
+		return fmt.Errorf("coverage is gated or observed, not %q", c.Level)
+	}
+	if slices.ContainsFunc(c.Probes, func(p rules.Probe) bool { return !p.Held }) {
+		c.Level = rules.Observed
+	}
+	return g.append(broker, rules.KindCoverage, string(c.Level), journal.JSON(rules.ContentCoverage, c))
+}
+
+// Note records, on disk, a fact that no rule reads. The name is a word.
+func (g *Gate) Note(party, name string, v any) error {
+	return g.append(party, rules.KindNote, "", journal.JSON(name, v))
+}
+
+// Observe records a step that has already happened elsewhere, with the same
+// values hidden as in any request. It lowers the run's coverage to observed.
+func (g *Gate) Observe(party string, r policy.Request, status int, reply []byte) error {
+	d, err := g.draft(r)
+	if err != nil {
+		return err
+	}
+	d.keeper.recorded() // so that an echo in this very reply is found
+	recording := g.newRecording(status, nil)
+	recording.held = reply
+	content, err := recording.finish(d.keeper)
+	if err == nil {
+		err = g.append(party, rules.KindObserved, "", append(d.content, content...)...)
+	}
+	return g.broken(err)
+}
+
+func (g *Gate) append(party, kind, decision string, content ...journal.Content) error {
+	_, err := g.journal.Append(journal.Hop{From: party, To: "recorder", Kind: kind, Decision: decision, Content: content})
+	return err
+}
