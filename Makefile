@@ -1,0 +1,40 @@
+# What the long tests and the linters need is installed here, outside the checkout.
+export HOPLOG_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hoplog-tools
+export PATH := $(HOPLOG_TOOLS)/bin:$(PATH)
+
+.PHONY: demo build setup test test-long tools lint bench fuzz vectors dist
+
+demo: setup build ## install Podman where possible, build, and run the demo
+	bin/hoplog demo
+
+build: ## build bin/hoplog and bin/hoplog-verify
+	go build -o bin/ ./cmd/...
+
+setup:
+	@bash deploy/setup.sh
+
+test: setup ## the quick tests, with real Podman
+	go test -race ./...
+
+test-long: setup tools ## tests with real servers, a browser and a model
+	go test -tags long -run '^TestLong' -p 1 -timeout 40m ./...
+
+tools:
+	@for script in .ci/tools/*.sh; do echo "$$script"; bash "$$script" || exit; done
+
+lint: ## gofmt, go vet, staticcheck, ruff and mypy
+	@bash .ci/lint
+
+bench: setup tools ## every speed ratio, each measured side by side
+	go test -tags long -run '^$$' -bench '^BenchmarkRatio' -benchtime 1x -p 1 -timeout 60m ./... | grep -v -e '^ok' -e '^?' -e '^PASS'
+
+FUZZTIME ?= 10m
+fuzz: ## every fuzz target in turn, for FUZZTIME each
+	@git grep -E '^func Fuzz' -- '*_test.go' | sed -E 's|/[^/]*:func (\w+).*| \1|' | while read -r dir name; do \
+		echo "$$dir $$name"; go test ./$$dir -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) </dev/null || exit; done
+
+vectors: ## write the conformance vectors again
+	go test ./verifier/internal/vectors -update
+
+dist: ## reproducible archives with checksums, in dist/
+	@bash deploy/dist.sh
