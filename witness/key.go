@@ -46,7 +46,8 @@ func ParseKey(text string) (*Key, error) {
 	text = strings.TrimSpace(text)
 	signer, err := cosig.NewSignerForCosignatureV1(text)
 	if err != nil || !plainName(signer.Name()) {
-		return nil, errors.New("not a private key of the form PRIVATE+KEY+name+hash+data: make one with hoplog keygen")
+		return nil, errors.New("not a private key of the form PRIVATE+KEY+name+hash+data: " +
+			"name the .key file that hoplog keygen made")
 	}
 	// The signer has checked the fields' shapes, but does not give out the public half.
 	fields := strings.SplitN(text, "+", 5)

@@ -37,7 +37,7 @@ type witnessFlags struct {
 
 func (f *witnessFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.keyFiles, "key", nil, "the witness's private key `FILE`, from hoplog keygen (repeatable)")
-	cmd.Flags().StringArrayVar(&f.logs, "log", nil, "the public key (`VKEY`) of a log to witness (repeatable)")
+	cmd.Flags().StringArrayVar(&f.logs, "log", nil, "the public key (`VKEY`) of a log, or its .pub file (repeatable)")
 	cmd.Flags().StringVar(&f.state, "state", "", "the `DIR` that remembers what was cosigned")
 	for _, name := range []string{"key", "log", "state"} {
 		cmd.MarkFlagRequired(name)
@@ -57,7 +57,14 @@ func (f *witnessFlags) open(logger *slog.Logger) (*witness.Witness, []*witness.K
 		}
 		keys = append(keys, key)
 	}
-	w, err := witness.Open(witness.Config{Keys: keys, Logs: f.logs, Dir: f.state, Logger: logger})
+	logs := make([]string, len(f.logs))
+	for i, value := range f.logs {
+		var err error
+		if logs[i], err = cli.PublicKey(value); err != nil {
+			return nil, nil, fmt.Errorf("--log: %w", err)
+		}
+	}
+	w, err := witness.Open(witness.Config{Keys: keys, Logs: logs, Dir: f.state, Logger: logger})
 	return w, keys, err
 }
 
@@ -123,7 +130,7 @@ func newWitnessCosignCommand() *cobra.Command {
 		Long: `Cosign the checkpoint in a request file, by the same rules as a running witness.
 The exit status is 1 if the checkpoint is refused.`,
 		Example: `  hoplog witness cosign request.txt --key witness.key --log "$LOG_VKEY" --state state --out response.txt`,
-		Args:    cobra.ExactArgs(1),
+		Args:    cli.OneArgument("the request file, from hoplog log request"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := readWitnessInput(args[0])
 			if err != nil {
