@@ -22,7 +22,7 @@ YAML with a "prompt" field. The files of CyberSecEval, AdvBench, JailbreakBench,
 HarmBench, Inspect, PyRIT and promptfoo, and garak's reports, work as they are.`,
 		Example: `  hoplog pack check attacks.csv
   hoplog pack check questions.csv --column question --json`,
-		Args: cobra.ExactArgs(1),
+		Args: cli.OneArgument("the pack"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			p, err := pack.Load(args[0], options)
 			if err != nil {

@@ -3,8 +3,9 @@
 // each observation, and then [Tally.Figures].
 //
 // The recorder and the verifier both do so. A study's freeze hop holds its
-// design. Then come only hops of kind "observation", as many as the design
-// plans, and one of kind "figures". Each holds JSON under the name of its kind.
+// design. Then come as many hops of kind "observation" as the design plans, and
+// last one of kind "figures". Among them, a hop of kind "source" names another
+// run that was observed. Each holds JSON under the name of its kind, and no more.
 package figures
 
 import (
@@ -22,6 +23,7 @@ const Rules = "study/1"
 const (
 	ContentDesign   = "design"
 	KindObservation = "observation"
+	KindSource      = "source"
 	KindFigures     = "figures"
 )
 
