@@ -48,7 +48,7 @@ func WithNotice(notice func(reason string)) Option { return func(c *Client) { c.
 func New(logURL string, policy *trust.Policy, opts ...Option) (*Client, error) {
 	u, err := url.Parse(logURL)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery+u.Fragment != "" {
-		return nil, fmt.Errorf("%q is not a log's URL, such as http://127.0.0.1:8440", logURL)
+		return nil, fmt.Errorf("%q is not a log's URL, such as http://127.0.0.1:7380", logURL)
 	}
 	c := &Client{where: "the log at " + u.Redacted(), url: strings.TrimRight(logURL, "/"), http: sharedHTTP}
 	return c.with(policy, opts), nil

@@ -54,7 +54,7 @@ func (s *Server) Request(ctx context.Context, old *uint64) ([]byte, error) {
 
 // Publish publishes the checkpoint in the first file, which is a request from
 // [Server.Request] or a whole checkpoint, with the cosignatures found in all of them.
-func (s *Server) Publish(ctx context.Context, files ...string) (*trust.Checkpoint, error) {
+func (s *Server) Publish(ctx context.Context, files ...[]byte) (*trust.Checkpoint, error) {
 	p := s.publisher
 	cp, err := merge(p.policy, files)
 	if err != nil {
@@ -79,11 +79,19 @@ func (s *Server) Publish(ctx context.Context, files ...string) (*trust.Checkpoin
 }
 
 // merge returns one checkpoint with the cosignatures of all the files, if they make the quorum.
-func merge(policy *trust.Policy, files []string) (*trust.Checkpoint, error) {
+func merge(policy *trust.Policy, files [][]byte) (*trust.Checkpoint, error) {
 	if len(files) == 0 {
 		return nil, errors.New("there is no checkpoint to publish")
 	}
-	signed := files[0]
+	texts := make([]string, len(files))
+	for i, file := range files {
+		text, err := decodeText(file)
+		if err != nil {
+			return nil, err
+		}
+		texts[i] = strings.TrimSpace(string(text)) + "\n"
+	}
+	signed := texts[0]
 	if strings.HasPrefix(signed, "old ") {
 		_, signed, _ = strings.Cut(signed, "\n\n")
 	}
@@ -92,7 +100,7 @@ func merge(policy *trust.Policy, files []string) (*trust.Checkpoint, error) {
 		return nil, fmt.Errorf("the first file must hold the checkpoint: %w", err)
 	}
 	for _, w := range policy.Witnesses {
-		line, err := cosign.Pick(policy, w, cp.Signed, strings.Join(files[1:], "\n"))
+		line, err := cosign.Pick(policy, w, cp.Signed, strings.Join(texts[1:], ""))
 		if err == nil && !cp.CosignedBy(w.Name) {
 			if cp, err = policy.Open(append(cp.Signed, line...)); err != nil {
 				return nil, err

@@ -14,6 +14,7 @@ const failureMemory = 10 * time.Second
 
 // A Status is a server's state at one moment.
 type Status struct {
+	Origin      string
 	Size        uint64    // entries that have an index
 	Published   uint64    // entries that the checkpoint covers
 	PublishedAt time.Time // when this server first saw that checkpoint
@@ -34,7 +35,7 @@ func (s *Server) Status() Status {
 	v, writes := s.publisher.view(), s.committer.status()
 	status := Status{
 		Size: max(v.next, writes.next, v.published.Size), Published: v.published.Size, PublishedAt: v.seenAt,
-		Problem: v.problem, Appended: writes.leaves,
+		Origin: s.origin, Problem: v.problem, Appended: writes.leaves,
 	}
 	for _, w := range s.publisher.panel.Status() {
 		// Another server on this storage may have asked it.

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -195,18 +196,21 @@ func TestAirGappedWitnessesCosignThroughFiles(t *testing.T) {
 	s, c := f.open()
 	operator, _ := f.open()
 
-	var files []string
+	var files [][]byte
 	for range 2 {
 		last := f.add(c, 300)
 		wantError(t, f.whyNot(s, last), "hoplog log request")
 		earlier, request := files, must(operator.Request(f.ctx, nil))
-		files = []string{string(request), string(must(vault.AddCheckpoint(request)))}
+		files = [][]byte{
+			bytes.ReplaceAll(request, []byte("\n"), []byte("\r\n")), // as a laptop on the way may save it
+			must(vault.AddCheckpoint(request)),
+		}
 		// While the files travel the log grows, and the online witness moves on.
 		f.whyNot(s, f.add(c, 1))
 
 		_, err := operator.Publish(f.ctx, files...)
 		wantError(t, err, "no cosignature on it by safe")
-		files = append(files, string(must(safe.AddCheckpoint(request))))
+		files = append(files, must(safe.AddCheckpoint(request)))
 		must(operator.Publish(f.ctx, files...))
 		if cp := must(c.Await(f.ctx, last)); cp.Size != last+1 || len(cp.Cosignatures) != 3 {
 			t.Fatalf("published %d entries with %v", cp.Size, cp.Cosignatures)
