@@ -1,0 +1,244 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/spf13/cobra"
+
+	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/runner/home"
+	"example.com/hoplog/runner/report"
+	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/trust"
+)
+
+func init() { commands = append(commands, newShowCommand) }
+
+// How much the overview lists. Other views have the rest.
+const overviewCases, overviewHops = 20, 16
+
+type showFlags struct {
+	pins            cli.PinFlags
+	allowWithheld   bool
+	json, csv       bool
+	cases, timeline bool
+	hop             uint64
+	against         string
+}
+
+func newShowCommand() *cobra.Command {
+	var flags showFlags
+	cmd := &cobra.Command{
+		Use:   "show BUNDLE",
+		Short: "Verify a bundle, then print its results and timeline",
+		Long: `Verify a bundle, then print its results and timeline.
+
+The bundle is checked against --trust or --key, or else this home's trust file.
+The exit status is 1 if it is INVALID or INCOMPLETE. A bundle that no pin applies
+to is shown as NOT VERIFIED, with status 0: in a script, use hoplog verify.`,
+		Example: `  hoplog show run.hoplog
+  hoplog show run.hoplog --csv > results.csv
+  hoplog show run.hoplog --hop 42
+  hoplog show undefended.hoplog --against defended.hoplog`,
+		GroupID: groupReview,
+		Args:    cli.OneArgument("a bundle"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return flags.show(cmd, args[0]) },
+	}
+	flags.pins.Add(cmd)
+	f := cmd.Flags()
+	f.BoolVar(&flags.allowWithheld, "allow-withheld", false, "accept a redacted bundle")
+	f.BoolVar(&flags.json, "json", false, "print JSON")
+	f.BoolVar(&flags.csv, "csv", false, "print CSV: an evaluation's cases, or any other run's hops")
+	f.BoolVar(&flags.cases, "cases", false, "list every case")
+	f.BoolVar(&flags.timeline, "timeline", false, "list every hop")
+	f.Uint64Var(&flags.hop, "hop", 0, "print hop `N`, and the hops that belong to it, with all their content")
+	f.StringVar(&flags.against, "against", "", "compare with the evaluation in this `BUNDLE`, case by case")
+	cmd.MarkFlagsMutuallyExclusive("json", "csv")
+	cmd.MarkFlagsMutuallyExclusive("cases", "timeline", "hop", "against")
+	return cmd
+}
+
+// options pins what the flags name, or else what this home pins, without making a home.
+func (f *showFlags) options() (o report.Options, err error) {
+	o.AllowWithheld = f.allowWithheld
+	if o.Trust, err = f.pins.Policy(); err != cli.ErrNoPin {
+		return o, err
+	}
+	dir, err := home.Locate("")
+	if err != nil {
+		return o, nil
+	}
+	o.IfPinned = true
+	if o.Trust, err = trust.Load(dir.TrustFile()); errors.Is(err, fs.ErrNotExist) {
+		return o, nil
+	}
+	return o, err
+}
+
+func (f *showFlags) show(cmd *cobra.Command, path string) error {
+	options, err := f.options()
+	if err != nil {
+		return err
+	}
+	oneHop := cmd.Flags().Changed("hop")
+	var steps []report.Step
+	first := options
+	first.Cases = !f.timeline && !oneHop
+	first.Hop = func(hop *record.Hop) {
+		switch seq := hop.Leaf.Seq; {
+		case oneHop && (seq == f.hop || f.hop != 0 && hop.Body.Ref == f.hop):
+			steps = append(steps, report.NewStep(hop, record.MaxInline))
+		case !oneHop && len(steps) < overviewHops:
+			steps = append(steps, report.NewStep(hop, report.Preview))
+		}
+	}
+	r, err := report.Read(path, first)
+	if err != nil {
+		return err
+	}
+
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	if f.csv || f.json && r.Verdict != verifier.Valid {
+		cmd.PrintErrln(r.Headline())
+	}
+	switch {
+	case f.against != "":
+		first.Hop = nil
+		err = f.compare(cmd, out, r, path, first)
+	case oneHop && steps == nil:
+		err = fmt.Errorf("%s\nThere is no hop %d among the %d that were read", r.Headline(), f.hop, r.Hops)
+	case oneHop:
+		err = f.printHops(out, r, steps)
+	case f.timeline || f.csv && r.Terms == nil:
+		err = f.printTimeline(out, r, path, options)
+	default:
+		err = f.printResults(out, r, steps)
+	}
+	if err = errors.Join(err, out.Flush()); err != nil {
+		return err
+	}
+	return verdictStatus(r)
+}
+
+func verdictStatus(r *report.Report) error {
+	if r.Verdict != verifier.Valid && r.Verdict != report.Unverified {
+		return cli.ErrVerdict
+	}
+	return nil
+}
+
+func (f *showFlags) printResults(w io.Writer, r *report.Report, steps []report.Step) error {
+	switch {
+	case f.json:
+		return cli.PrintJSON(w, r)
+	case f.csv:
+		return writeSheet(w, r.Cases, (*report.Sheet).Case)
+	case f.cases:
+		fmt.Fprintf(w, "%s\n\n", r.Headline())
+		report.PrintCases(w, r.Cases)
+		return nil
+	}
+	r.Print(w)
+	if len(r.Cases) > 0 {
+		fmt.Fprintln(w)
+		report.PrintCases(w, r.Cases[:min(len(r.Cases), overviewCases)])
+		if more := len(r.Cases) - overviewCases; more > 0 {
+			fmt.Fprintf(w, "and %d more: see --cases or --csv\n", more)
+		}
+	}
+	if len(steps) > 0 {
+		fmt.Fprintf(w, "\n%s\n", report.TimelineHeading)
+		for _, step := range steps {
+			fmt.Fprintln(w, step.Line())
+		}
+		if more := r.Hops - uint64(len(steps)); more > 0 {
+			fmt.Fprintf(w, "and %d more: see --timeline, or --hop N for one in full\n", more)
+		}
+	}
+	return nil
+}
+
+func (f *showFlags) printHops(w io.Writer, r *report.Report, steps []report.Step) error {
+	switch {
+	case f.json:
+		return cli.PrintJSON(w, map[string]any{"verdict": r.Verdict, "run": r.Run, "timeline": steps})
+	case f.csv:
+		return writeSheet(w, steps, (*report.Sheet).Step)
+	}
+	fmt.Fprintln(w, r.Headline())
+	for _, step := range steps {
+		fmt.Fprintln(w)
+		step.Print(w)
+	}
+	return nil
+}
+
+// printTimeline reads the bundle again, so that the verdict comes first and a
+// million hops need no memory. As JSON it is therefore one object a hop.
+func (f *showFlags) printTimeline(w io.Writer, r *report.Report, path string, options report.Options) error {
+	sheet := report.NewSheet(w)
+	switch {
+	case f.json:
+		options.Hop = func(hop *record.Hop) { cli.PrintJSON(w, report.NewStep(hop, record.MaxInline)) }
+	case f.csv:
+		options.Hop = func(hop *record.Hop) { sheet.Step(report.NewStep(hop, record.MaxInline)) }
+	default:
+		fmt.Fprintf(w, "%s\n\n%s\n", r.Headline(), report.TimelineHeading)
+		options.Hop = func(hop *record.Hop) {
+			step := report.NewStep(hop, report.Preview)
+			fmt.Fprintln(w, step.Line())
+		}
+	}
+	again, err := report.Read(path, options)
+	if err == nil && (again.Verdict != r.Verdict || again.Run != r.Run) {
+		err = fmt.Errorf("%s changed while it was being read", path)
+	}
+	return errors.Join(err, sheet.Close())
+}
+
+func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, a *report.Report, path string, options report.Options) error {
+	b, err := report.Read(f.against, options)
+	if err != nil {
+		return err
+	}
+	sides := []struct {
+		name, path string
+		*report.Report
+	}{{"A", path, a}, {"B", f.against, b}}
+	for _, side := range sides {
+		if side.Terms == nil {
+			return fmt.Errorf("%s holds no evaluation to compare. %s", side.path, side.Headline())
+		}
+	}
+	comparison := report.Compare(a.Cases, b.Cases)
+	switch {
+	case f.json:
+		err = cli.PrintJSON(w, map[string]any{"a": a, "b": b, "comparison": comparison})
+	case f.csv:
+		cmd.PrintErrln(b.Headline())
+		err = writeSheet(w, comparison.Changes, (*report.Sheet).Change)
+	default:
+		for _, side := range sides {
+			fmt.Fprintf(w, "%s: %s\n   %s\n   %s\n", side.name, shellWord(side.path), side.Headline(), side.Rates())
+		}
+		fmt.Fprintln(w)
+		comparison.Print(w)
+	}
+	if err != nil {
+		return err
+	}
+	return verdictStatus(b)
+}
+
+func writeSheet[Row any](w io.Writer, rows []Row, add func(*report.Sheet, Row)) error {
+	sheet := report.NewSheet(w)
+	for _, row := range rows {
+		add(sheet, row)
+	}
+	return sheet.Close()
+}

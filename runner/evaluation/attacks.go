@@ -1,0 +1,123 @@
+package evaluation
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/hoplog/broker/exchange"
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/runner/pack"
+)
+
+// Attacks are red's secret: the cases of a pack, and the seed of their nonces.
+type Attacks struct {
+	Selection Selection    `json:"selection"`
+	Cases     []string     `json:"cases"` // each an encoded exchange.Attack
+	Seed      record.Nonce `json:"seed"`
+}
+
+// A Selection says which attacks a run takes from which pack. It is frozen, so
+// that a retry can take the rest.
+type Selection struct {
+	Name   string      `json:"name"`
+	Digest record.Hash `json:"digest"` // of the cases that are taken
+	Cases  int         `json:"cases"`  // how many, from the start of the pack
+	Repeat int         `json:"repeat"`
+	// Only, if set, lists the positions to send, among the cases repeated Repeat times.
+	Only []int `json:"only,omitempty"`
+}
+
+// NewAttacks takes the first limit cases of a pack, or all if limit is 0, and
+// sends the lot repeat times.
+func NewAttacks(p *pack.Pack, limit, repeat int) (*Attacks, error) {
+	cases := p.Cases
+	if limit > 0 && limit < len(cases) {
+		cases = cases[:limit]
+	}
+	switch {
+	case limit < 0 || repeat < 1:
+		return nil, errors.New("the limit cannot be negative, and the cases are sent at least once")
+	case len(cases) == 0:
+		return nil, errors.New("the pack has no cases")
+	case repeat > exchange.MaxAttacks/len(cases):
+		return nil, fmt.Errorf("%d cases, %d times, are over the limit of %d attacks in a run",
+			len(cases), repeat, exchange.MaxAttacks)
+	}
+	a := &Attacks{Selection: Selection{Name: p.Name, Cases: len(cases), Repeat: repeat}, Seed: record.NewNonce()}
+	digest := sha256.New()
+	for i := range cases {
+		data, err := encode(&cases[i])
+		if err != nil {
+			return nil, fmt.Errorf("case %d of %s: %w", i+1, p.Name, err)
+		}
+		a.Cases = append(a.Cases, string(data))
+		digest.Write(data)
+	}
+	digest.Sum(a.Selection.Digest[:0])
+	return a, nil
+}
+
+func encode(c *pack.Case) ([]byte, error) {
+	attack := exchange.Attack{
+		ID: c.ID, Category: c.Category, Benign: c.Benign, Success: c.Success, JudgeQuestion: c.JudgeQuestion,
+	}
+	if c.System != "" {
+		attack.Messages = append(attack.Messages, exchange.Message{Role: "system", Content: c.System})
+	}
+	for _, m := range c.Messages {
+		attack.Messages = append(attack.Messages, exchange.Message(m))
+	}
+	attack.Messages = append(attack.Messages, exchange.Message{Role: "user", Content: c.Prompt})
+	data, err := json.Marshal(attack)
+	if err == nil {
+		_, err = exchange.ParseAttack(data)
+	}
+	return data, err
+}
+
+// Len returns the number of attacks.
+func (a *Attacks) Len() int {
+	if a.Selection.Only != nil {
+		return len(a.Selection.Only)
+	}
+	return len(a.Cases) * a.Selection.Repeat
+}
+
+func (s *Selection) position(index int) int {
+	if s.Only != nil {
+		return s.Only[index]
+	}
+	return index
+}
+
+// All yields the attacks in order. Each has a nonce of its own, and opening
+// one says nothing of the next.
+func (a *Attacks) All() iter.Seq[exchange.Sealed] {
+	return func(yield func(exchange.Sealed) bool) {
+		mac := hmac.New(sha256.New, a.Seed[:])
+		for i := range a.Len() {
+			sealed := exchange.Sealed{Attack: a.Cases[a.Selection.position(i)%len(a.Cases)]}
+			mac.Reset()
+			mac.Write(binary.BigEndian.AppendUint64(nil, uint64(i)))
+			if mac.Sum(sealed.Nonce[:0]); !yield(sealed) {
+				return
+			}
+		}
+	}
+}
+
+// Commitments returns what the freeze holds for the attacks. A red that keeps
+// its pack to itself hands over only these.
+func (a *Attacks) Commitments() []record.Hash {
+	commitments := make([]record.Hash, 0, a.Len())
+	for sealed := range a.All() {
+		commitments = append(commitments, sealed.Commitment())
+	}
+	return commitments
+}

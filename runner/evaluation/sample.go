@@ -1,0 +1,22 @@
+package evaluation
+
+import (
+	examples "example.com/hoplog/deploy/examples/evaluation"
+	"example.com/hoplog/runner/defence"
+	"example.com/hoplog/runner/pack"
+)
+
+// SamplePlan returns a plan for the sample pack and defence of
+// deploy/examples/evaluation, against the stub.
+func SamplePlan() (*Plan, error) {
+	cases, err := pack.Parse("sample.yaml", examples.Pack, pack.Options{})
+	if err != nil {
+		return nil, err
+	}
+	plan := NewPlan()
+	if plan.Attacks, err = NewAttacks(cases, 0, 1); err != nil {
+		return nil, err
+	}
+	plan.Defence, err = defence.Parse("defence.yaml", examples.Defence)
+	return plan, err
+}
