@@ -19,11 +19,8 @@ import (
 	"example.com/hoplog/sandbox/internal/wire"
 )
 
-// Names in a container's folder on the host.
-const (
-	sharedDir = "shared" // the only part that the container sees
-	guestLog  = "guest.log"
-)
+// sharedDir is the only part of a container's folder that the container sees.
+const sharedDir = "shared"
 
 func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -61,7 +58,7 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 	defer stop()
 	inside, err := s.greet(alive, setup, s.takeStreams)
 	if err != nil {
-		if text, _ := os.ReadFile(filepath.Join(dir, guestLog)); len(text) > 0 {
+		if text, _ := os.ReadFile(filepath.Join(dir, keeper.GuestLog)); len(text) > 0 {
 			err = fmt.Errorf("%w: %q", err, text[:min(len(text), 2*kept)])
 		}
 		return err

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,12 +11,12 @@ import (
 	"strings"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
-
-	"example.com/hoplog/sandbox/internal/self"
 )
 
-// sharedMount is where a container sees its door and its files.
-const sharedMount = self.Root + "/" + sharedDir
+// guestRoot returns a folder in which a container will see the guest, the door
+// and its files. An image cannot know the name, and so cannot have put a link
+// or a library of its own there.
+func guestRoot() string { return "/.hoplog-" + strings.ToLower(rand.Text()[:12]) }
 
 // systemFolders are what HostSystem mounts. Most of /etc stays out: files that
 // anyone may read there still hold proxy passwords and registry tokens.
@@ -27,15 +28,18 @@ var systemFolders = strings.Fields(`
 	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf
 	/etc/python3* /etc/java* /etc/chromium.d`)
 
-// mounts lists all that a container sees beside its image. dir is its folder.
-func (c *containers) mounts(spec *Spec, dir string) ([]specs.Mount, error) {
+// mounts lists all that a container sees beside its image. dir is its
+// folder on the host, and root is from guestRoot.
+func (c *containers) mounts(spec *Spec, dir, root string) ([]specs.Mount, error) {
 	hosts, empty := filepath.Join(dir, "hosts"), filepath.Join(dir, "empty")
 	err := os.WriteFile(hosts, []byte("127.0.0.1 localhost sandbox\n::1 localhost\n"), 0o644)
 	if err = errors.Join(err, os.Chmod(hosts, 0o644), os.Mkdir(empty, 0o755), os.Chmod(empty, 0o755)); err != nil {
 		return nil, err
 	}
-	readOnly := map[string]string{"/etc/hosts": hosts, sharedMount: filepath.Join(dir, sharedDir)}
-	maps.Copy(readOnly, c.program.Files)
+	readOnly := map[string]string{"/etc/hosts": hosts, filepath.Join(root, sharedDir): filepath.Join(dir, sharedDir)}
+	for name, source := range c.program.Files {
+		readOnly[filepath.Join(root, name)] = source
+	}
 	if spec.HostSystem {
 		for _, pattern := range systemFolders {
 			paths, _ := filepath.Glob(pattern)
@@ -104,15 +108,14 @@ func expose(mounts map[string]string, m Mount, empty string) error {
 	return nil
 }
 
-// checkSharing refuses mounts that would hide the guest or lay open the runner.
+// checkSharing refuses mounts that would break the sandbox or lay open the runner.
 func checkSharing(spec *Spec, session string) error {
 	within := func(path, folder string) bool {
 		rel, err := filepath.Rel(folder, path)
 		return err == nil && filepath.IsLocal(rel)
 	}
 	reserved := func(target string) bool {
-		return target == "/" || target == "/tmp" ||
-			slices.ContainsFunc([]string{self.Root, "/proc", "/sys", "/dev"}, func(dir string) bool { return within(target, dir) })
+		return target == "/" || target == "/tmp" || within(target, "/proc") || within(target, "/sys") || target == "/dev"
 	}
 	for _, m := range spec.Mounts {
 		if reserved(m.Target) {

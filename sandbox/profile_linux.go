@@ -20,7 +20,7 @@ import (
 // profile describes the container of one sandbox. It sets even what Podman
 // does by default, since a containers.conf can change any default.
 func (c *containers) profile(spec *Spec, dir string, image *podman.Image, uid int) (*podman.Container, error) {
-	private := podman.Namespace{Mode: "private"}
+	private, root := podman.Namespace{Mode: "private"}, guestRoot()
 	container := &podman.Container{
 		Name:     keeper.Container(dir),
 		Labels:   map[string]string{"hoplog.party": spec.Name},
@@ -28,14 +28,14 @@ func (c *containers) profile(spec *Spec, dir string, image *podman.Image, uid in
 		Runtime:  podman.Runtime(),
 		Remove:   true,
 		Volatile: true,
-		Log:      podman.Log{Driver: "k8s-file", Path: filepath.Join(dir, guestLog), Size: 1 << 20},
+		Log:      podman.Log{Driver: "k8s-file", Path: filepath.Join(dir, keeper.GuestLog), Size: 1 << 20},
 
 		// The image gives files and nothing else: no volume, health check, entry point or variable.
 		Image:        image.ID,
 		ImageVolumes: "ignore",
 		Health:       map[string][]string{"Test": {"NONE"}},
-		Entrypoint:   c.program.Argv,
-		Command:      []string{wire.Command, wire.RoleWorkload, sharedMount},
+		Entrypoint:   c.program.Argv(root),
+		Command:      []string{wire.Command, wire.RoleWorkload, filepath.Join(root, sharedDir)},
 		Dir:          "/",
 		UnsetEnv:     true,
 		Env:          map[string]string{"GOMAXPROCS": strconv.Itoa(int(math.Ceil(spec.Limits.CPUs)))},
@@ -65,7 +65,7 @@ func (c *containers) profile(spec *Spec, dir string, image *podman.Image, uid in
 	}
 
 	var err error
-	container.Mounts, err = c.mounts(spec, dir)
+	container.Mounts, err = c.mounts(spec, dir, root)
 	return container, err
 }
 

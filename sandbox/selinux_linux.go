@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -46,7 +47,7 @@ func label(container *podman.Container, dir string) string {
 		case m.Type != "bind":
 		case strings.HasPrefix(m.Source, dir+"/") || slices.Contains(m.Options, "rw"):
 			m.Options = append(m.Options, "Z")
-		case m.Destination == self.Root+"/"+self.Name:
+		case m.Source == filepath.Join(filepath.Dir(dir), self.Name):
 			m.Options = append(m.Options, "z")
 		}
 	}

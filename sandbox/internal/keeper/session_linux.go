@@ -21,6 +21,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -33,6 +34,9 @@ const (
 	prefix  = "hoplog-session-"
 	logFile = "keeper.log"
 )
+
+// GuestLog is the file in a container's folder that Podman makes as it starts it.
+const GuestLog = "guest.log"
 
 // A Session is the owner's handle on its folder and its keeper.
 type Session struct {
@@ -204,7 +208,19 @@ func Keep(session string, service bool) error {
 		}
 	}
 	<-orphaned
+	if !service && unsettled(session) {
+		time.Sleep(5 * time.Second) // the user's own service may still be creating it
+	}
 	return clean(session)
+}
+
+// unsettled reports whether a container was asked for but never started.
+func unsettled(session string) bool {
+	entries, _ := os.ReadDir(session)
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		_, err := os.Stat(filepath.Join(session, entry.Name(), GuestLog))
+		return entry.IsDir() && err != nil
+	})
 }
 
 // serve runs the private service until stop. The service is gone before the

@@ -18,14 +18,24 @@ import (
 // Name is the file that Stage makes: the binary, or a link to it.
 const Name = "hoplog"
 
-// Root is the folder of a sandbox in which the binary's files are mounted.
-const Root = "/.hoplog"
+// The loader, and the libraries' folder, of a binary that is linked dynamically.
+const (
+	loader = "lib/loader"
+	libs   = "lib"
+)
 
 // A Program is the running binary as a container sees it.
 type Program struct {
-	Files map[string]string // host paths, by the path to mount each at
-	Argv  []string          // starts the binary; its own arguments follow
+	Files map[string]string // host paths, by where to mount each within one folder
 	dir   string
+}
+
+// Argv starts the binary whose files are mounted in root. Its own arguments follow.
+func (p *Program) Argv(root string) []string {
+	if p.Files[loader] == "" {
+		return []string{path.Join(root, Name)}
+	}
+	return []string{path.Join(root, loader), "--library-path", path.Join(root, libs), path.Join(root, Name)}
 }
 
 // Stage describes the running binary, and keeps what it must in dir.
@@ -33,8 +43,7 @@ type Program struct {
 // A binary that is linked dynamically brings the loader and the libraries that
 // it runs with now, so an image's own are neither needed nor trusted.
 func Stage(dir string) (*Program, error) {
-	binary := path.Join(Root, Name)
-	p := &Program{Files: map[string]string{binary: filepath.Join(dir, Name)}, Argv: []string{binary}, dir: dir}
+	p := &Program{Files: map[string]string{Name: filepath.Join(dir, Name)}, dir: dir}
 	if err := p.Refresh(); err != nil {
 		return nil, err
 	}
@@ -47,21 +56,19 @@ func Stage(dir string) (*Program, error) {
 		if header.Type != elf.PT_INTERP {
 			continue
 		}
-		loader, err := io.ReadAll(header.Open())
+		name, err := io.ReadAll(header.Open())
 		if err != nil {
 			return nil, err
 		}
-		lib := path.Join(Root, "lib")
-		p.Files[lib+"/loader"] = strings.TrimRight(string(loader), "\x00")
-		p.Argv = []string{lib + "/loader", "--library-path", lib, binary}
-		return p, p.addLibraries(lib)
+		p.Files[loader] = strings.TrimRight(string(name), "\x00")
+		return p, p.addLibraries()
 	}
 	return p, nil
 }
 
 // addLibraries adds the loaded libraries, under the names that the loader
 // looks for.
-func (p *Program) addLibraries(lib string) error {
+func (p *Program) addLibraries() error {
 	proc, err := procfs.Self()
 	if err != nil {
 		return err
@@ -82,7 +89,7 @@ func (p *Program) addLibraries(lib string) error {
 		names, _ := library.DynString(elf.DT_SONAME)
 		library.Close()
 		for _, name := range names {
-			p.Files[path.Join(lib, name)] = file
+			p.Files[path.Join(libs, name)] = file
 		}
 	}
 	return nil

@@ -1,0 +1,15 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func init() {
+	// hidepath leaves hoplog as the only program on PATH, as on a machine without Podman.
+	scriptCommands["hidepath"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		ts.Setenv("PATH", filepath.SplitList(os.Getenv("PATH"))[0])
+	}
+}
