@@ -25,6 +25,10 @@ func newWitnessCommand() *cobra.Command {
 		Use:     "witness",
 		GroupID: groupOperate,
 		Short:   "Cosign a log's checkpoints, so that it cannot show two histories",
+		Example: `  hoplog witness serve --key witness.key --log "$LOG_VKEY" --state state`,
+		// Without these two, cobra would exit 0 on a misspelt subcommand.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newWitnessServeCommand(), newWitnessCosignCommand())
 	return cmd

@@ -151,3 +151,40 @@ func TestWitnessesCosignARunByNestedGroups(t *testing.T) {
 	r.check(a.Process.Signal(syscall.SIGTERM))
 	r.check(a.Wait())
 }
+
+func TestAnAirGappedWitnessCosignsThroughFiles(t *testing.T) {
+	t.Parallel()
+	r := newWitnessRig(t)
+	r.run("hoplog record --events events.jsonl --out before.hoplog")
+	r.run("hoplog keygen vault.example --ml-dsa --out vault.key")
+	r.pin("witness vault "+r.read("vault.pub"), "quorum vault")
+	const cosign = "hoplog witness cosign request --key vault.key --log home/keys/log.pub --state state --out "
+	request := func(flags string) {
+		out, err := r.command("hoplog log request " + flags).Output()
+		r.check(err)
+		r.write("request", string(out))
+	}
+
+	// The first response is lost on the way back.
+	request("--old 0")
+	r.run(cosign + "lost")
+	again := r.command(cosign + "response")
+	refusal, _ := again.CombinedOutput()
+	if r.expect(string(refusal), `hoplog log request --old 5\n`); again.ProcessState.ExitCode() != 1 {
+		t.Errorf("a refusal exits with %d", again.ProcessState.ExitCode())
+	}
+	request("--old 5")
+	r.run(cosign + "response")
+	r.run("hoplog log publish request response")
+	r.expect(r.run("hoplog audit home/log --trust home/trust.policy"), `5 entries, as cosigned on .* by vault\n`)
+
+	// A whole run then takes one trip for each checkpoint that it waits for.
+	run := r.start("hoplog record --events events.jsonl --wait 2m --out run.hoplog")
+	r.until(func() string { return "the run to be sealed" }, func() bool {
+		request("")
+		r.run(cosign + "response")
+		r.run("hoplog log publish request response")
+		return strings.Contains(r.read(run.output), "is SEALED")
+	})
+	r.run("hoplog verify run.hoplog --trust home/trust.policy --require witnesses")
+}

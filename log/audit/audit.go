@@ -172,7 +172,7 @@ func (a *Auditor) findBundle(ctx context.Context, r *Report, cp *trust.Checkpoin
 		return err
 	}
 	if r.Attempt = r.place(b.Run); r.Attempt == nil {
-		r.Faults = append(r.Faults, Fault{Kind: Missing, Run: b.Run, Detail: "the log has no signed open leaf of the bundle's run"})
+		r.Faults = append(r.Faults, Fault{Kind: Missing, Run: b.Run, Detail: "the log does not open the bundle's run"})
 	}
 	return nil
 }

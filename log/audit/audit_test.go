@@ -194,7 +194,8 @@ func TestAMirrorIsAWholeLogAndTakesNothingUnverified(t *testing.T) {
 	expect(t, check(t, c), audit.Invalid, "corrupt")
 	for _, path := range files(c.Mirror) {
 		source, _ := os.ReadFile(filepath.Join(l.dir, must(filepath.Rel(c.Mirror, path))))
-		if !bytes.Equal(must(os.ReadFile(path)), source) || strings.Contains(path, filepath.FromSlash("entries/00")) && filepath.Ext(filepath.Dir(path)) == ".p" {
+		replaced := strings.Contains(path, "entries") && filepath.Ext(filepath.Dir(path)) == ".p"
+		if !bytes.Equal(must(os.ReadFile(path)), source) || replaced {
 			t.Errorf("%s should not be in the mirror", path)
 		}
 	}

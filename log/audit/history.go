@@ -105,7 +105,9 @@ func (a *Auditor) known(origin string) (known []knownCheckpoint, err error) {
 }
 
 // requireExtends refuses a log whose tree does not start with an earlier one.
-func (a *Auditor) requireExtends(ctx context.Context, cp *trust.Checkpoint, tree *client.Tree, earlier *trust.Checkpoint, what string) error {
+func (a *Auditor) requireExtends(
+	ctx context.Context, cp *trust.Checkpoint, tree *client.Tree, earlier *trust.Checkpoint, what string,
+) error {
 	switch {
 	case earlier.Origin != cp.Origin:
 		return fmt.Errorf("%s is of the log %s, but this is the log %s", what, earlier.Origin, cp.Origin)

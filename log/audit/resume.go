@@ -47,7 +47,7 @@ func (a *Auditor) loadLedger(ctx context.Context, cp *trust.Checkpoint, tree *cl
 }
 
 func (a *Auditor) saveLedger() error {
-	if a.folder || a.config.State == "" || a.ledger == nil || a.ledger.Size == a.resumed {
+	if a.folder || a.config.State == "" || a.ledger == nil || a.resumed > 0 && a.ledger.Size == a.resumed {
 		return nil
 	}
 	r, w := io.Pipe()

@@ -74,7 +74,9 @@ func (a *Auditor) readNew(ctx context.Context, cp *trust.Checkpoint, tree *clien
 
 // scan authenticates and parses bundles of entries on every core, and hands
 // the entries to visit in order.
-func (a *Auditor) scan(ctx context.Context, tree *client.Tree, begin, end uint64, mirrored bool, visit func(*ledger.Entry)) error {
+func (a *Auditor) scan(
+	ctx context.Context, tree *client.Tree, begin, end uint64, mirrored bool, visit func(*ledger.Entry),
+) error {
 	// Each worker takes every n-th bundle, so reading their channels in turn
 	// restores the order. At least eight hide the round trips to a URL.
 	workers := make([]chan []ledger.Entry, min(max(runtime.GOMAXPROCS(0), 8), 32))
@@ -120,9 +122,9 @@ func (a *Auditor) scan(ctx context.Context, tree *client.Tree, begin, end uint64
 	}
 }
 
-func (a *Auditor) readBundle(ctx context.Context, tree *client.Tree, begin, end uint64, mirrored bool, entries []ledger.Entry) (
-	[]ledger.Entry, error,
-) {
+func (a *Auditor) readBundle(
+	ctx context.Context, tree *client.Tree, begin, end uint64, mirrored bool, entries []ledger.Entry,
+) ([]ledger.Entry, error) {
 	mirrored = mirrored && end > a.mirror.Size()
 	var leaves [][]byte
 	err := tree.Entries(ctx, begin, end, func(index uint64, leaf []byte) error {

@@ -36,9 +36,8 @@ func (l *Ledger) Settle(scan Scan) error {
 		if !c.Disputed && c.Echo == (record.Hash{}) {
 			continue
 		}
-		// A disputed chain's length is unknown, but not above its span of the log.
-		span := c.Seen - c.Run.First + 1
-		if len(group) > 0 && (c.Run.First > end || min(leaves+span, max(end, c.Seen+1)-begin) > settleLeaves) {
+		// Runs that overlap in the log share one reading of it.
+		if len(group) > 0 && (c.Run.First > end || leaves+c.Leaves > settleLeaves) {
 			if err := flush(); err != nil {
 				return err
 			}
@@ -47,7 +46,7 @@ func (l *Ledger) Settle(scan Scan) error {
 			begin, end, leaves = c.Run.First, 0, 0
 		}
 		group[c.key] = &dispute{chain: c, byHash: map[record.Hash]*node{}}
-		end, leaves = max(end, c.Seen+1), leaves+span
+		end, leaves = max(end, c.Seen+1), leaves+c.Leaves
 	}
 	if len(group) == 0 {
 		return nil
@@ -156,7 +155,7 @@ func (n *node) place() {
 }
 
 func (n *node) signedConflict(kind Kind, what string, earlier *node) Fault {
-	f := n.fault(kind, fmt.Sprintf("the recorder signed two %s for this run: entries %d and %d", what, earlier.index, n.index))
+	f := n.fault(kind, fmt.Sprintf("the recorder signed two %s: entries %d and %d", what, earlier.index, n.index))
 	f.Blame = BlameRecorder
 	return f
 }

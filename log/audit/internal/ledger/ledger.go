@@ -9,7 +9,6 @@
 package ledger
 
 import (
-	"fmt"
 	"sync"
 
 	"example.com/hoplog/log/record"
@@ -56,7 +55,8 @@ type Chain struct {
 	// Echo is the last leaf of what seems to be a batch sent again. Only when it
 	// reaches Head does that prove all of the batch identical.
 	Echo record.Hash `json:"echo,omitzero"`
-	// Seen is the index of the last leaf under this id, in the chain or not.
+	// Leaves counts those under this id, in the chain or not. Seen is the index of the last.
+	Leaves   uint64 `json:"leaves"`
 	Seen     uint64 `json:"seen"`
 	Disputed bool   `json:"disputed,omitzero"`
 
@@ -99,14 +99,14 @@ func (l *Ledger) Add(e *Entry) {
 	}
 	switch c := l.last; {
 	case c != nil:
-		c.Seen = e.index
+		c.Leaves, c.Seen = c.Leaves+1, e.index
 		c.Disputed = c.Disputed || !l.follow(c, e)
 	case e.class != record.ClassOpen:
-		l.Loose.add(e.fault(Stray, fmt.Sprintf("no open leaf of the recorder with key id %s comes before it", key.recorder)))
+		l.Loose.add(e.fault(Stray, "no open leaf of its recorder, key id "+key.recorder.String()+", is before it"))
 	case !l.signed(e):
 		l.Loose.add(e.fault(BadSignature, "the open leaf's signature does not verify"))
 	default:
-		c = &Chain{Run: l.opened(e), Head: e.hash, Seen: e.index, key: key}
+		c = &Chain{Run: l.opened(e), Head: e.hash, Leaves: 1, Seen: e.index, key: key}
 		l.Chains, l.byKey[key] = append(l.Chains, c), c
 	}
 }
