@@ -14,7 +14,7 @@ import (
 
 func init() { commands = append(commands, newRecordCommand) }
 
-// recordFlags are the flags that both forms of "hoplog record" take.
+// recordFlags are the flags that "hoplog mcp" and both forms of "hoplog record" take.
 type recordFlags struct {
 	recorderFlags
 	subject string
@@ -24,25 +24,47 @@ type recordFlags struct {
 func newRecordCommand() *cobra.Command {
 	var flags recordFlags
 	var eventsFile string
+	var agent agentFlags
 	cmd := &cobra.Command{
-		Use:   "record --events FILE --out BUNDLE",
-		Short: "Record a stream of events",
-		Example: `  hoplog record --events trace.jsonl --out run.hoplog
+		Use:   "record (--policy FILE -- COMMAND... | --events FILE) --out BUNDLE",
+		Short: "Record an agent behind a policy, or a stream of events",
+		Long: `With --policy, run an unmodified agent in a sandbox whose only door is the broker.
+Every model call, tool call and web request is decided, recorded, and only then
+sent. Shell commands and file edits do not cross the broker; the changes to
+--workdir are recorded when the agent ends. Its exit status becomes hoplog's.
+
+With --events, record what another program reports, one JSON object a line.`,
+		Example: `  hoplog record --policy policy.yaml --model https://api.openai.com/v1 --out run.hoplog -- python3 agent.py
+  hoplog record --policy policy.yaml --workdir . --timeout 20m --out runs/ -- sh fix.sh
+  hoplog record --policy policy.yaml --steps browse.yaml --out run.hoplog
+  hoplog record --events trace.jsonl --out run.hoplog
   my-agent | hoplog record --events - --subject nightly --out run.hoplog`,
 		GroupID: groupRecord,
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if eventsFile == "" {
-				return errors.New("name the events to record with --events FILE, or --events - for standard input")
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case eventsFile == "" && agent.policy == "":
+				return errors.New("give --policy FILE and a command to record an agent, or name the events to " +
+					"record with --events FILE (- is standard input)")
+			case eventsFile == "":
+				return recordAgent(cmd, &flags, &agent, args)
+			case len(args) > 0 || agent.given():
+				return errors.New("--events runs no command, so it takes none, and none of an agent's flags")
 			}
 			return recordEvents(cmd, &flags, eventsFile)
 		},
 	}
 	flags.add(cmd)
+	agent.add(cmd)
 	cmd.Flags().StringVar(&eventsFile, "events", "", "record each line of this JSON Lines `FILE` as it comes; - is standard input")
-	cmd.Flags().StringVar(&flags.subject, "subject", "", "the run's public `NAME` in the log (default: the file's name)")
-	cmd.Flags().StringVar(&flags.out, "out", "", "write the bundle to this `FILE`, or into this folder")
 	return cmd
+}
+
+func (f *recordFlags) add(cmd *cobra.Command) {
+	f.recorderFlags.add(cmd)
+	// What follows the command's first word is the command's own.
+	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().StringVar(&f.subject, "subject", "", "the run's public `NAME` in the log (default: the command's or file's name)")
+	cmd.Flags().StringVar(&f.out, "out", "", "write the bundle to this `FILE`, or into this folder")
 }
 
 func recordEvents(cmd *cobra.Command, flags *recordFlags, path string) error {

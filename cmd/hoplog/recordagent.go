@@ -1,0 +1,216 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"example.com/hoplog/broker/desk"
+	"example.com/hoplog/broker/mandate"
+	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/agent"
+	"example.com/hoplog/runner/agent/script"
+	"example.com/hoplog/runner/home"
+	"example.com/hoplog/sandbox"
+)
+
+// statusTimeout is what timeout(1) exits with.
+const statusTimeout = 124
+
+// gateFlags say what a gate enforces.
+type gateFlags struct{ policy, mandate string }
+
+func (f *gateFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.policy, "policy", "", "decide each action by this policy `FILE`")
+	flags.StringVar(&f.mandate, "mandate", "", "also keep within the signed mandate in this `FILE`")
+}
+
+func (f *gateFlags) config(cmd *cobra.Command) (config agent.Config, err error) {
+	config.Keys = agent.KeysFromEnv()
+	config.Notice = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), "hoplog:", line) }
+	if config.Policy, err = policy.Load(f.policy); err != nil {
+		return config, err
+	}
+	if f.mandate != "" {
+		if config.Mandate, err = mandate.Load(f.mandate); err != nil {
+			return config, err
+		}
+	}
+	for _, warning := range config.Policy.Warnings() {
+		config.Notice(plain.Line(warning))
+	}
+	h, err := home.Open("")
+	if err == nil {
+		config.Desk, err = desk.Open(filepath.Join(h.Dir, desk.Folder))
+	}
+	return config, err
+}
+
+// agentFlags set up an agent's sandbox.
+type agentFlags struct {
+	gateFlags
+	set *pflag.FlagSet
+
+	model, image, workdir, memory, steps string
+	mounts, env                          []string
+	timeout                              time.Duration
+	noIsolation                          bool
+}
+
+func (f *agentFlags) add(cmd *cobra.Command) {
+	f.set = pflag.NewFlagSet("agent", pflag.ContinueOnError)
+	f.gateFlags.add(f.set)
+	f.set.StringVar(&f.model, "model", "", "the model's base `URL`; its key comes from OPENAI_API_KEY or ANTHROPIC_API_KEY")
+	f.set.StringVar(&f.image, "image", "", "take the agent's tools from this local `IMAGE`, not the host's system folders")
+	f.set.StringArrayVar(&f.mounts, "mount", nil, "show the agent this `PATH[:TARGET]`, read-only; repeatable")
+	f.set.StringArrayVar(&f.env, "env", nil, "give the agent this `NAME[=VALUE]`; repeatable")
+	f.set.StringVar(&f.workdir, "workdir", "", "start in this `FOLDER` and let the agent write to it (default: the current one, read-only)")
+	f.set.StringVar(&f.memory, "memory", "", "the sandbox's memory, as a `SIZE` such as 8g (default 2g, or 4g for steps in a browser)")
+	f.set.DurationVar(&f.timeout, "timeout", 0, "stop the agent after this long, and exit 124")
+	f.set.StringVar(&f.steps, "steps", "", "play this `FILE` of steps in place of a command")
+	f.set.BoolVar(&f.noIsolation, "no-isolation", false, "run it as a plain process, which can go round the broker; the record says so")
+	cmd.Flags().AddFlagSet(f.set)
+}
+
+func (f *agentFlags) given() (given bool) {
+	f.set.VisitAll(func(flag *pflag.Flag) { given = given || flag.Changed })
+	return given
+}
+
+// command returns what the flags and arguments ask to be run.
+func (f *agentFlags) command(args []string) (c agent.Command, err error) {
+	switch {
+	case f.steps != "" && len(args) > 0:
+		return c, errors.New("give --steps or a command, not both")
+	case f.steps != "":
+		steps, err := script.Load(f.steps)
+		if err != nil {
+			return c, err
+		}
+		c = steps.Command()
+	case len(args) == 0 && f.image == "":
+		return c, errors.New("name the agent's command after --, as in: -- python3 agent.py")
+	}
+	if f.image != "" && f.noIsolation {
+		return c, errors.New("an --image needs a sandbox, so it cannot go with --no-isolation")
+	}
+	c.Args, c.Image, c.WorkDir, c.Timeout = args, f.image, f.workdir, f.timeout
+	c.HostSystem = c.HostSystem && f.image == ""
+	if f.memory != "" {
+		if c.Limits.Memory, err = units.RAMInBytes(f.memory); err != nil || c.Limits.Memory < sandbox.MinMemory {
+			return c, fmt.Errorf("--memory %q: give a size from 256m up, such as 8g", f.memory)
+		}
+		c.Limits.Tmp = 0
+	}
+	for _, setting := range f.env {
+		if name, _, hasValue := strings.Cut(setting, "="); name == "" {
+			return c, errors.New("--env takes NAME=VALUE, or a NAME that is set here")
+		} else if !hasValue {
+			value, ok := os.LookupEnv(name)
+			if !ok {
+				return c, errors.New("an --env names a variable that is not set here: export it, or give NAME=VALUE")
+			}
+			setting += "=" + value
+		}
+		c.Env = append(c.Env, setting)
+	}
+	for _, mount := range f.mounts {
+		source, target, _ := strings.Cut(strings.TrimSuffix(mount, ":ro"), ":")
+		if target != "" && (!filepath.IsAbs(target) || strings.Contains(target, ":")) {
+			return c, fmt.Errorf("--mount %s: the target is an absolute path, and only --workdir is writable", mount)
+		}
+		c.Mounts = append(c.Mounts, sandbox.Mount{Source: source, Target: target})
+	}
+	return c, nil
+}
+
+func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []string) (err error) {
+	job := agent.Job{Out: flags.out, Subject: flags.subject}
+	if job.Config, err = f.config(cmd); err != nil {
+		return err
+	}
+	if job.Command, err = f.command(args); err != nil {
+		return err
+	}
+	if err := runner.CheckOut(flags.out); err != nil {
+		return err
+	}
+	if job.Subject == "" {
+		job.Subject = subjectOf(cmp.Or(f.steps, strings.Join(args[:min(len(args), 1)], ""), f.image))
+	}
+	job.Model = f.model
+	c := &job.Command
+	c.Stdin, c.Stdout, c.Stderr, c.Terminal = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr(), f.steps == ""
+	if len(args) > 0 && f.workdir == "" && f.image == "" {
+		if err := c.StartHere(!f.noIsolation); err != nil {
+			job.Notice(fmt.Sprintf("the agent does not see the current folder, because %v; see --workdir and --mount", err))
+		}
+	}
+	surviveClosedPipes()
+
+	engine, err := sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: f.noIsolation})
+	if err != nil {
+		return err
+	}
+	defer engine.Close()
+	rec, err := flags.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer rec.Close()
+	outcome, result, err := agent.Record(cmd.Context(), rec, engine, job)
+	if result != nil {
+		describeAgent(cmd, result, job.Command)
+	}
+	err = flags.announce(cmd, rec, outcome, err)
+	switch {
+	case result == nil || outcome.Path == "":
+		return err
+	case errors.Is(err, agent.ErrTimeout):
+		return &cli.ExitError{Status: statusTimeout, Err: err}
+	case result.Stopped && result.Status == 0:
+		return err
+	}
+	return exitWith(result.Status, err)
+}
+
+// describeAgent says what the record of an agent does not hold.
+func describeAgent(cmd *cobra.Command, result *agent.Result, c agent.Command) {
+	w := cmd.ErrOrStderr()
+	if !result.Gated {
+		fmt.Fprintln(w, "Not isolated: the agent could go round the broker, so its steps are observed, not gated.")
+	}
+	if c.Workload != "" {
+		return
+	}
+	fmt.Fprint(w, "Shell commands and file edits do not cross the broker.")
+	if c.WorkDir != "" {
+		fmt.Fprintf(w, " Changes recorded in %s: %d.", shellWord(c.WorkDir), len(result.Changes))
+	}
+	fmt.Fprintln(w)
+}
+
+// exitWith ends a command with another program's status, printing err if there is one.
+func exitWith(status int, err error) error {
+	if status == 0 && err == nil {
+		return nil
+	}
+	return &cli.ExitError{Status: status, Err: err}
+}
+
+// surviveClosedPipes keeps a reader that leaves early, such as head, from
+// ending this process before it has written the bundle.
+func surviveClosedPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }

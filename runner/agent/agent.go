@@ -1,0 +1,189 @@
+// Package agent runs commands in sandboxes whose only door is the gate.
+//
+// For a run of one command, call [Record]. For several in one run, freeze
+// [Config.Frozen], then call [Open] and [Broker.Run] for each.
+package agent
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"net/netip"
+	"os"
+	"slices"
+
+	"example.com/hoplog/broker/desk"
+	"example.com/hoplog/broker/gate"
+	"example.com/hoplog/broker/gateway"
+	"example.com/hoplog/broker/gateway/scrub"
+	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/mandate"
+	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/runner"
+	"example.com/hoplog/sandbox"
+)
+
+// Config says what the agents of a run may reach. Only Policy is required.
+type Config struct {
+	Policy  *policy.Policy
+	Mandate *mandate.Mandate
+	// Model is the base URL of the model behind OPENAI_BASE_URL and ANTHROPIC_BASE_URL.
+	Model string
+	Keys  Keys
+	// Tools run in this process, and are called with POST $HOPLOG_DOOR/tools/NAME.
+	Tools map[string]gateway.Tool
+	// Desk is where actions wait for approval. Without one, every ask is refused.
+	Desk *desk.Desk
+	// Notice takes a line for the agent's owner, already escaped.
+	Notice func(string)
+
+	// Resolve and Roots replace the system's resolver and authorities, for sites of the caller's own.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	Roots   *x509.CertPool
+}
+
+// Keys are the real API keys, which no agent is given.
+type Keys struct{ OpenAI, Anthropic string }
+
+// KeysFromEnv returns the keys in OPENAI_API_KEY and ANTHROPIC_API_KEY.
+func KeysFromEnv() Keys {
+	return Keys{OpenAI: os.Getenv("OPENAI_API_KEY"), Anthropic: os.Getenv("ANTHROPIC_API_KEY")}
+}
+
+func (k Keys) scrubber(more ...string) scrub.Keys {
+	return scrub.New(append(more, k.OpenAI, k.Anthropic)...)
+}
+
+// parts returns the gate's share of the configuration, and the model if there is one.
+func (c Config) parts() (gate.Config, *gateway.Model, error) {
+	config := gate.Config{Policy: c.Policy, Mandate: c.Mandate, Desk: c.Desk, Notice: c.Notice, Resolve: c.Resolve}
+	if c.Model == "" {
+		return config, nil, nil
+	}
+	model, err := gateway.NewModel(c.Model, c.Keys.OpenAI, c.Keys.Anthropic)
+	if err != nil {
+		return config, nil, err
+	}
+	config.Upstreams = []string{model.URL()}
+	return config, model, nil
+}
+
+// Frozen checks the configuration, and returns what a run must freeze before [Open].
+func (c Config) Frozen() ([]journal.Content, error) {
+	config, _, err := c.parts()
+	if err != nil {
+		return nil, err
+	}
+	return config.Frozen(), nil
+}
+
+// Check reports what would make [Open] fail, such as an expired mandate, before a run is in the log.
+func (c Config) Check(ctx context.Context, rec *runner.Recorder) error {
+	config, _, err := c.parts()
+	if err != nil {
+		return err
+	}
+	origin, err := rec.Log.Origin(ctx)
+	if err != nil {
+		return err
+	}
+	return config.Check(origin)
+}
+
+// A Broker runs the commands of one run. They share its policy's counts and budgets.
+type Broker struct {
+	// Gate takes the caller's own artifacts and notes.
+	Gate *gate.Gate
+
+	journal *journal.Journal
+	engine  *sandbox.Engine
+	gateway *gateway.Gateway
+	keys    scrub.Keys
+}
+
+// Open returns the broker of a run that has started.
+func Open(j *journal.Journal, engine *sandbox.Engine, c Config) (*Broker, error) {
+	config, model, err := c.parts()
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{journal: j, engine: engine, keys: c.Keys.scrubber()}
+	if b.Gate, err = gate.New(j, config); err != nil {
+		return nil, err
+	}
+	b.gateway, err = gateway.New(gateway.Config{
+		Gate: b.Gate, Model: model, ScreenAnswers: c.Policy.ReadsAnswers(),
+		Keys: b.keys, Tools: c.Tools, Roots: c.Roots, Notice: c.Notice,
+	})
+	if err != nil {
+		return nil, errors.Join(err, b.Gate.Close())
+	}
+	return b, nil
+}
+
+// Close must be called before the run is sealed. An error means that it must fail instead.
+func (b *Broker) Close() error {
+	b.gateway.Close()
+	return b.Gate.Close()
+}
+
+// A Job is a run of one command.
+type Job struct {
+	Config
+	Command Command
+	// Subject is public. By default it is the command's name.
+	Subject string
+	// Out is where the bundle goes.
+	Out string
+	// Started, if set, is called once the run has its id.
+	Started func(*runner.Run)
+}
+
+// Record runs a command as a run of its own.
+//
+// The run is sealed however the command ends by itself, since the record is
+// then whole. It fails if hoplog had to stop the command. The Result is nil if
+// the command never ran.
+func Record(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job Job) (*runner.Outcome, *Result, error) {
+	frozen, err := job.Frozen()
+	if err != nil {
+		return nil, nil, err
+	}
+	command := job.Command
+	if err := errors.Join(job.Check(ctx, rec), command.check(job.Keys.scrubber())); err != nil {
+		return nil, nil, err
+	}
+	if engine.Isolated() {
+		if err := keepsOut(command.WorkDir, rec.Home.Dir); err != nil {
+			return nil, nil, err
+		}
+	}
+	if command.Image != "" {
+		// By its digest, the image that runs is the one that was frozen.
+		if command.Image, err = engine.Resolve(ctx, command.Image); err != nil {
+			return nil, nil, err
+		}
+	}
+	if job.Subject == "" {
+		job.Subject = command.name()
+	}
+	var result *Result
+	outcome, err := rec.Record(ctx, runner.Job{
+		Subject: job.Subject, Rules: gate.Rules, Out: job.Out,
+		Frozen: slices.Concat(frozen, command.frozen(job.Command.Image)),
+	}, func(ctx context.Context, run *runner.Run) error {
+		if job.Started != nil {
+			job.Started(run)
+		}
+		b, err := Open(run.Journal, engine, job.Config)
+		if err != nil {
+			return err
+		}
+		result, err = b.Run(ctx, command)
+		if closed := b.Close(); err == nil {
+			err = closed
+		}
+		return err
+	})
+	return outcome, result, err
+}

@@ -1,0 +1,162 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"example.com/hoplog/broker/gate/rules"
+	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/sandbox"
+	"example.com/hoplog/sandbox/findings"
+)
+
+// ErrTimeout is the error of a command that ran out of time.
+var ErrTimeout = errors.New("the agent ran out of time")
+
+// grace is how long a command has to end after SIGTERM.
+const grace = 3 * time.Second
+
+// A Result says how a command ended.
+type Result struct {
+	// Status is its exit status. A signal counts as 128 and its number.
+	Status int `json:"status"`
+	// Stopped says that hoplog ended it.
+	Stopped bool `json:"stopped,omitzero"`
+	// Gated says that its sandbox was measured, and left no way round the door.
+	Gated bool `json:"-"`
+	// Changes are those to its work folder.
+	Changes []Change `json:"-"`
+}
+
+// Run runs a command until it ends. It may be called several times, also at once.
+//
+// A status other than 0 is no error. With an error, the Result is nil if the
+// command never ran. After [ErrTimeout] the broker can go on to other commands.
+func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
+	if err := c.check(b.keys); err != nil {
+		return nil, err
+	}
+	before, err := survey(ctx, c.WorkDir, b.keys)
+	if err != nil {
+		return nil, err
+	}
+	door := b.gateway.Door(c.party())
+	defer door.Close()
+	spec := sandbox.Spec{
+		Name: c.party(), Command: c.Args, Workload: c.Workload, Input: c.Input,
+		Image: c.Image, HostSystem: c.HostSystem || c.Image == "" && c.Workload == "",
+		Env:    c.environment(b.gateway.AuthorityPin()),
+		Files:  map[string][]byte{authorityFile: b.gateway.Authority()},
+		Mounts: c.Mounts, WorkDir: c.WorkDir, Dir: c.Dir, Limits: c.Limits,
+		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Terminal: c.Terminal,
+		Door: door,
+	}
+	if b.engine.Isolated() && c.Workload == "" {
+		mounts, remove, err := browserPolicy(b.gateway.Authority())
+		if err != nil {
+			return nil, err
+		}
+		defer remove()
+		spec.Mounts = slices.Concat(c.Mounts, mounts)
+	}
+	box, err := b.engine.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	defer box.Close()
+	door.Address = box.DoorAddr()
+
+	result := &Result{}
+	if result.Gated, err = b.admit(c.party(), box.Findings()); err != nil {
+		return nil, err
+	}
+	if err := box.Run(); err != nil {
+		return nil, err
+	}
+	stopped := b.watch(ctx, box, c.Timeout)
+	// The door closes first: what is waiting for approval must not outlive the wish for it.
+	door.Close()
+	if result.Stopped = stopped != nil; result.Stopped {
+		result.Status = stop(box)
+	} else if result.Status, stopped = status(box.Wait(ctx)); stopped == nil {
+		stopped = b.gateway.ModelErr()
+	}
+	// The folder is read only once nothing can still write to it.
+	if err = box.Close(); err == nil {
+		result.Changes, err = b.recordChanges(context.WithoutCancel(ctx), c.party(), c.WorkDir, before)
+	}
+	if noted := b.Gate.Note(c.party(), "exit", result); b.Gate.Err() == nil {
+		err = errors.Join(err, noted)
+	} else if stopped != nil {
+		err = nil // it only repeats why the gate has shut
+	}
+	return result, errors.Join(stopped, err)
+}
+
+// admit records what was measured of a sandbox, and the coverage that follows from it.
+func (b *Broker) admit(party string, report findings.Report) (gated bool, err error) {
+	if _, err := b.journal.Append(journal.Hop{
+		From: party, To: "recorder", Kind: "isolation", Content: []journal.Content{journal.JSON("findings", report)},
+	}); err != nil {
+		return false, err
+	}
+	coverage := rules.Coverage{Level: rules.Observed, Detail: "no sandbox kept the agent from going round the broker"}
+	if inside, host := report.Inside, report.Host; inside != nil {
+		loopbackOnly := func(v findings.View) bool {
+			return !slices.ContainsFunc(v.Interfaces, func(name string) bool { return name != "lo" })
+		}
+		coverage.Probes = []rules.Probe{
+			{Name: "no interface but loopback", Held: loopbackOnly(inside.View) && (host == nil || loopbackOnly(host.View))},
+			{Name: "no raw socket to the host", Held: !inside.ReachedHost},
+			{Name: "isolation", Held: findings.Judge(report).Isolation.Status == findings.Held},
+		}
+		coverage.Detail = "the sandbox did not pass its probe"
+		if gated = !slices.ContainsFunc(coverage.Probes, func(p rules.Probe) bool { return !p.Held }); gated {
+			coverage.Level = rules.Gated
+			coverage.Detail = "shell commands and file edits inside the sandbox do not cross the broker"
+		}
+	}
+	return gated, b.Gate.Coverage(coverage)
+}
+
+// watch returns nil once the command has ended, or the reason to stop it.
+func (b *Broker) watch(ctx context.Context, box *sandbox.Sandbox, timeout time.Duration) error {
+	var late <-chan time.Time
+	if timeout > 0 {
+		late = time.After(timeout)
+	}
+	select {
+	case <-box.Done():
+		return nil
+	case <-late:
+		return fmt.Errorf("%w after %s", ErrTimeout, timeout)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-b.Gate.Done():
+		return b.Gate.Err()
+	case <-b.gateway.ModelGone():
+		return b.gateway.ModelErr()
+	}
+}
+
+// stop asks a command to end, and returns its status. Closing the sandbox kills one that stays.
+func stop(box *sandbox.Sandbox) int {
+	box.Signal(syscall.SIGTERM)
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	code, _ := status(box.Wait(ctx))
+	return code
+}
+
+func status(waited error) (int, error) {
+	if exit, ok := errors.AsType[*sandbox.ExitError](waited); ok {
+		return exit.Status, nil
+	} else if waited != nil {
+		return 128 + int(syscall.SIGKILL), waited
+	}
+	return 0, nil
+}
