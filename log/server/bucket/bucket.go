@@ -145,7 +145,7 @@ func (b *Bucket) Lock(ctx context.Context) (unlock func(), err error) {
 func (b *Bucket) Read(ctx context.Context, path string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	object, _, err := b.store.Get(ctx, path)
+	object, err := b.store.Get(ctx, path)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/aws-sdk-go-v2/feature/s3/manager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/logging"
@@ -75,22 +76,25 @@ func (s *Store) String() string { return "s3://" + path.Join(s.Bucket, s.Prefix)
 
 func (s *Store) key(name string) *string { return aws.String(path.Join(s.Prefix, name)) }
 
-// Get opens an object, and returns the size that the server claims for it. A
-// missing one gives [fs.ErrNotExist].
-func (s *Store) Get(ctx context.Context, name string) (io.ReadCloser, int64, error) {
+// Get opens an object. A missing one gives [fs.ErrNotExist].
+func (s *Store) Get(ctx context.Context, name string) (io.ReadCloser, error) {
 	out, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.Bucket, Key: s.key(name)})
 	if _, missing := errors.AsType[*types.NoSuchKey](err); missing {
 		err = fs.ErrNotExist
 	}
 	if err != nil {
-		return nil, 0, fmt.Errorf("reading %s/%s: %w", s, name, err)
+		return nil, fmt.Errorf("reading %s/%s: %w", s, name, err)
 	}
-	return out.Body, aws.ToInt64(out.ContentLength), nil
+	return out.Body, nil
 }
 
-// Put stores an object in one piece, in place of any other of that name.
-func (s *Store) Put(ctx context.Context, name string, content io.ReadSeeker) error {
-	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
+// Put stores an object of up to 156 GiB. It appears whole, in place of any other of that name.
+func (s *Store) Put(ctx context.Context, name string, content io.Reader) error {
+	uploader := manager.NewUploader(s.client, func(u *manager.Uploader) {
+		u.PartSize, u.Concurrency = 16<<20, 2 // S3 takes 10,000 parts
+		u.RequestChecksumCalculation = s.client.Options().RequestChecksumCalculation
+	})
+	_, err := uploader.Upload(ctx, &s3.PutObjectInput{
 		Bucket: &s.Bucket, Key: s.key(name), Body: content, CacheControl: aws.String("no-cache"),
 	})
 	if err != nil {
