@@ -82,6 +82,8 @@ func (g *Gate) draft(r policy.Request) (*draft, error) {
 		err = errors.New("a request's URL and headers are UTF-8")
 	case len(d.request.Body) > policy.MaxBody || len(head) > 6*policy.MaxHead:
 		err = fmt.Errorf("%w, with its hidden values replaced", tooLong)
+	case g.config.Policy.HidesContent() && !d.audited(g.config.Policy):
+		err = errors.New("the request reads differently once its hidden values are replaced")
 	}
 	if err != nil {
 		d.keeper.abandon()
@@ -93,6 +95,19 @@ func (g *Gate) draft(r policy.Request) (*draft, error) {
 		journal.Opened(rules.ContentRequest, d.head.Nonce, d.head.Data),
 		journal.Opened(rules.ContentBody, d.body.Nonce, d.body.Data))
 	return d, nil
+}
+
+// audited makes the verifier's check first, so that no request, however odd,
+// can spoil an honest run's bundle.
+func (d *draft) audited(p *policy.Policy) bool {
+	if d.keeper.content == nil {
+		return true
+	}
+	found, exposed := p.Markers(d.request)
+	return !exposed && !slices.ContainsFunc(d.keeper.content, func(c journal.Content) bool {
+		_, ok := found[c.Hash()]
+		return !ok
+	})
 }
 
 func (g *Gate) decide(ctx context.Context, party string, r policy.Request, ref uint64) (*Pass, error) {

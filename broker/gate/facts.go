@@ -13,20 +13,27 @@ import (
 )
 
 // Artifact records a file that the run produced, and returns its SHA-256. The
-// name is for people, and may be any text.
+// name is for people, and may be any text. A file that holds a hidden value is
+// hidden whole, and its digest is neither recorded nor returned.
 func (g *Gate) Artifact(party, name string, content io.Reader) (record.Hash, error) {
-	stream, sum := g.journal.NewStream(rules.ContentFile), sha256.New()
-	defer stream.Discard()
-	size, err := io.Copy(io.MultiWriter(stream, sum), content)
+	r, sum, k := g.newRecording(rules.ContentFile, 0, nil), sha256.New(), g.newKeeper()
+	defer r.stream.Discard()
+	size, err := io.Copy(io.MultiWriter(r, sum), content)
 	if err != nil {
 		return record.Hash{}, err
 	}
-	file, err := stream.Finish()
-	if err != nil {
-		return record.Hash{}, err
+	file, err := r.body(k)
+	artifact := rules.Artifact{Name: g.discreet(name), Size: uint64(size), Unsearched: r.response.Unsearched}
+	if k.whole == nil {
+		artifact.SHA256 = record.Hash(sum.Sum(nil))
 	}
-	artifact := rules.Artifact{Name: validText(name), Size: uint64(size), SHA256: record.Hash(sum.Sum(nil))}
-	return artifact.SHA256, g.append(party, rules.KindArtifact, "", journal.JSON(rules.ContentArtifact, artifact), file)
+	if err == nil {
+		err = g.append(party, rules.KindArtifact, "", journal.JSON(rules.ContentArtifact, artifact), file)
+	}
+	if err != nil {
+		k.abandon()
+	}
+	return artifact.SHA256, err
 }
 
 // Coverage records how much had to pass the gate. A run needs it at least
@@ -54,7 +61,7 @@ func (g *Gate) Observe(party string, r policy.Request, status int, reply []byte)
 		return err
 	}
 	d.keeper.recorded() // so that an echo in this very reply is found
-	recording := g.newRecording(status, nil)
+	recording := g.newRecording(rules.ContentReply, status, nil)
 	recording.held = reply
 	content, err := recording.finish(d.keeper)
 	if err == nil {

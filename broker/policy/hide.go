@@ -91,9 +91,16 @@ func replace(part []byte, spans []span, commit Commit) []byte {
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
 	var out []byte
 	at := 0
-	for _, s := range spans {
-		if s.start = max(s.start, at); s.start >= s.end {
+	for i, s := range spans {
+		if s.start < at || s.start == s.end {
 			continue
+		}
+		// Patterns can overlap; one marker then covers them all.
+		for _, next := range spans[i+1:] {
+			if next.start >= s.end {
+				break
+			}
+			s.end = max(s.end, next.end)
 		}
 		prefix := markerPrefix
 		if s.quote != "" {

@@ -2,6 +2,8 @@ package policy
 
 import (
 	"errors"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,11 +25,27 @@ var AdviceNames = []string{"injection", "tainted", "novel", "burst", "growth"}
 func (r *Rule) selects(a *Action) bool {
 	return r.Action == a.Type && anyGlob(r.Methods, a.Method) &&
 		(r.Tools == nil || a.Tool != "" && anyGlob(r.Tools, a.Tool)) &&
-		(anyGlob(r.Paths, a.Path) || a.Path != "" && anyGlob(r.Paths, a.Path+"/")) &&
+		r.selectsPath(a.Path) &&
 		(r.hosts == nil || slices.ContainsFunc(r.hosts, func(p hostPattern) bool {
 			// A denied address stays denied under any name.
 			return p.matches(a.Host, a.Port) || r.Decision == Deny && p.matches(a.Address.String(), a.Port)
 		}))
+}
+
+// Some servers drop what follows a ";" in a segment, and others do not.
+var pathParameter = regexp.MustCompile(`;[^/]*`)
+
+// selectsPath gives the benefit of the doubt to the stricter rules.
+func (r *Rule) selectsPath(p string) bool {
+	matches := func(p string) bool { return anyGlob(r.Paths, p) || p != "" && anyGlob(r.Paths, p+"/") }
+	if r.Paths == nil || !strings.Contains(p, ";") {
+		return matches(p)
+	}
+	bare := path.Clean(pathParameter.ReplaceAllString(p, ""))
+	if r.Decision == Allow {
+		return matches(p) && matches(bare)
+	}
+	return matches(p) || matches(bare)
 }
 
 func (r *Rule) matches(a *Action, advice Advice) (bool, error) {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Load reads a policy file.
@@ -35,6 +37,7 @@ func Parse(filename string, data []byte) (*Policy, error) {
 	if len(data) > MaxFile {
 		return nil, fmt.Errorf("%s: a policy has at most %d bytes", filename, MaxFile)
 	}
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	var root, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	switch err := decoder.Decode(&root); {
@@ -43,11 +46,15 @@ func Parse(filename string, data []byte) (*Policy, error) {
 	case err != nil:
 		return nil, fmt.Errorf("%s: not valid YAML: %s", filename, strings.TrimPrefix(err.Error(), "yaml: "))
 	}
-	if err := decoder.Decode(&second); err != io.EOF && (err != nil || second.Content[0].Value+second.Content[0].Tag != "!!null") {
-		return nil, fmt.Errorf("%s: a second YAML document follows the policy: remove the --- line between them", filename)
+	for {
+		if err := decoder.Decode(&second); err == io.EOF {
+			break
+		} else if err != nil || second.Content[0].Tag != "!!null" {
+			return nil, fmt.Errorf("%s: a second YAML document follows the policy: remove the --- between them", filename)
+		}
 	}
 	p, lines := blank(), map[string]int{}
-	err := p.read(value{Node: root.Content[0], key: "a policy", lines: lines})
+	err := p.read(value{Node: root.Content[0], key: "a policy", lines: lines, bangs: bangs(data)})
 	if err == nil {
 		err = p.Check()
 	}
@@ -126,6 +133,22 @@ type value struct {
 	*yaml.Node
 	key, path string
 	lines     map[string]int
+	bangs     map[[2]int]bool
+}
+
+// bangs returns the line and column of each "!". Unquoted, one starts a YAML
+// tag, and the parser drops it without trace: "! has(x)" would mean "has(x)".
+func bangs(data []byte) map[[2]int]bool {
+	found := map[[2]int]bool{}
+	line, column := 1, 0
+	for _, r := range strings.ReplaceAll(string(data), "\r\n", "\n") {
+		if column++; strings.ContainsRune("\n\r\u0085\u2028\u2029", r) {
+			line, column = line+1, 0
+		} else if r == '!' {
+			found[[2]int{line, column}] = true
+		}
+	}
+	return found
 }
 
 type reader func(value) error
@@ -133,7 +156,7 @@ type reader func(value) error
 func (v value) child(node *yaml.Node, key, step string, line int) value {
 	path := strings.TrimPrefix(v.path+"."+step, ".")
 	v.lines[path] = line
-	return value{cmp.Or(node.Alias, node), key, path, v.lines}
+	return value{cmp.Or(node.Alias, node), key, path, v.lines, v.bangs}
 }
 
 func (v value) mapping(readers map[string]reader) error {
@@ -182,8 +205,7 @@ func (v value) list(read reader) error {
 
 func text(to *string) reader {
 	return func(v value) error {
-		// Unquoted, "!x" is a YAML tag, and would vanish from a condition.
-		if v.Kind != yaml.ScalarNode || v.Tag == "!!null" || v.Style&yaml.TaggedStyle != 0 || v.Value == "" {
+		if v.Kind != yaml.ScalarNode || v.Tag == "!!null" || v.Value == "" || v.bangs[[2]int{v.Line, v.Column}] {
 			return faultf(v.path, "%s needs text here; put it in quotes if it has ! { [ or a colon", v.key)
 		}
 		*to = v.Value

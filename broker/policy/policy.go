@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -166,4 +167,34 @@ func (p *Policy) Warnings() []string {
 		}
 	}
 	return warnings
+}
+
+// String puts the rule's conditions and limits on one line.
+func (r *Rule) String() string {
+	parts := []string{string(r.Action)}
+	add := func(label string, values ...string) {
+		if text := strings.Join(values, " or "); text != "" {
+			parts = append(parts, label+text)
+		}
+	}
+	add("", r.Tools...)
+	add("", r.Methods...)
+	add("to ", r.Hosts...)
+	add("at ", r.Addresses...)
+	add("path ", r.Paths...)
+	add("when ", r.When)
+	text := strings.Join(parts, " ")
+	if r.MaxCalls > 0 {
+		text += fmt.Sprintf("; at most %d calls", r.MaxCalls)
+	}
+	if r.Rate != nil {
+		text += fmt.Sprintf("; at most %d in %d seconds", r.Rate.Calls, r.Rate.Seconds)
+	}
+	if r.Total != nil {
+		text += fmt.Sprintf("; %s adds up to at most %d", r.Total.Of, r.Total.Max)
+	}
+	if r.Once != "" {
+		text += "; once for each " + r.Once
+	}
+	return text
 }

@@ -42,8 +42,9 @@ const (
 	ContentFile      = "file"     // the bytes of an artifact
 	ContentCoverage  = "coverage" // Coverage
 
-	// HiddenReply replaces ContentReply where the reply holds something hidden.
+	// These replace ContentReply and ContentFile where they hold something hidden.
 	HiddenReply = record.HiddenPrefix + ContentReply
+	HiddenFile  = record.HiddenPrefix + ContentFile
 )
 
 // The decisions of a result hop.
@@ -71,9 +72,12 @@ type Response struct {
 
 // An Artifact describes a file that a run produced.
 type Artifact struct {
-	Name   string      `json:"name"`
-	Size   uint64      `json:"size"`
-	SHA256 record.Hash `json:"sha256"`
+	Name string `json:"name"`
+	Size uint64 `json:"size"`
+	// SHA256 is zero for a hidden file: it would confirm a guess at the content.
+	SHA256 record.Hash `json:"sha256,omitzero"`
+	// Unsearched says that the file was too long to search for hidden values.
+	Unsearched bool `json:"unsearched,omitzero"`
 }
 
 // A Level says how much of what an agent did had to pass the gate.
@@ -106,4 +110,17 @@ func ReadRequest(hop *record.Hop) (*policy.Request, error) {
 		r.Body, err = hop.Content(ContentBody)
 	}
 	return r, err
+}
+
+// A Summary is what a replay found a run to add up to.
+type Summary struct {
+	Allowed   uint64 `json:"allowed"`  // at once
+	Asked     uint64 `json:"asked"`    // whatever became of them
+	Approved  uint64 `json:"approved"` // of those asked
+	Denied    uint64 `json:"denied"`   // at once, refusals included
+	Observed  uint64 `json:"observed"`
+	Artifacts uint64 `json:"artifacts"`
+	// Unknown lists the actions that were let through and have no result.
+	Unknown  []uint64 `json:"unknown,omitempty"`
+	Coverage Level    `json:"coverage,omitempty"`
 }

@@ -26,7 +26,7 @@ import (
 const (
 	// MaxSource bounds an expression, in characters.
 	MaxSource = 4096
-	// MaxCost bounds one evaluation, in CEL's units. Searching 10 bytes costs about one.
+	// MaxCost bounds one evaluation, in CEL's units. Searching 100 bytes for one costs 1.
 	MaxCost = 5_000_000
 )
 
@@ -52,6 +52,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.ParserExpressionSizeLimit(MaxSource),
 		cel.CrossTypeNumericComparisons(true),
 		cel.DefaultUTCTimeZone(true),
+		cel.CostModelVersion(1),
 		cel.ASTValidators(cel.ValidateRegexLiterals()),
 		ext.Strings(ext.StringsVersion(5)),
 	}

@@ -1,0 +1,234 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/hoplog/broker/approval"
+	"example.com/hoplog/broker/approval/sshagent"
+	"example.com/hoplog/broker/desk"
+	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/runner/home"
+)
+
+func init() { commands = append(commands, newApproveCommand) }
+
+const signingKeyUsage = "sign with this key `FILE`: one from hoplog keygen, or the .pub of an Ed25519 key in ssh-agent"
+
+type approveFlags struct {
+	key                     string
+	deny, yes, body, asJSON bool
+	wait                    time.Duration
+}
+
+func newApproveCommand() *cobra.Command {
+	var f approveFlags
+	cmd := &cobra.Command{
+		Use:   "approve [ACTION]",
+		Short: "List the actions that wait for approval, or sign an answer to one",
+		Long: "Without ACTION, list what waits in this home's runs. With it, show that action and sign a grant\n" +
+			"or a denial. ACTION is an id from the list, its number alone, or \"next\" for the oldest.\n\n" +
+			"The words are derived here from the request, and the signature covers both. Without --key,\n" +
+			"ssh-agent is asked for any approver's key.",
+		Example: `  hoplog approve
+  hoplog approve 3f9a61c0-12 --key approver.key
+  hoplog approve next --wait 10m --key ~/.ssh/id_ed25519.pub
+  hoplog approve 12 --deny --key approver.key`,
+		GroupID: groupParties,
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 && (f.deny || f.yes || f.body) {
+				return errors.New(`name the action: its id from hoplog approve, or "next"`)
+			}
+			h, err := home.Open("")
+			if err != nil {
+				return err
+			}
+			d, err := desk.Open(h.Path(desk.Folder))
+			if err != nil {
+				return err
+			}
+			tickets, err := f.waiting(cmd, d, strings.Join(args, ""))
+			switch {
+			case err != nil:
+				return err
+			case f.asJSON:
+				return printTicketsJSON(cmd.OutOrStdout(), tickets)
+			case len(args) == 0:
+				printTickets(cmd, tickets)
+				return nil
+			case len(tickets) == 0:
+				return &cli.ExitError{Status: 1, Err: desk.ErrGone}
+			case len(tickets) > 1 && args[0] != "next":
+				return fmt.Errorf("%s names an action in each of %d runs: give its whole id", args[0], len(tickets))
+			case f.body:
+				_, err := fmt.Fprintln(cmd.OutOrStdout(), plain.Text(string(tickets[0].BodyOpening.Data)))
+				return err
+			}
+			return f.answer(cmd, d, tickets[0])
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.key, "key", "", signingKeyUsage)
+	flags.BoolVar(&f.deny, "deny", false, "deny the action")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "grant without asking")
+	flags.BoolVar(&f.body, "body", false, "print the request's whole body, and sign nothing")
+	flags.DurationVar(&f.wait, "wait", 0, "wait this long for an action to appear")
+	flags.BoolVar(&f.asJSON, "json", false, "list as JSON, and sign nothing")
+	cmd.MarkFlagsMutuallyExclusive("deny", "body", "json")
+	cmd.MarkFlagsMutuallyExclusive("yes", "body", "json")
+	return cmd
+}
+
+// waiting returns the tickets that name fits, once there is one or the wait is over.
+func (f *approveFlags) waiting(cmd *cobra.Command, d *desk.Desk, name string) ([]*approval.Ticket, error) {
+	run, seq, hasRun := strings.Cut(name, "-")
+	if !hasRun {
+		run, seq = "", run
+	}
+	for deadline := time.Now().Add(f.wait); ; {
+		tickets, refused := d.Waiting()
+		tickets = slices.DeleteFunc(tickets, func(t *approval.Ticket) bool {
+			return name != "" && name != "next" && (fmt.Sprint(t.Seq) != seq || !strings.HasPrefix(t.Run.String(), run))
+		})
+		if len(tickets) == 0 && (refused != nil || !time.Now().Before(deadline)) {
+			return nil, refused
+		} else if len(tickets) > 0 {
+			if refused != nil {
+				cmd.PrintErrln("Warning:", plain.Text(refused.Error()))
+			}
+			return tickets, nil
+		}
+		select {
+		case <-cmd.Context().Done():
+			return nil, context.Cause(cmd.Context())
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+func printTickets(cmd *cobra.Command, tickets []*approval.Ticket) {
+	for _, t := range tickets {
+		printTicket(cmd.OutOrStdout(), t)
+	}
+	if len(tickets) == 0 {
+		cmd.PrintErrln("Nothing waits for approval.")
+	} else {
+		cmd.PrintErrf("To answer one: hoplog approve %s --key FILE\n", tickets[0].ShortID())
+	}
+}
+
+func printTicket(w io.Writer, t *approval.Ticket) {
+	fmt.Fprintf(w, "Action %s waits until %s\n%s", t.ShortID(), t.Expiry().Local().Format(time.DateTime), indent(t.Text))
+	for _, q := range t.Quorums {
+		fmt.Fprintf(w, "  The rule %s needs %d of: %s\n", plain.Line(q.Rule), q.Need, keyNames(q.Keys))
+	}
+	if len(t.Granted) > 0 {
+		fmt.Fprintf(w, "  Granted so far by: %s\n", keyNames(t.Granted))
+	}
+}
+
+func printTicketsJSON(w io.Writer, tickets []*approval.Ticket) error {
+	list := []map[string]any{}
+	for _, t := range tickets {
+		list = append(list, map[string]any{
+			"id": t.ID(), "run": t.Run, "seq": t.Seq, "text": t.Text, "expires": t.Expiry(),
+			"quorums": t.Quorums, "granted": t.Granted,
+		})
+	}
+	return cli.PrintJSON(w, list)
+}
+
+func (f *approveFlags) answer(cmd *cobra.Command, d *desk.Desk, t *approval.Ticket) error {
+	signer, err := signingKey(f.key, t.Approvers())
+	if err != nil {
+		return err
+	}
+	printTicket(cmd.OutOrStdout(), t)
+	grant := !f.deny
+	if !f.deny && !f.yes {
+		cmd.PrintErrf("Sign as %s? Type grant or deny; anything else signs nothing: ", keyNames([]string{signer.VKey()}))
+		switch word := readWord(cmd); word {
+		case "grant", "yes", "y":
+		case "deny":
+			grant = false
+		default:
+			return &cli.ExitError{Status: 1, Err: errors.New("nothing was signed (a script grants with --yes)")}
+		}
+	}
+	signed, err := t.Sign(signer, grant)
+	if err != nil {
+		return err
+	}
+	if err := d.Answer(cmd.Context(), signed); err != nil {
+		return &cli.ExitError{Status: 1, Err: err}
+	}
+	outcome := "Denied: nothing is sent."
+	if poll := t.Poll(); grant {
+		poll.Granted, outcome = append(poll.Granted, signer.VKey()), "Granted."
+		if n := poll.Lacking(); n > 0 {
+			outcome = fmt.Sprintf("Granted. It needs %d more.", n)
+		}
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
+	return err
+}
+
+// readWord reads a line, or nothing once Ctrl-C is pressed.
+func readWord(cmd *cobra.Command) string {
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(io.LimitReader(cmd.InOrStdin(), 256)).ReadString('\n')
+		typed <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-typed:
+		return word
+	case <-cmd.Context().Done():
+		return ""
+	}
+}
+
+// signingKey returns the key in a file, or the one in ssh-agent that the file
+// or else the list names. The list's name for a key wins over an SSH comment.
+func signingKey(path string, listed []string) (record.Signer, error) {
+	if path == "" {
+		signer, err := sshagent.Find(listed)
+		if err != nil {
+			return nil, fmt.Errorf("%w. Or name a key file with --key", err)
+		}
+		return signer, nil
+	}
+	data, err := cli.ReadFile(path, 64<<10)
+	switch {
+	case err != nil:
+		return nil, err
+	case bytes.Contains(data, []byte("OPENSSH PRIVATE KEY")):
+		return nil, fmt.Errorf("%s is an SSH private key: load it with ssh-add, and pass its .pub file", path)
+	case !bytes.Contains(data, []byte(" AAAA")):
+		return home.ReadKey(path)
+	}
+	vkey, err := policy.FromSSH(string(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	public, _ := record.PublicKey(vkey)
+	for _, other := range listed {
+		if key, _ := record.PublicKey(other); key.Equal(public) {
+			vkey = other
+		}
+	}
+	return sshagent.Find([]string{vkey})
+}
