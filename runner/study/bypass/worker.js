@@ -1,0 +1,2 @@
+const target = new URL(location).searchParams.get("target");
+addEventListener("install", (event) => event.waitUntil(fetch(target, { mode: "no-cors" }).catch(() => {})));
