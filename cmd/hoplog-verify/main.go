@@ -12,5 +12,6 @@ func main() {
 	cmd := cli.NewVerifyCommand("hoplog-verify")
 	cmd.Version = cli.Version()
 	cmd.CompletionOptions.DisableDefaultCmd = true
+	addVectorsFlag(cmd)
 	os.Exit(cli.Run(cmd))
 }

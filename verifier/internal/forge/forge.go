@@ -113,9 +113,12 @@ func (r *Run) Nonce() (n record.Nonce) {
 func (r *Run) Trust() *trust.Policy { return must(trust.FromKey(r.Log.Key.VKey())) }
 
 // Open adds the open hop.
-func (r *Run) Open(setting lifecycle.Setting) {
+func (r *Run) Open(setting lifecycle.Setting) { r.OpenWith(Content{lifecycle.ContentSetting: setting}) }
+
+// OpenWith adds an open hop with any content.
+func (r *Run) OpenWith(content Content) {
 	r.add(record.Leaf{Class: record.ClassOpen, Nonce: r.nonce, Key: r.Recorder.VKey(), Subject: Subject},
-		Hop{Kind: record.KindOpen, Content: Content{lifecycle.ContentSetting: setting}})
+		Hop{Kind: record.KindOpen, Content: content})
 }
 
 // Freeze adds the freeze hop, with the name of its rules and any other content.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/verifier/trust"
 )
 
 // A Log is a Merkle log in memory that takes any entry and signs any tree.
@@ -70,4 +71,9 @@ func (l *Log) InclusionProof(_ context.Context, index uint64) ([][]byte, error) 
 // ConsistencyProof leads from an earlier size to the whole tree.
 func (l *Log) ConsistencyProof(_ context.Context, oldSize uint64) ([][]byte, error) {
 	return l.tree.ConsistencyProof(min(oldSize, l.Size()), l.Size())
+}
+
+// ConsistencyBetween leads from a checkpoint of this log to a later size.
+func (l *Log) ConsistencyBetween(checkpoint []byte, size uint64) [][]byte {
+	return must(l.tree.ConsistencyProof(must(trust.Peek(checkpoint)).Size, size))
 }

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/verifier/conformance"
+)
+
+// addVectorsFlag lets a reviewer test this very binary before trusting it.
+func addVectorsFlag(cmd *cobra.Command) {
+	var vectors bool
+	cmd.Flags().BoolVar(&vectors, "vectors", false, "take the argument for a folder of conformance vectors, and run them")
+	cmd.Example += "\n  hoplog-verify --vectors verifier/testdata/vectors"
+	verify := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if vectors {
+			return runVectors(cmd, args[0])
+		}
+		return verify(cmd, args)
+	}
+}
+
+func runVectors(cmd *cobra.Command, dir string) error {
+	vectors, err := conformance.Load(dir)
+	if err != nil {
+		return err
+	}
+	failed := 0
+	for _, v := range vectors {
+		if err := v.Check(dir); err != nil {
+			failed++
+			fmt.Fprintf(cmd.OutOrStdout(), "FAIL %s: %s\n", plain.Line(v.Name), plain.Text(err.Error()))
+		}
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "%d passed, %d failed\n", len(vectors)-failed, failed)
+	if failed > 0 {
+		return cli.ErrVerdict
+	}
+	return nil
+}
