@@ -58,7 +58,7 @@ func Export(ctx context.Context, out io.Writer, source Source) error {
 				return fmt.Errorf("the checkpoint that hop %d cites: %w", hop.Leaf.Seq, err)
 			}
 		}
-		if hop.Leaf.Class == record.ClassTerminal {
+		if hop.Leaf.Class == record.ClassTerminal && frame.TerminalProof == nil {
 			path, err := source.Tree.InclusionProof(ctx, hop.Index)
 			if err != nil {
 				return err

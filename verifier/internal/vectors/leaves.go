@@ -23,9 +23,9 @@ func leaves(v *set) {
 	const broken, malformed = "INVALID chain=FAIL inclusion=PASS", "INVALID bundle=FAIL"
 	signed("wrong-prev", "A logged hop does not follow the one before.", broken, hopMiddle,
 		func(_ *scene, l *record.Leaf) { l.Prev[0] ^= 1 })
-	signed("skipped-number", "A sequence number is skipped.", broken+" terminal=FAIL", hopMiddle,
+	signed("skipped-number", "A sequence number is skipped.", broken+" terminal=FAIL consistency=FAIL", hopMiddle,
 		func(_ *scene, l *record.Leaf) { l.Seq++ })
-	signed("repeated-number", "A sequence number is used twice.", broken+" terminal=FAIL", hopLast,
+	signed("repeated-number", "A sequence number is used twice.", broken+" terminal=FAIL consistency=FAIL", hopLast,
 		func(_ *scene, l *record.Leaf) { l.Seq-- })
 	signed("other-run", "A hop of another run is chained in.", broken, hopMiddle,
 		func(_ *scene, l *record.Leaf) { l.Run[0] ^= 1 })

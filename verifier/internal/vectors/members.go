@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+
+	"github.com/klauspost/compress/flate"
 )
 
 // A member is one file of a bundle.
@@ -25,6 +27,8 @@ func (s *scene) repack(edit func([]member) []member) {
 	}
 	var out bytes.Buffer
 	w := zip.NewWriter(&out)
+	// go.mod pins this compressor, so the vectors do not change with the version of Go.
+	w.RegisterCompressor(zip.Deflate, func(to io.Writer) (io.WriteCloser, error) { return flate.NewWriter(to, flate.BestSpeed) })
 	for _, m := range edit(members) {
 		header := &zip.FileHeader{Name: m.name, Method: zip.Deflate, Comment: m.comment}
 		header.SetMode(m.mode | 0o644)
