@@ -34,14 +34,21 @@ func FromSSH(line string) (string, error) {
 	return "", errors.New("only SSH keys of the type ssh-ed25519 can sign: make one with ssh-keygen -t ed25519")
 }
 
+// ApproverKey returns the verifier key in the text of a .pub file, whether
+// hoplog keygen or ssh-keygen wrote it. [Policy.Check] checks the key itself.
+func ApproverKey(text string) (string, error) {
+	if text = strings.TrimSpace(text); strings.Contains(text, " AAAA") {
+		return FromSSH(text)
+	}
+	return text, nil
+}
+
 func (v value) approver() (vkey string, err error) {
 	if err := text(&vkey)(v); err != nil {
 		return "", err
 	}
-	if vkey = strings.TrimSpace(vkey); strings.Contains(vkey, " AAAA") {
-		if vkey, err = FromSSH(vkey); err != nil {
-			return "", &fault{v.path, err}
-		}
+	if vkey, err = ApproverKey(vkey); err != nil {
+		return "", &fault{v.path, err}
 	}
 	return vkey, nil
 }
