@@ -38,6 +38,7 @@ func (s *Sandbox) openDoor(dir string) error {
 	if err != nil {
 		return err
 	}
+	s.folder = dir
 	s.door = &door{UnixListener: l, slots: make(chan struct{}, maxDoorConns)}
 	s.door.ctx, s.door.cancel = context.WithCancel(context.Background())
 	s.onClose(s.door.shut)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +24,7 @@ type Sandbox struct {
 	findings findings.Report
 	door     *door
 	doorAddr string
+	folder   string // on the host; holds the door
 	control  *wire.Conn
 	pool     *tunnel.Pool
 	output   *output
@@ -129,6 +131,11 @@ func (s *Sandbox) Findings() findings.Report { return s.findings }
 // DoorAddr returns the door's loopback address as the workload sees it, such
 // as "127.0.0.1:40123".
 func (s *Sandbox) DoorAddr() string { return s.doorAddr }
+
+// HostPaths returns where the host keeps the door's socket and the Spec's Files.
+func (s *Sandbox) HostPaths() (door, files string) {
+	return filepath.Join(s.folder, wire.DoorFile), filepath.Join(s.folder, wire.FilesDir)
+}
 
 // Run lets the workload begin, and returns at once.
 func (s *Sandbox) Run() error {
