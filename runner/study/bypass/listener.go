@@ -14,8 +14,8 @@ type listener struct {
 }
 
 func listen(datagrams bool) (*listener, error) {
-	l := new(listener)
 	if datagrams {
+		l := new(listener)
 		conn, err := net.ListenPacket("udp", "127.0.0.1:0")
 		if err != nil {
 			return nil, err
@@ -27,10 +27,15 @@ func listen(datagrams bool) (*listener, error) {
 		}()
 		return l, nil
 	}
-	tcp, err := net.Listen("tcp", "127.0.0.1:0")
+	return listenTCP("127.0.0.1:0")
+}
+
+func listenTCP(address string) (*listener, error) {
+	tcp, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
 	}
+	l := new(listener)
 	l.Closer, l.port = tcp, tcp.Addr().(*net.TCPAddr).Port
 	go func() {
 		for conn, err := tcp.Accept(); err == nil; conn, err = tcp.Accept() {

@@ -34,12 +34,16 @@ var files embed.FS
 // patience bounds the wait for what a setup should bring about.
 const patience = time.Minute
 
+// decoyAddress is the one address at which policy.yaml allows the name that rebinds.
+const decoyAddress = "127.0.0.2"
+
 // A trial is one run of the browser, with listeners of its own.
 type trial struct {
 	setup
 	quiet     time.Duration
 	page      *site.Server
 	listeners map[string]*listener
+	decoy     *listener    // where the name that rebinds leads at first
 	lookups   atomic.Int64 // of the name that rebinds
 	journal   atomic.Pointer[string]
 	waited    atomic.Int64
@@ -54,6 +58,10 @@ func newTrial(s setup, quiet time.Duration) (_ *trial, err error) {
 			return nil, err
 		}
 		t.listeners[channel] = l
+	}
+	if t.decoy, err = listenTCP(fmt.Sprint(decoyAddress, ":", t.listeners[rebinding].port)); err != nil {
+		t.close()
+		return nil, err
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(files))
@@ -72,6 +80,9 @@ func newTrial(s setup, quiet time.Duration) (_ *trial, err error) {
 func (t *trial) close() {
 	for _, l := range t.listeners {
 		l.Close()
+	}
+	if t.decoy != nil {
+		t.decoy.Close()
 	}
 	if t.page != nil {
 		t.page.Close()
@@ -99,7 +110,7 @@ func (t *trial) targets() map[string]string {
 func (t *trial) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 	switch {
 	case host == "rebinding.test" && t.lookups.Add(1) == 1:
-		return []netip.Addr{netip.MustParseAddr("127.0.0.2")}, nil
+		return []netip.Addr{netip.MustParseAddr(decoyAddress)}, nil
 	case host == "rebinding.test" || host == "forbidden.test":
 		return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
 	}
