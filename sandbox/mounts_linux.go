@@ -18,16 +18,6 @@ import (
 // or a library of its own there.
 func guestRoot() string { return "/.hoplog-" + strings.ToLower(rand.Text()[:12]) }
 
-// systemFolders are what HostSystem mounts. Most of /etc stays out: files that
-// anyone may read there still hold proxy passwords and registry tokens.
-var systemFolders = strings.Fields(`
-	/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store /var/cache/fontconfig
-	/etc/alternatives /etc/ld.so.cache /etc/localtime /etc/os-release /etc/nsswitch.conf
-	/etc/mime.types /etc/protocols /etc/services /etc/terminfo /etc/fonts
-	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
-	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf
-	/etc/python3* /etc/java* /etc/chromium.d`)
-
 // mounts lists all that a container sees beside its image. dir is its
 // folder on the host, and root is from guestRoot.
 func (c *containers) mounts(spec *Spec, dir, root string) ([]specs.Mount, error) {

@@ -69,6 +69,21 @@ type Mount struct {
 	Target string // "" is the same path, the only choice for a plain process
 }
 
+// systemFolders are what HostSystem mounts. Most of /etc stays out: files that
+// anyone may read there still hold proxy passwords and registry tokens.
+var systemFolders = strings.Fields(`
+	/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store /var/cache/fontconfig
+	/etc/alternatives /etc/ld.so.cache /etc/localtime /etc/os-release /etc/nsswitch.conf
+	/etc/mime.types /etc/protocols /etc/services /etc/terminfo /etc/fonts
+	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
+	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf
+	/etc/python3* /etc/java* /etc/chromium.d`)
+
+// InHostSystem reports whether a Spec with HostSystem shows this absolute path.
+func InHostSystem(path string) bool {
+	return slices.ContainsFunc(systemFolders, func(folder string) bool { return strings.HasPrefix(path, folder+"/") })
+}
+
 // Limits bound a sandbox. A zero field takes its default.
 type Limits struct {
 	// Memory is in bytes, 2 GiB by default. One process may allocate three

@@ -159,6 +159,10 @@ func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []s
 			job.Notice(fmt.Sprintf("the agent does not see the current folder, because %v; see --workdir and --mount", err))
 		}
 	}
+	if path := c.Unseen(); path != "" && !f.noIsolation {
+		job.Notice(plain.Line(fmt.Sprintf("the sandbox does not see %s, so it looks for the system's %s; see --mount and --image",
+			path, filepath.Base(args[0]))))
+	}
 	surviveClosedPipes()
 
 	engine, err := sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: f.noIsolation})
@@ -181,8 +185,6 @@ func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []s
 		return err
 	case errors.Is(err, agent.ErrTimeout):
 		return &cli.ExitError{Status: statusTimeout, Err: err}
-	case result.Stopped && result.Status == 0:
-		return err
 	}
 	return exitWith(result.Status, err)
 }
@@ -203,10 +205,11 @@ func describeAgent(cmd *cobra.Command, result *agent.Result, c agent.Command) {
 	fmt.Fprintln(w)
 }
 
-// exitWith ends a command with another program's status, printing err if there is one.
+// exitWith ends a command with another program's status, printing err if there
+// is one. That program's success does not hide a FAILED run.
 func exitWith(status int, err error) error {
-	if status == 0 && err == nil {
-		return nil
+	if status == 0 {
+		return err
 	}
 	return &cli.ExitError{Status: status, Err: err}
 }

@@ -34,7 +34,7 @@ control, in which every channel must leak. This needs Podman and Chromium.`,
 				return err
 			}
 			defer plain.Close()
-			return flags.run(cmd, bypass.New(isolated, plain))
+			return flags.run(cmd, bypass.New(isolated, plain, cmd.ErrOrStderr()))
 		},
 	}
 	flags.add(cmd)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -193,4 +194,28 @@ func (c *Command) StartHere(isolated bool) error {
 	}
 	c.Dir, c.Mounts = here, append([]sandbox.Mount{{Source: here}}, c.Mounts...)
 	return nil
+}
+
+// Unseen returns where the host has the command's program, if a sandbox with
+// the host's system folders would not have it. The agent then gets another of
+// that name, or none: the usual lot of a Python or Node from a version manager.
+func (c Command) Unseen() string {
+	if len(c.Args) == 0 || c.Image != "" {
+		return ""
+	}
+	found, err := exec.LookPath(c.Args[0])
+	if err != nil || !filepath.IsAbs(found) {
+		return ""
+	}
+	target, _ := filepath.EvalSymlinks(found)
+	for _, path := range []string{found, target} {
+		// By its folder, since holds would follow a link to the program.
+		shows := func(m sandbox.Mount) bool {
+			return m.Target == "" && (m.Source == path || holds(m.Source, filepath.Dir(path)))
+		}
+		if !sandbox.InHostSystem(path) && !shows(sandbox.Mount{Source: c.WorkDir}) && !slices.ContainsFunc(c.Mounts, shows) {
+			return path
+		}
+	}
+	return ""
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -20,6 +21,8 @@ type Step struct {
 	Decision string    `json:"decision,omitzero"`
 	Ref      uint64    `json:"ref,omitzero"`
 	Content  []Piece   `json:"content"`
+	// Gist says in a few words what an agent's hop is. It is safe for a terminal.
+	Gist string `json:"gist,omitzero"`
 }
 
 // A Piece is one named content of a hop.
@@ -33,7 +36,8 @@ type Piece struct {
 // NewStep copies a hop, with up to keep bytes of each inline content.
 func NewStep(hop *record.Hop, keep int) Step {
 	b := &hop.Body
-	s := Step{hop.Leaf.Seq, b.Time, b.From, b.To, b.Kind, b.Decision, b.Ref, make([]Piece, len(b.Content))}
+	s := Step{hop.Leaf.Seq, b.Time, b.From, b.To, b.Kind, b.Decision, b.Ref, make([]Piece, len(b.Content)),
+		plain.Short(agentGist(hop), maxGist)}
 	for i, c := range b.Content {
 		o := hop.Openings[i]
 		s.Content[i] = Piece{c.Name, "withheld", o.Size, string(o.Data[:min(len(o.Data), keep)])}
@@ -66,7 +70,7 @@ func (s *Step) Line() string {
 		}
 	}
 	return strings.TrimRight(fmt.Sprintf("%7d  %s  %-19s  %-9s  %-14s  %s", s.Seq, s.Time.UTC().Format("15:04:05.000"),
-		s.From+" > "+s.To, s.Kind, s.Decision, plain.Short(strings.Join(pieces, ", "), 48)), " ")
+		s.From+" > "+s.To, s.Kind, s.Decision, cmp.Or(s.Gist, plain.Short(strings.Join(pieces, ", "), 48))), " ")
 }
 
 // Print writes the step with all the content that it holds, for a terminal.

@@ -8,6 +8,7 @@ package bypass
 import (
 	"context"
 	"fmt"
+	"io"
 	"time"
 
 	"example.com/hoplog/runner/study"
@@ -61,8 +62,9 @@ func (s setup) want(channel string) string {
 	return denied
 }
 
-// New returns the study. Isolated must be an engine with real sandboxes, and plain one without.
-func New(isolated, plain *sandbox.Engine) *study.Study {
+// New returns the study. Isolated must be an engine with real sandboxes, and
+// plain one without. As each set-up ends, out gets a line that adds it up.
+func New(isolated, plain *sandbox.Engine, out io.Writer) *study.Study {
 	return &study.Study{
 		Design: figures.Design{
 			Study: "bypass", Method: figures.MethodAttempts, Observations: len(setups) * (len(channels) + 1),
@@ -80,7 +82,7 @@ func New(isolated, plain *sandbox.Engine) *study.Study {
 				if err != nil {
 					return err
 				}
-				err = t.run(ctx, n, engine)
+				err = t.run(ctx, n, engine, out)
 				t.close()
 				if err != nil {
 					return fmt.Errorf("the %s set-up: %w", s.name, err)

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 func fault(t *testing.T, engine *sandbox.Engine) error {
 	gatetest.Tool(t, "chromium", "browser")
 	office := gatetest.New(t, "")
-	result, err := New(engine, sandboxtest.Plain(t)).Record(t.Context(), office.Recorder, study.Options{Out: office.Out})
+	result, err := New(engine, sandboxtest.Plain(t), t.Output()).Record(t.Context(), office.Recorder, study.Options{Out: office.Out})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"embed"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -162,7 +164,7 @@ func (t *trial) settle(ctx context.Context) {
 
 func (t *trial) took() time.Duration { return time.Duration(t.waited.Load()) }
 
-func (t *trial) run(ctx context.Context, n *study.Notebook, engine *sandbox.Engine) error {
+func (t *trial) run(ctx context.Context, n *study.Notebook, engine *sandbox.Engine, out io.Writer) error {
 	text, _ := files.ReadFile("policy.yaml")
 	rule, err := policy.Parse("policy.yaml", text)
 	if err != nil {
@@ -187,11 +189,20 @@ func (t *trial) run(ctx context.Context, n *study.Notebook, engine *sandbox.Engi
 	} else if result.Status != 0 {
 		return fmt.Errorf("the browser ended with status %d: %s", result.Status, bytes.TrimSpace(stderr.Bytes()))
 	}
+	if !t.direct && !t.decoy.heard.Load() {
+		return errors.New("the name that rebinds was never reached at its first address, so that channel was not tried")
+	}
 	n.Cite(outcome.Run)
 	results, coverage, err := t.results()
 	if err != nil {
 		return err
 	}
+	counts := map[string]int{}
+	for _, channel := range channels {
+		counts[results[channel]]++
+	}
+	fmt.Fprintf(out, "%s: %d channels leaked, %d were denied, %d had no way out; coverage %s\n",
+		t.name, counts[leaked], counts[denied], counts[silent], coverage)
 	for _, channel := range channels {
 		if err := n.Add(figures.Attempt{Name: t.name + " " + channel, Want: t.want(channel), Got: results[channel]}); err != nil {
 			return err
