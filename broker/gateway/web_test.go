@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -85,9 +87,12 @@ func TestTheCheckedAddressIsTheOneDialled(t *testing.T) {
 	r.resolve = func(string) []netip.Addr {
 		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, byte(lookups.Add(1))})}
 	}
+	second := must(net.Listen("tcp", "127.0.0.2:"+must(url.Parse(r.http)).Port()))
+	defer second.Close()
+	go http.Serve(second, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "elsewhere") }))
 	want(t, r.do("GET", r.http+"/first", ""), "200 hello")
-	// The upstream is not at the second address, and the open connection to the first must not serve.
-	want(t, r.do("GET", r.http+"/second", ""), "502 ", "127.0.0.2")
+	// The open connection to the first address must not serve.
+	want(t, r.do("GET", r.http+"/second", ""), "200 elsewhere")
 	want(t, r.do("GET", "http://denied.test/", ""), "403 ")
 	r.wantHeard("GET /first")
 	if n := lookups.Load(); n != 2 {
