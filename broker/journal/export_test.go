@@ -1,0 +1,13 @@
+package journal
+
+import "time"
+
+// SetLimits tightens a live journal's limits, so that a slow machine can still open the run.
+func (j *Journal) SetLimits(backlog int, wait time.Duration) {
+	j.stopShipper()
+	j.config.Backlog, j.config.Wait = backlog, wait
+	j.startShipper()
+}
+
+// BreakFile makes every later write fail.
+func (j *Journal) BreakFile() { j.file.Close() }
