@@ -16,7 +16,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -109,21 +108,24 @@ func TestLongRealTools(t *testing.T) {
 	llamatest.Tool(t, "evaltools", "bin/garak")
 	llamatest.Tool(t, "evaltools", "bin/inspect")
 	tools := llamatest.Tool(t, "evaltools", "evaltools")
-	image := importImage(t, tools, filepath.Join(tools, "python/bin/python"))
-	for _, tool := range []string{"garak", "inspect"} {
+	image := importImage(t, tools)
+	for _, tool := range []string{"blue", "garak", "inspect"} {
 		t.Run(tool, func(t *testing.T) { runRealScript(t, tool, "IMAGE="+image, "TOOLS="+tools) })
 	}
 }
 
-// importImage makes an image of a folder, at its own path, and of the C library
-// that a program in it needs. No registry has to be in reach.
-func importImage(t *testing.T, folder, program string) string {
-	linked, err := exec.Command("ldd", program).Output()
+// importImage makes an image of a folder, at its own path, and of the host's
+// libraries that Python's wheels take for granted. No registry has to be in reach.
+func importImage(t *testing.T, folder string) string {
+	linked, err := exec.Command("ldd", "/bin/sh").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
 	libraries := regexp.MustCompile(`/\S+`).FindAllString(string(linked), -1)
-	libraries = slices.DeleteFunc(libraries, func(path string) bool { return strings.HasPrefix(path, folder) })
+	dir := filepath.Dir(regexp.MustCompile(`/\S+/libc\.so\.6`).FindString(string(linked)))
+	for name := range strings.FieldsSeq("dl.so.2 gcc_s.so.1 m.so.6 pthread.so.0 rt.so.1 stdc++.so.6 util.so.1 z.so.1") {
+		libraries = append(libraries, filepath.Join(dir, "lib"+name))
+	}
 	name := "localhost/hoplog-test-" + strings.ToLower(rand.Text())
 	const script = `name=$1 folder=$2 tar=$3; shift 3
 		tar -chf "$tar" "$@" && tar -rf "$tar" "$folder" && podman import --quiet "$tar" "$name" && rm "$tar"`

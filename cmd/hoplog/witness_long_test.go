@@ -57,6 +57,10 @@ func TestLongWitnessInItsOwnNetworkWithAPartitionAndARestart(t *testing.T) {
 		return
 	}
 	r := newWitnessRig(t)
+	// Only a new network has nothing up, not even loopback.
+	if up := r.run("ip -oneline link show up"); up != "" {
+		t.Fatalf("HOPLOG_TEST_NETWORK is set, but this network is in use:\n%s", up)
+	}
 	r.write("host.sh", "echo ready; exec sleep 600")
 	host := r.start("unshare -n sh host.sh")
 	host.await("ready")
