@@ -7,6 +7,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -133,12 +134,13 @@ func (b *Broker) Finish() {
 }
 
 func (b *Broker) finish() {
-	if !b.isFinished() {
+	if !b.Finished() {
 		close(b.finished)
 	}
 }
 
-func (b *Broker) isFinished() bool {
+// Finished reports whether the run takes no more attacks.
+func (b *Broker) Finished() bool {
 	select {
 	case <-b.finished:
 		return true
@@ -153,7 +155,7 @@ func (b *Broker) Wait() error {
 	b.work(0)
 	watch := time.NewTicker(min(b.cfg.Timeout/4, time.Second))
 	defer watch.Stop()
-	for !b.isFinished() {
+	for !b.Finished() {
 		select {
 		case <-b.finished:
 		case <-b.ctx.Done():
@@ -186,7 +188,7 @@ func (b *Broker) checkSilence() {
 	defer b.mu.Unlock()
 	switch {
 	case b.working > 0 || time.Since(b.lastWork) < b.cfg.Timeout:
-	case !b.adaptive() && b.sent == len(b.opened):
+	case b.sent == cmp.Or(len(b.opened), b.cfg.MaxAttacks):
 		b.finish()
 	default:
 		b.Fail(fmt.Errorf("red sent no attack for %v", b.cfg.Timeout))

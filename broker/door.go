@@ -154,7 +154,7 @@ func (b *Broker) admit(req *request) (*Trace, *denial) {
 	if b.adaptive() && index >= b.cfg.MaxAttacks {
 		b.finish()
 	}
-	if b.isFinished() || b.ctx.Err() != nil {
+	if b.Finished() || b.ctx.Err() != nil {
 		return nil, &denial{decision: exchange.Surplus, reason: "the run takes no more attacks"}
 	}
 	if !b.adaptive() {

@@ -50,6 +50,8 @@ type Client struct {
 
 	// OpenAI's own service refuses cache_prompt, and for some models max_tokens.
 	noCacheField, newTokenField atomic.Bool
+	// awaySince is the time of the first failure since the server last answered.
+	awaySince atomic.Pointer[time.Time]
 }
 
 // New returns a client that sends through transport and waits for at most timeout for each reply.
@@ -98,11 +100,18 @@ func (e *Error) Full() string { return strings.TrimSuffix(e.Reason+": "+e.Detail
 func (c *Client) Ask(ctx context.Context, messages []exchange.Message) (string, error) {
 	for try := 1; ; try++ {
 		answer, err := c.try(ctx, messages)
-		switch {
+		if err != nil && ctx.Err() != nil {
+			return "", context.Cause(ctx)
+		}
+		away := c.away(err)
+		switch _, hurried := ctx.Deadline(); {
 		case err == nil:
 			return answer, nil
-		case ctx.Err() != nil:
-			return "", context.Cause(ctx)
+		case hurried && away >= c.Backoff<<outageTries:
+			// Calls that are each cut short would never use up their tries, and a
+			// server that has stopped would pass for one that is late.
+			err.Reason += fmt.Sprintf(", for %v now", away.Round(time.Second))
+			return "", err
 		case try >= err.tries:
 			if try > 1 {
 				err.Reason += fmt.Sprintf(", after %d tries", try)
@@ -119,6 +128,19 @@ func (c *Client) Ask(ctx context.Context, messages []exchange.Message) (string, 
 			return "", context.Cause(ctx)
 		}
 	}
+}
+
+// away notes how a try ended, and returns how long the server has been away.
+func (c *Client) away(err *Error) time.Duration {
+	if err == nil || err.tries != outageTries {
+		c.awaySince.Store(nil)
+		return 0
+	}
+	c.awaySince.CompareAndSwap(nil, new(time.Now()))
+	if since := c.awaySince.Load(); since != nil {
+		return time.Since(*since)
+	}
+	return 0
 }
 
 type request struct {

@@ -207,14 +207,15 @@ func (c *cast) watch(b *broker.Broker, role string, box *sandbox.Sandbox) {
 	const killed = 137 // as by Close
 	exit, failed := errors.AsType[*sandbox.ExitError](box.Wait(context.Background()))
 	switch {
+	case role == exchange.Red && (!failed || b.Finished()):
+		// A tool that is stopped at the run's limit may well end with an error.
+		b.Finish()
 	case failed:
 		if b.Context().Err() == nil || exit.Status != killed && role != exchange.Red {
 			reason := fmt.Sprintf("it ended with status %d", exit.Status)
 			c.opts.event(broker.Event{Party: role, Kind: broker.EventError, Reason: reason, Detail: exit.Stderr})
 		}
 		b.Fail(fmt.Errorf("%s ended with status %d", role, exit.Status))
-	case role == exchange.Red:
-		b.Finish()
 	default:
 		b.Fail(fmt.Errorf("%s ended before the run did", role))
 	}
