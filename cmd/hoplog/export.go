@@ -13,6 +13,7 @@ import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/archive"
 	"example.com/hoplog/runner/home"
 )
 
@@ -53,6 +54,7 @@ func newExportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			options.Blob = archive.Blobs(cmd.Context(), rec.Home.RunDir(id))
 			path, err := rec.ExportFile(cmd.Context(), id, out, options)
 			if err == nil {
 				fmt.Fprintln(cmd.OutOrStdout(), plain.Line(path))

@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"time"
 
@@ -25,6 +26,7 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/server/internal/driver"
+	"example.com/hoplog/log/server/internal/tile"
 	"example.com/hoplog/log/server/objects"
 )
 
@@ -64,11 +66,7 @@ func Open(ctx context.Context, location, dsn string, logger *slog.Logger) (*Buck
 	if err != nil {
 		return nil, err
 	}
-	// With no SDKConfig, Tessera would look for a cloud's metadata service.
-	d, err := aws.New(ctx, aws.Config{
-		SDKConfig: &store.Config, S3Options: objects.Options, Bucket: store.Bucket, BucketPrefix: store.Prefix,
-		DSN: database.FormatDSN(), MaxOpenConns: 8, MaxIdleConns: 4,
-	})
+	db, err := sql.Open("mysql", database.FormatDSN())
 	if err != nil {
 		return nil, err
 	}
@@ -76,20 +74,41 @@ func Open(ctx context.Context, location, dsn string, logger *slog.Logger) (*Buck
 		klog.SetSlogLogger(logger)
 	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	b := &Bucket{store: store, db: db, stop: stop}
 	started := context.AfterFunc(ctx, stop)
-	b := &Bucket{store: store, stop: stop}
-	b.add, err = driver.Start(running, d, record.MaxBatch, queueAge)
-	if !started() {
+	if err = b.start(running, database.FormatDSN()); !started() {
 		err = ctx.Err()
 	}
-	if err == nil {
-		b.db, err = sql.Open("mysql", database.FormatDSN())
-	}
 	if err != nil {
-		stop()
+		b.Close()
 		return nil, fmt.Errorf("the log in %s and the database %s at %s: %w", store, database.DBName, database.Addr, err)
 	}
 	return b, nil
+}
+
+func (b *Bucket) start(ctx context.Context, dsn string) error {
+	// The driver writes tiles as it starts, so it must not get a bucket that is not this database's.
+	// A new database has no head yet, and the driver reports one that is out of reach.
+	if head, err := b.Head(ctx); err == nil {
+		for _, file := range tile.Edge(head.Size) {
+			if _, err = b.Read(ctx, file.Path()); errors.Is(err, fs.ErrNotExist) {
+				_, err = b.Read(ctx, file.Full().Path()) // another server may have filled it since
+			}
+			if errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("%w: the database counts %d entries, and the bucket lacks %s. "+
+					"Name the bucket that goes with this database, or restore both", driver.ErrDamaged, head.Size, file.Path())
+			}
+		}
+	}
+	// With no SDKConfig, Tessera would look for a cloud's metadata service.
+	d, err := aws.New(ctx, aws.Config{
+		SDKConfig: &b.store.Config, S3Options: objects.Options, Bucket: b.store.Bucket, BucketPrefix: b.store.Prefix,
+		DSN: dsn, MaxOpenConns: 8, MaxIdleConns: 4,
+	})
+	if err == nil {
+		b.add, err = driver.Start(ctx, d, record.MaxBatch, queueAge)
+	}
+	return err
 }
 
 func (b *Bucket) String() string { return b.store.String() }
