@@ -38,11 +38,6 @@ func needForWitness(t *testing.T, line string) {
 	}
 }
 
-// serveLog starts the home's log as a daemon, and returns its URL.
-func (r witnessRig) serveLog() string {
-	return r.start("hoplog log serve --listen 127.0.0.1:0").await(`http://127.0.0.1:\d+\n`)
-}
-
 func TestLongWitnessInItsOwnNetworkWithAPartitionAndARestart(t *testing.T) {
 	// The test moves into a network of its own, so that it never touches the machine's.
 	if os.Getenv("HOPLOG_TEST_NETWORK") == "" {
@@ -80,7 +75,7 @@ func TestLongWitnessInItsOwnNetworkWithAPartitionAndARestart(t *testing.T) {
 	serve += " --allow-plain-http"
 	witness := r.start(serve)
 	r.pin(witness.await(`(?m)^witness .*\n`), "quorum far.example")
-	url := r.serveLog()
+	_, url := r.serveLog("")
 	monitor := r.start("hoplog audit " + url + " --trust home/trust.policy --follow --interval 100ms --mirror copy")
 
 	for _, outage := range []struct {
@@ -152,7 +147,7 @@ func TestLongLitewitnessAndTorchwood(t *testing.T) {
 	r := newWitnessRig(t)
 	_, ours := r.witness("ours.example", "")
 	r.pin(r.litewitness(), ours, "group both all lite ours.example", "quorum both")
-	url := r.serveLog()
+	_, url := r.serveLog("")
 	r.write("events.jsonl", strings.Repeat("{}\n", 700))
 	r.run("hoplog record --events events.jsonl --out run.hoplog --log " + url)
 	r.run("hoplog verify run.hoplog --trust home/trust.policy --require witnesses")
