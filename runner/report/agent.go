@@ -136,7 +136,7 @@ func resultGist(hop *record.Hop) string {
 	}
 	if _, reply, ok := hop.Find(rules.ContentReply); !ok {
 		parts = append(parts, "hidden")
-	} else if reply.Form != record.Withheld {
+	} else if reply.Form != record.Withheld && hop.Body.Decision != rules.NoReply {
 		parts = append(parts, fmt.Sprint(reply.Size, " bytes"))
 	}
 	if response.Error != "" {

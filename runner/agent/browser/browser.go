@@ -65,6 +65,8 @@ func Launch(ctx context.Context, flags ...string) (*Browser, error) {
 		"proxy-bypass-list=<-loopback>",
 		"ignore-certificate-errors-spki-list=" + os.Getenv("HOPLOG_AUTHORITY_PIN"),
 		"disable-features=" + Quiet,
+		// Some components are fetched on demand, whatever the next flag says.
+		"component-updater=url-source=data:",
 		"disable-component-update", "disable-domain-reliability", "disable-quic", "hide-scrollbars",
 	}, flags...) {
 		if name, value, ok := strings.Cut(flag, "="); ok {
