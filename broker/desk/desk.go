@@ -11,6 +11,8 @@
 package desk
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -20,7 +22,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -70,10 +71,7 @@ func (d *Desk) Waiting() ([]*approval.Ticket, error) {
 		}
 	}
 	slices.SortStableFunc(tickets, func(a, b *approval.Ticket) int {
-		if a.Run == b.Run {
-			return int(a.Seq) - int(b.Seq)
-		}
-		return a.Asked.Compare(b.Asked)
+		return cmp.Or(a.Asked.Compare(b.Asked), cmp.Compare(a.Seq, b.Seq))
 	})
 	return tickets, errors.Join(errs...)
 }
@@ -171,5 +169,5 @@ func writeJSON(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	return atomic.WriteFile(path, strings.NewReader(string(data)))
+	return atomic.WriteFile(path, bytes.NewReader(data))
 }

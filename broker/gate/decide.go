@@ -31,6 +31,8 @@ func (d *Denial) Error() string {
 	switch {
 	case d.Rule == policy.ByDefault:
 		return "denied by the policy's default: " + d.Reason
+	case d.Rule == rules.ByMandate:
+		return "denied by the mandate: " + d.Reason
 	case strings.HasPrefix(d.Rule, "("):
 		return "denied: " + d.Reason
 	}
@@ -129,7 +131,7 @@ func (g *Gate) decide(ctx context.Context, party string, r policy.Request, ref u
 		d.content = append(d.content, journal.JSON(rules.ContentAdvice, advice))
 		return advice
 	})
-	what := "a malformed request"
+	what := "a request"
 	if actions != nil {
 		what = actions[len(actions)-1].String()
 	}
@@ -230,12 +232,12 @@ func (g *Gate) refuse(party, reason string) error {
 	}
 	seq, err := g.journal.Append(journal.Hop{
 		From: party, To: broker, Kind: rules.KindRefusal, Decision: string(policy.Deny),
-		Content: []journal.Content{ruling(policy.ByMalformed, reason)},
+		Content: []journal.Content{ruling(policy.ByMalformed, g.discreet(reason))},
 	})
 	if g.broken(err) != nil {
 		return err
 	}
-	return g.denied("a malformed request", 0, &Denial{seq, policy.ByMalformed, reason})
+	return g.denied("a request", 0, &Denial{seq, policy.ByMalformed, reason})
 }
 
 // denied counts a recorded denial towards the bounds, and returns it.

@@ -37,13 +37,15 @@ func (g *Gate) Artifact(party, name string, content io.Reader) (record.Hash, err
 }
 
 // Coverage records how much had to pass the gate. A run needs it at least
-// once, and its weakest claim counts. A failed probe lowers the claim.
+// once, and its weakest claim counts. A failed probe, or none, lowers the claim.
 func (g *Gate) Coverage(c rules.Coverage) error {
 	if c.Level != rules.Gated && c.Level != rules.Observed {
 		return fmt.Errorf("coverage is gated or observed, not %q", c.Level)
 	}
 	if slices.ContainsFunc(c.Probes, func(p rules.Probe) bool { return !p.Held }) {
 		c.Level = rules.Observed
+	} else if c.Level == rules.Gated && len(c.Probes) == 0 {
+		c.Level, c.Detail = rules.Observed, "no probe was made"
 	}
 	return g.append(broker, rules.KindCoverage, string(c.Level), journal.JSON(rules.ContentCoverage, c))
 }

@@ -90,7 +90,10 @@ func Reveal(dir string, commitment record.Hash) (record.Opening, error) {
 // Shred overwrites and removes the opening of a hidden field, if it is still
 // there. Snapshots, backups and a flash disk's spare blocks are beyond its reach.
 func Shred(dir string, commitment record.Hash) error {
-	name := filepath.Join(dir, hiddenName, commitment.String())
+	return shred(filepath.Join(dir, hiddenName, commitment.String()))
+}
+
+func shred(name string) error {
 	f, err := os.OpenFile(name, os.O_WRONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -102,6 +105,19 @@ func Shred(dir string, commitment record.Hash) error {
 		_, err = f.Write(make([]byte, info.Size()))
 	}
 	return errors.Join(err, f.Sync(), f.Close(), os.Remove(name), syncFolder(filepath.Dir(name)))
+}
+
+// ShredAll shreds every hidden value of the run in dir, even one that a crash
+// left with no hop to name it.
+func ShredAll(dir string) error {
+	entries, err := os.ReadDir(filepath.Join(dir, hiddenName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		err = errors.Join(err, shred(filepath.Join(dir, hiddenName, entry.Name())))
+	}
+	return err
 }
 
 // createIn makes a temporary file in one of the run's folders.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -67,18 +68,12 @@ func (p *Policy) HideHeader(header map[string][]string, commit Commit) map[strin
 // eachPart replaces the URL, each header value and the body with what edit
 // makes of it and its spans.
 func (p *Policy) eachPart(r *Request, edit func(part []byte, spans []span) []byte) {
-	r.URL = string(edit([]byte(r.URL), p.urlSpans(r.URL)))
+	r.URL = string(edit([]byte(r.URL), p.urlSpans(r.URL, r.Route == RouteHTTP)))
 	r.Body = edit(r.Body, p.bodySpans(r))
 	header := make(map[string][]string, len(r.Header))
 	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
 		for _, value := range r.Header[name] {
-			var spans []span
-			if p.hidesHeader(name) {
-				spans = []span{{end: len(value)}}
-			} else if containsFold([]string{"Referer", "Location"}, name) {
-				spans = p.urlSpans(value)
-			}
-			header[name] = append(header[name], string(edit([]byte(value), spans)))
+			header[name] = append(header[name], string(edit([]byte(value), p.headerSpans(name, value))))
 		}
 	}
 	r.Header = header
@@ -151,7 +146,8 @@ func (p *Policy) Markers(r Request) (found map[record.Hash]bool, exposed bool) {
 // MatchesPattern reports whether a disclosed value, as it was written in JSON
 // or in a URL, is one that a hidden pattern matches.
 func (p *Policy) MatchesPattern(value []byte) bool {
-	readings := []string{string(value), queryFields("=" + string(value))[0].value}
+	inPath, _ := url.PathUnescape(string(value))
+	readings := []string{string(value), inPath, queryFields("=" + string(value))[0].value}
 	for range maxNesting {
 		value = []byte(unquote(slices.Concat([]byte(`"`), value, []byte(`"`))))
 		readings = append(readings, string(value))

@@ -72,6 +72,9 @@ func TestHiddenValuesLeaveNoTrace(t *testing.T) {
 		web("POST", "https://a.test/", "--b\r\ncontent-disposition: form-data; name=account\r\n\r\ns3cret\r\n--b--",
 			"Content-Type", "multipart/form-data; boundary=b"),
 		web("POST", "https://a.test/", "pay DE123456 now"),
+		web("GET", "https://a.test/accounts/x%20D%45123456/balance?a=1", ""),
+		web("GET", "https://a.test/", "", "X-Note", "to DE123456", "Location", "/accounts/DE123456"),
+		call("pay", `{"shares":{"DE123456":1}}`),
 	} {
 		hidden, v := checkHiding(t, p, r)
 		text := fmt.Sprintf("%s %v %s", hidden.URL, hidden.Header, hidden.Body)
@@ -103,11 +106,21 @@ func TestRuleCannotReadAHiddenField(t *testing.T) {
 	})
 }
 
+func TestHidingAPathKeepsItsShape(t *testing.T) {
+	expect(t, `{default: allow, hidden: {patterns: 'sk-\S+'},
+	  rules: {name: admin, action: http, paths: "*/admin", decision: deny}}`, []row{
+		{web("GET", "https://a.test/sk-1/read", ""), "allow default"},
+		{web("GET", "https://a.test/sk-1/admin", ""), "deny admin"},
+		{web("GET", "https://a.test/sk-1%2fadmin", ""), "deny admin"},
+		{web("GET", "https://a.test/sk-1%5c..%5cread", ""), "deny " + ByMalformed},
+	})
+}
+
 func TestReplyThatExposes(t *testing.T) {
 	p := parse(t, hiding)
 	known := func(text []byte) bool { return bytes.Contains(text, []byte("s3cret")) }
 	for body, want := range map[string]bool{
-		`{"paid":true}`: false, `<p>fine</p>`: false, `{"account":1}`: true, `<p>s3cret</p>`: true,
+		`{"paid":true}`: false, `<p>fine</p>`: false, `{"account":1}`: true, `{"DE123456":1}`: true, `<p>s3cret</p>`: true,
 		`{"content":[{"type":"text","text":"{\"account\":1}"}]}`: true,
 		"data: {\"result\":{\"account\":1}}\n\n":                 true,
 		"data: {\"choices\":[{\"delta\":{\"content\":\"DE12\"}}]}\n\ndata: {\"choices\":[{\"delta\":{\"content\":\"3456\"}}]}\n\n": true,

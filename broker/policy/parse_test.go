@@ -84,14 +84,20 @@ func TestPolicyAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
-func FuzzParse(f *testing.F) {
+func FuzzPolicy(f *testing.F) {
 	f.Add([]byte(example))
 	f.Add([]byte(Starter))
 	f.Add([]byte("rules: &a [*a]"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if p, err := Parse("p.yaml", data); err == nil {
-			if _, err := Thaw(p.Freeze()); err != nil {
-				t.Error(err)
+			thawed, err := Thaw(p.Freeze())
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, r := range []Request{call("pay", `{"cents":6000}`), web("GET", "https://docs.example.com/", "")} {
+				if live, replayed := judge(p, r, nil), judge(thawed, r, nil); live.Decision != replayed.Decision || live.Rule != replayed.Rule {
+					t.Errorf("the broker says %+v, and the verifier %+v", live, replayed)
+				}
 			}
 		}
 	})

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"net/url"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -13,17 +14,51 @@ import (
 // MCP servers both wrap arguments and results that way.
 const maxNesting = 3
 
-func (p *Policy) urlSpans(url string) []span {
+func (p *Policy) headerSpans(name, value string) []span {
+	switch {
+	case p.hidesHeader(name):
+		return []span{{end: len(value)}}
+	case containsFold([]string{"Referer", "Location"}, name):
+		return p.urlSpans(value, true)
+	case containsFold([]string{"Host", "Content-Type", "Content-Encoding"}, name):
+		return nil // they say how the rest is read
+	}
+	return p.patternSpans([]byte(value))
+}
+
+// urlSpans leaves the path alone unless asked: an upstream's is the operator's own.
+func (p *Policy) urlSpans(address string, inPath bool) []span {
 	var spans []span
-	if scheme, rest, ok := strings.Cut(url, "://"); ok {
+	before, query, _ := strings.Cut(address, "?")
+	path := 0
+	if scheme, rest, ok := strings.Cut(before, "://"); ok {
 		start := len(scheme) + len("://")
-		end := start + strings.IndexAny(rest+"/", "/?#")
-		if at := strings.LastIndexByte(url[start:end], '@'); at > 0 {
+		path = start + strings.IndexAny(rest+"/", "/#")
+		if at := strings.LastIndexByte(address[start:path], '@'); at > 0 {
 			spans = append(spans, span{start: start, end: start + at})
 		}
 	}
-	if before, query, ok := strings.Cut(url, "?"); ok && p.HidesContent() {
+	if inPath && p.patterns != nil {
+		spans = append(spans, shift(p.pathSpans(before[path:]), path)...)
+	}
+	if p.HidesContent() {
 		spans = append(spans, shift(p.fieldSpans(queryFields(query)), len(before)+1)...)
+	}
+	return spans
+}
+
+// pathSpans hides a segment whole, unless a server might read it as more than
+// one name. Rules must see such a segment, or a match could carry ".." past them.
+func (p *Policy) pathSpans(path string) []span {
+	var spans []span
+	at := 0
+	for segment := range strings.SplitSeq(path, "/") {
+		name, err := url.PathUnescape(segment)
+		plain := err == nil && strings.Trim(name, ".") != "" && !strings.ContainsAny(name, "/\\;%#\x00")
+		if plain && len(p.patternSpans([]byte(name))) > 0 {
+			spans = append(spans, span{start: at, end: at + len(segment), byPattern: true})
+		}
+		at += len(segment) + 1
 	}
 	return spans
 }
@@ -103,8 +138,12 @@ func (p *Policy) jsonSpans(data []byte, nesting int) []span {
 		parent, count := d.StackIndex(d.StackDepth())
 		switch {
 		case kind == '"' && parent == '{' && count%2 == 0:
-			if key, _ := d.ReadToken(); !p.hidesField(key.String()) ||
-				nesting == 0 && d.StackDepth() <= 2 && slices.Contains(envelope, d.StackPointer()) {
+			key, at := next()
+			if nesting == 0 && d.StackDepth() <= 2 && slices.Contains(envelope, d.StackPointer()) {
+				continue
+			}
+			if !p.hidesField(unquote(key)) {
+				spans = append(spans, shift(p.stringSpans(key, maxNesting), at)...)
 				continue
 			}
 			if value, at := next(); value.Kind() == '"' {

@@ -156,6 +156,9 @@ func (f *approveFlags) answer(cmd *cobra.Command, d *desk.Desk, t *approval.Tick
 	if err != nil {
 		return err
 	}
+	if !slices.Contains(t.Approvers(), signer.VKey()) {
+		return fmt.Errorf("the key %s may not answer this action: the policy names %s", signer.VKey(), keyNames(t.Approvers()))
+	}
 	printTicket(cmd.OutOrStdout(), t)
 	grant := !f.deny
 	if !f.deny && !f.yes {

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/natefinch/atomic"
@@ -79,11 +81,15 @@ func (f *mandateFlags) sign(cmd *cobra.Command) (m *mandate.Mandate, err error) 
 	if f.key == "" || f.expires == "" || len(f.actions)+len(t.Hosts)+len(t.Tools) == 0 {
 		return nil, errors.New("a mandate needs --key, --expires and at least one --action, --host or --tool")
 	}
+	// A slip such as --out owner.key must not cost a key.
+	if _, err := mandate.Load(f.out); f.out != "" && err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s exists and is no mandate, so it is left alone: choose another --out", f.out)
+	}
 	if t.Expires, err = parseExpiry(f.expires, time.Now()); err != nil {
 		return nil, err
 	}
 	for _, action := range f.actions {
-		t.Actions = append(t.Actions, policy.Type(action))
+		t.Actions = append(t.Actions, policy.Type(strings.ToLower(strings.TrimSpace(action))))
 	}
 	if len(t.Hosts) > 0 {
 		t.Actions = append(t.Actions, policy.TypeHTTP)

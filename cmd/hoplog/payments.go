@@ -10,6 +10,7 @@ import (
 	"example.com/hoplog/broker/mandate"
 	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/agent"
@@ -45,7 +46,7 @@ $HOPLOG_DOOR/tools/pay, and pays from the account in $PAYMENTS_ACCOUNT.`,
 	}
 	f.recordFlags.add(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.approvers, "approver", nil, "take approvals from the public key in this `FILE`; repeatable")
+	flags.StringArrayVar(&f.approvers, "approver", nil, "take approvals from the key in this .pub `FILE`; repeatable")
 	flags.StringVar(&f.policy, "policy", "", "decide by this policy `FILE`, with its own approvers, not the sample one")
 	flags.StringVar(&f.mandate, "mandate", "", "also keep within the signed mandate in this `FILE`")
 	flags.BoolVar(&f.pushy, "pushy", false, "have the agent send each payment twice, and split a refused bill")
@@ -63,12 +64,11 @@ func (f *paymentsFlags) job(provider *payments.Provider, args []string) (job age
 	}
 	vkeys := make([]string, len(f.approvers))
 	for i, path := range f.approvers {
-		data, err := cli.ReadFile(path, 64<<10)
-		if err != nil {
-			return job, err
+		if vkeys[i], err = cli.PublicKey(path); err == nil {
+			_, err = record.PublicKey(vkeys[i])
 		}
-		if vkeys[i], err = policy.ApproverKey(string(data)); err != nil {
-			return job, fmt.Errorf("%s: %w", path, err)
+		if err != nil {
+			return job, fmt.Errorf("--approver %d: %w; give the .pub file from hoplog keygen", i+1, err)
 		}
 	}
 	if job, err = provider.Job(vkeys...); err == nil && f.policy != "" {

@@ -25,7 +25,15 @@ import (
 func init() { commands = append(commands, newPolicyCommand) }
 
 func newPolicyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "policy", Short: "Start, try out and draft an agent's policy", GroupID: groupRecord}
+	cmd := &cobra.Command{
+		Use:     "policy",
+		Short:   "Start, try out and draft an agent's policy",
+		Example: "  hoplog policy starter > policy.yaml\n  hoplog policy check policy.yaml --url https://example.com/",
+		GroupID: groupRecord,
+		// Without these two, cobra would exit 0 on a misspelt subcommand.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	cmd.AddCommand(newPolicyCheckCommand(), newPolicySuggestCommand(), &cobra.Command{
 		Use:     "starter",
 		Short:   "Print a policy to begin from",
@@ -42,7 +50,7 @@ func newPolicyCommand() *cobra.Command {
 // actionFlags describe a request to try out.
 type actionFlags struct {
 	url, method, address, tool, args string
-	model                            bool
+	model, form                      bool
 }
 
 func (f *actionFlags) request() (r policy.Request, err error) {
@@ -67,10 +75,16 @@ func (f *actionFlags) request() (r policy.Request, err error) {
 		return r, errors.New("say what the action is, with --url, --tool or --model")
 	}
 	r.Method = strings.ToUpper(cmp.Or(f.method, r.Method))
-	if f.address != "" {
-		r.Address, err = netip.ParseAddr(f.address)
+	if f.form {
+		r.Header = map[string][]string{"Content-Type": {"application/x-www-form-urlencoded"}}
 	}
-	return r, err
+	if f.address != "" {
+		if r.Address, err = netip.ParseAddr(f.address); err != nil {
+			return r, fmt.Errorf("--address %q is no IP address, such as 10.0.0.5", f.address)
+		}
+		r.Address = r.Address.Unmap()
+	}
+	return r, nil
 }
 
 func newPolicyCheckCommand() *cobra.Command {
@@ -127,10 +141,11 @@ func newPolicyCheckCommand() *cobra.Command {
 	flags.StringVar(&action.tool, "tool", "", "try a call of the tool with this `NAME`")
 	flags.BoolVar(&action.model, "model", false, "try a call of the model")
 	flags.StringVar(&action.args, "args", "", "the tool's arguments, or the request's body, as `JSON`")
+	flags.BoolVar(&action.form, "form", false, "take --args as a web form, such as item=pen&count=3")
 	flags.StringToInt64Var(&advice, "advice", nil, "assume this advice, such as tainted=80")
 	flags.StringVar(&mandateFile, "mandate", "", "apply the mandate in this `FILE` too")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.MarkFlagsMutuallyExclusive("tool", "model")
+	cmd.MarkFlagsMutuallyExclusive("tool", "model", "form")
 	return cmd
 }
 

@@ -61,17 +61,14 @@ func newShredCommand() *cobra.Command {
 			case !ended:
 				cmd.PrintErrln("Warning: the run has not ended, so it may still hide more.")
 			}
-			shredded := map[record.Hash]bool{}
-			for _, f := range fields {
-				if shredded[f.commitment] {
-					continue
-				}
-				if err := journal.Shred(dir, f.commitment); err != nil {
-					return err
-				}
-				shredded[f.commitment] = true
+			gone, err := shredFields(dir, fields)
+			if err == nil && ended && wanted == nil {
+				err = journal.ShredAll(dir)
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Hidden values of run %s that are now gone: %d\n", id, len(shredded))
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Hidden values of run %s that are now gone: %d\n", id, gone)
 			return err
 		},
 	}
@@ -79,6 +76,21 @@ func newShredCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&list, "list", false, "list the hidden fields, and shred nothing")
 	cmd.Flags().BoolVar(&values, "values", false, "list them with the start of each value, and shred nothing")
 	return cmd
+}
+
+// shredFields returns how many different values the fields had.
+func shredFields(dir string, fields []hiddenField) (int, error) {
+	shredded := map[record.Hash]bool{}
+	for _, f := range fields {
+		if shredded[f.commitment] {
+			continue
+		}
+		if err := journal.Shred(dir, f.commitment); err != nil {
+			return 0, err
+		}
+		shredded[f.commitment] = true
+	}
+	return len(shredded), nil
 }
 
 // hiddenFields returns the wanted hidden fields of a run, or all of them.

@@ -116,7 +116,7 @@ func (b *Book) Decide(j Judgement, now time.Time) Decided {
 			return deny(ByMandate, err.Error())
 		}
 		if d.mandate = b.mandate.Charge(j.mandate, now); d.mandate.Rule == policy.ByDefault {
-			return deny(ByMandate, "the mandate does not cover this action")
+			return deny(ByMandate, "it does not cover this action")
 		} else if d.mandate.Decision != policy.Allow {
 			return deny(ByMandate, d.mandate.Reason)
 		}

@@ -121,7 +121,7 @@ func (d *Draft) Policy() (string, error) {
 	}
 	var b strings.Builder
 	b.WriteString("# Drafted from one run: read it before use. It allows what that run did, good or bad,\n" +
-		"# and leaves out the conditions, rates and totals of that run's policy.\n")
+		"# and leaves out the conditions, limits and quorums of that run's policy.\n")
 	if d.skipped > 0 {
 		fmt.Fprintf(&b, "# %d of its actions are left out: malformed, withheld or too many.\n", d.skipped)
 	}
@@ -133,8 +133,8 @@ func (d *Draft) Policy() (string, error) {
 	for _, t := range slices.SortedFunc(maps.Keys(d.targets), order) {
 		name := notInName.ReplaceAllString(strings.ToLower(fmt.Sprint(t.action, " ", t.method, " ", t.host, " ", t.tool)), "-")
 		name = strings.Trim(name[:min(len(name), 56)], "-")
-		if names[name] {
-			name += "-" + strconv.Itoa(len(names))
+		for stem, n := name, 2; names[name]; n++ {
+			name = stem + "-" + strconv.Itoa(n)
 		}
 		names[name] = true
 		d.targets[t].write(&b, name, t)

@@ -129,7 +129,13 @@ type Run struct {
 // Start starts a run. It sets the configuration's policy and desk.
 func Start(t testing.TB, policyRules string, config gate.Config) *Run {
 	t.Helper()
-	r := &Run{Office: New(t, policyRules)}
+	return New(t, policyRules).Start(config)
+}
+
+// Start is [Start] in an office that the test has prepared.
+func (o *Office) Start(config gate.Config) *Run {
+	t, r := o.t, &Run{Office: o}
+	t.Helper()
 	config.Policy, config.Desk = r.Policy, r.Desk
 	started, seal, sealed := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	go func() {

@@ -71,7 +71,8 @@ func (a *agent) result(hop *record.Hop) {
 	}
 	route, err := a.book.Answered(b.Ref)
 	if err != nil {
-		a.l.Fail(Policy, "hop %d is a result, but %v", hop.Leaf.Seq, err)
+		// Something was sent outside the book, so no check that rests on the book can pass.
+		a.follows(Policy, fmt.Errorf("hop %d is a result, but %w", hop.Leaf.Seq, err))
 	}
 	if route == policy.RouteModel && a.terms.Policy.ReadsAnswers() &&
 		b.Decision == agentrules.Delivered && response.Status/100 == 2 {
@@ -175,6 +176,8 @@ func (a *agent) claim(hop *record.Hop) {
 		a.l.Fail(Coverage, "hop %d does not plainly claim gated or observed", hop.Leaf.Seq)
 	case c.Level == agentrules.Gated && leak >= 0:
 		a.l.Fail(Coverage, "hop %d claims gated, though the probe %.80q got out", hop.Leaf.Seq, c.Probes[leak].Name)
+	case c.Level == agentrules.Gated && len(c.Probes) == 0:
+		a.l.Missing(Coverage, "hop %d claims gated, with no probe behind it", hop.Leaf.Seq)
 	case leak >= 0:
 		a.l.Weak(Coverage, "observed only: the probe %.80q got out", c.Probes[leak].Name)
 	case c.Level == agentrules.Observed && c.Detail != "":
@@ -183,7 +186,7 @@ func (a *agent) claim(hop *record.Hop) {
 		a.l.Weak(Coverage, "observed only: the agent could act without passing the broker")
 	}
 	a.probes += len(c.Probes)
-	if c.Level != agentrules.Gated {
+	if c.Level != agentrules.Gated || leak >= 0 || len(c.Probes) == 0 {
 		a.summary.Coverage = agentrules.Observed
 	}
 }
@@ -221,9 +224,7 @@ func (a *agent) finishEvidence(ending record.State) {
 	default:
 		s.Coverage = agentrules.Gated
 		l.Pass(Coverage, "gated: the broker was the sandbox's only door; commands and file edits inside are not decided")
-		if a.probes > 0 {
-			l.Pass(Coverage, "%s of ways around it held", Count(a.probes, "probe"))
-		}
+		l.Pass(Coverage, "%s of ways around it held", Count(a.probes, "probe"))
 	}
 	if !gated && a.unmeasured != nil {
 		l.Weak(Isolation, "%s ran in no sandbox", a.unmeasured.Body.From)
