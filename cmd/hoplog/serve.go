@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/natefinch/atomic"
+	"github.com/spf13/cobra"
+
+	"example.com/hoplog/cmd/internal/daemon"
+	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/runner/api"
+	"example.com/hoplog/runner/api/metrics"
+	"example.com/hoplog/runner/home"
+	"example.com/hoplog/sandbox"
+)
+
+func init() { commands = append(commands, newServeCommand) }
+
+// While it runs, a server leaves these in its home for the commands of its own user.
+func serverURLFile(h *home.Home) string { return h.Path("control", "url") }
+func hostTokenFile(h *home.Home) string { return h.Path("control", "host.token") }
+
+type serveFlags struct {
+	recorderFlags
+	listener                      daemon.Flags
+	noIsolation, requireIsolation bool
+}
+
+func newServeCommand() *cobra.Command {
+	var flags serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Let separate parties take an evaluation from creation to release",
+		Long: `Serve the API through which an operator, red, blue and a reviewer share a run.
+It prints its address once it is ready, and describes itself at /v1/openapi.yaml.
+
+Without Podman the parties run as plain processes, and each record says so.
+A model's key comes from OPENAI_API_KEY, and a judge's from HOPLOG_JUDGE_API_KEY
+or else the same. SIGTERM fails the runs that are at work; the others go on
+after a restart.`,
+		Example: `  hoplog serve
+  hoplog serve --listen :7390 --tls-cert cert.pem --tls-key key.pem --require-isolation`,
+		GroupID: groupParties,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.serve(cmd) },
+	}
+	flags.listener.Add(cmd, "127.0.0.1:7390")
+	flags.recorderFlags.add(cmd)
+	cmd.Flags().BoolVar(&flags.noIsolation, "no-isolation", false, "run the parties as plain processes; the record says so")
+	cmd.Flags().BoolVar(&flags.requireIsolation, "require-isolation", false, "do not start without Podman")
+	cmd.MarkFlagsMutuallyExclusive("no-isolation", "require-isolation")
+	return cmd
+}
+
+func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
+	d, err := f.listener.Listen(cmd)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	rec, err := f.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer rec.Close()
+	engine, err := f.openEngine(cmd)
+	if err != nil {
+		return err
+	}
+	defer engine.Close()
+
+	config := api.Config{Recorder: rec, Engine: engine, Logger: d.Logger, ModelKey: strings.TrimSpace(os.Getenv("OPENAI_API_KEY"))}
+	config.JudgeKey = cmp.Or(strings.TrimSpace(os.Getenv("HOPLOG_JUDGE_API_KEY")), config.ModelKey)
+	control, err := api.New(config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, control.Close()) }()
+	for path, text := range map[string]string{serverURLFile(rec.Home): d.URL, hostTokenFile(rec.Home): control.HostToken()} {
+		if err := atomic.WriteFile(path, strings.NewReader(text+"\n")); err != nil {
+			return err
+		}
+		defer os.Remove(path)
+	}
+	d.Metrics.MustRegister(metrics.Collector(control))
+
+	mux := http.NewServeMux()
+	mux.Handle("/v1/", control)
+	mux.Handle("/", control)
+	return d.Serve(cmd.Context(), daemon.Service{Handler: mux, OnDrain: control.Drain, MaxBody: api.MaxBody, MaxInFlight: 4096})
+}
+
+func (f *serveFlags) openEngine(cmd *cobra.Command) (*sandbox.Engine, error) {
+	engine, err := sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: f.noIsolation})
+	if errors.Is(err, sandbox.ErrUnavailable) && !f.requireIsolation {
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		cmd.PrintErrln(plain.Line(cause))
+		engine, err = sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: true})
+	}
+	if err == nil && !engine.Isolated() {
+		cmd.PrintErrln("NOT ISOLATED: the parties run as plain processes, and each record says so. See hoplog doctor.")
+	}
+	return engine, err
+}

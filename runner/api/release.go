@@ -1,0 +1,101 @@
+package api
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/score"
+)
+
+func (c *call) release() (any, error) {
+	var request Release
+	if err := c.decode(&request, maxSmall); err != nil {
+		return nil, err
+	}
+	hop, err := record.ParseHop(request.Leaf, request.Body)
+	if err != nil {
+		return nil, badRequest(fmt.Errorf("this is not a release: %w", err))
+	}
+	if hop.Leaf.Key != c.run.snapshot().Settings.Reviewer {
+		return nil, badRequest(errors.New("the release is not signed by the reviewer's key that the run was created with"))
+	}
+	return c.step(func() error {
+		return c.run.advance(func(ctx context.Context, j *runner.Run) error {
+			if err := c.checkRelease(&hop, j); err != nil {
+				return badRequest(err)
+			}
+			return j.Release(ctx, request.Leaf, request.Body)
+		})
+	})
+}
+
+// checkRelease tells the reviewer's mistakes from the server's troubles, which come later.
+func (c *call) checkRelease(hop *record.Hop, j *runner.Run) error {
+	leaf, body, terminal := &hop.Leaf, &hop.Body, j.Last()
+	switch {
+	case leaf.Class != record.ClassRelease || body.Kind != record.KindRelease || len(body.Content) > 0 ||
+		leaf.Body != sha256.Sum256(hop.RawBody) || body.Awaited == nil || body.Awaited.Seq != terminal.Seq:
+		return errors.New("this is not a release: make one with hoplog release")
+	case leaf.Run != terminal.Run || leaf.Recorder != terminal.Recorder || leaf.Seq != terminal.Seq+1 ||
+		leaf.Prev != record.LeafHash(terminal.Append(nil)):
+		return errors.New("the release is for another ending than this run's: review this run's evidence")
+	}
+	if _, err := c.config.Recorder.Trust.Open(body.Awaited.Checkpoint); err != nil {
+		return fmt.Errorf("the release's checkpoint: %w", err)
+	}
+	return leaf.Verify(leaf.Key, j.Origin())
+}
+
+func (c *call) results() (any, error) {
+	if results := c.run.snapshot().Results; results != nil {
+		return results, nil
+	}
+	return nil, errors.New("the run's results were not stored")
+}
+
+// Redact returns the options that leave in a released run's bundle only what an audience may see.
+func Redact(audience score.Audience) runner.ExportOptions {
+	return runner.ExportOptions{Keep: func(hop *record.Hop, name string) bool { return score.Visible(audience, hop.Body.Kind, name) }}
+}
+
+var audiences = map[Operation]score.Audience{OpExportPublic: score.Public, OpExportRed: score.Red, OpExportBlue: score.Blue}
+
+// export writes the bundle to disk first, so that a failure is an error and not half a file.
+func (c *call) export() (any, error) {
+	var options runner.ExportOptions
+	if c.op != OpReview {
+		options = Redact(audiences[c.op])
+	}
+	path, err := c.config.Recorder.ExportFile(c.req.Context(), c.run.id, filepath.Join(c.config.Dir, exportsDir, rand.Text()), options)
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(path)
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	c.w.Header().Set("Content-Type", "application/zip")
+	c.w.Header().Set("Content-Length", strconv.FormatInt(info.Size(), 10))
+	// A caller that stops reading must not hold up a drain.
+	conn := http.NewResponseController(c.w)
+	defer context.AfterFunc(c.ctx, func() { conn.SetWriteDeadline(time.Now().Add(5 * time.Second)) })()
+	io.Copy(c.w, f)
+	return nil, nil
+}
