@@ -1,0 +1,209 @@
+// Package endpoint reviews what happened on people's computers, from a phishing
+// link to an analyst's signed decision.
+//
+// Call [Read] for a file's events, then [Record] to record and score them as a
+// run. Package rules raises the alerts, package collect gathers events, and
+// package synthetic measures how well the rules and the forest do.
+package endpoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/hoplog/broker/desk"
+	"example.com/hoplog/broker/gate"
+	gaterules "example.com/hoplog/broker/gate/rules"
+	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/endpoint/internal/eventfile"
+	"example.com/hoplog/runner/endpoint/internal/forest"
+	"example.com/hoplog/runner/endpoint/rules"
+	"example.com/hoplog/runner/hosted"
+	"example.com/hoplog/runner/internal/textfile"
+)
+
+const (
+	// MaxFile bounds a file of events, in bytes.
+	MaxFile = 512 << 20
+	// maxOdd bounds the events that advice lists.
+	maxOdd = 25
+
+	party = "review"
+)
+
+// ReadOptions settle what a file's times leave open.
+type ReadOptions = eventfile.Options
+
+// Read returns the events of a file of JSON Lines or a table, in the order that
+// a review needs. Errors name the file and the line.
+func Read(path string, options ReadOptions) ([]*rules.Event, error) {
+	text, err := textfile.Read(path, MaxFile)
+	if err != nil {
+		return nil, err
+	}
+	return eventfile.Parse(path, text, options)
+}
+
+// Parse is [Read] for a file's bytes.
+func Parse(name string, data []byte, options ReadOptions) ([]*rules.Event, error) {
+	text, err := textfile.Decode(name, data, MaxFile)
+	if err != nil {
+		return nil, err
+	}
+	return eventfile.Parse(name, text, options)
+}
+
+// LoadRules reads a file of rules.
+func LoadRules(path string) (*rules.Set, error) {
+	text, err := textfile.Read(path, rules.MaxFile)
+	if err != nil {
+		return nil, err
+	}
+	return rules.Parse(path, text)
+}
+
+// A Job is one review.
+type Job struct {
+	Subject, Out string
+	Events       []*rules.Event // as [Read] returns them
+	Rules        *rules.Set     // nil for the default
+
+	// Forest adds the isolation forest's advice, from Seed.
+	Forest bool
+	Seed   uint64
+
+	// Service is asked about the links in alerts. If it is nil, NotAsked says why.
+	Service  *hosted.Service
+	NotAsked string
+
+	// Approvers are the analysts' verifier keys. With none, nothing is isolated.
+	Approvers       []string
+	Desk            *desk.Desk
+	ApprovalTimeout time.Duration // zero for the policy's default
+
+	// Notice, if set, gets lines of progress, safe for a terminal.
+	Notice func(string)
+	// Started, if set, is called once the run is RUNNING.
+	Started func(*runner.Run)
+	// Scored, if set, sees the alerts, links and advice just before an analyst is asked.
+	Scored func(*rules.Review)
+}
+
+func (job *Job) gateConfig() (gate.Config, error) {
+	p, err := policy.New(policy.Deny, hosted.Rule(hosted.Search, hosted.Fetch))
+	if err == nil && len(job.Approvers) > 0 {
+		p.Approvers = job.Approvers
+		p.ApprovalSeconds = int64(cmp.Or(job.ApprovalTimeout, p.ApprovalTimeout()) / time.Second)
+		p.Rules = append(p.Rules, &policy.Rule{
+			Name: "isolate", Action: policy.TypeTool, Tools: []string{rules.ToolIsolate}, Decision: policy.Ask,
+		})
+		err = p.Check()
+	}
+	return gate.Config{Policy: p, Desk: job.Desk, Notice: job.Notice}, err
+}
+
+// Record records the events, scores them, and asks an analyst about each
+// account with a severe alert. An isolation that is denied or not answered in
+// time is no error. The review is nil unless the events were scored.
+func Record(ctx context.Context, rec *runner.Recorder, job Job) (outcome *runner.Outcome, review *rules.Review, err error) {
+	if job.Rules == nil {
+		job.Rules = rules.Default()
+	}
+	engine, err := rules.NewEngine(job.Rules)
+	if err != nil {
+		return nil, nil, err
+	}
+	config, err := job.gateConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	terms := runner.Job{
+		Subject: cmp.Or(job.Subject, "endpoint review"), Rules: rules.Name, Out: job.Out,
+		Frozen: append(config.Frozen(), journal.JSON(rules.ContentSet, job.Rules)),
+	}
+	outcome, err = rec.Record(ctx, terms, func(ctx context.Context, run *runner.Run) error {
+		if job.Started != nil {
+			job.Started(run)
+		}
+		sightings, err := recordEvents(ctx, run.Journal, engine, job.Events)
+		if err != nil {
+			return err
+		}
+		review = &rules.Review{Events: uint64(len(sightings)), Alerts: engine.Alerts(), Links: []rules.Link{}}
+		for _, alert := range review.Alerts {
+			if _, err := run.Add(hop(party, rules.KindAlert, journal.JSON(rules.KindAlert, alert.Claim()))); err != nil {
+				return err
+			}
+		}
+		g, err := gate.New(run.Journal, config)
+		if err != nil {
+			return err
+		}
+		if job.Forest {
+			review.Advice = advise(job.Events, sightings, job.Seed)
+		}
+		return errors.Join(job.act(ctx, g, review), g.Close())
+	})
+	return outcome, review, err
+}
+
+func hop(from, kind string, content journal.Content) journal.Hop {
+	return journal.Hop{From: from, To: "recorder", Kind: kind, Content: []journal.Content{content}}
+}
+
+func recordEvents(ctx context.Context, j *journal.Journal, engine *rules.Engine, events []*rules.Event) ([]rules.Sighting, error) {
+	sightings := make([]rules.Sighting, len(events))
+	for i, e := range events {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		// The engine goes first, so that the record holds nothing that a replay would refuse.
+		sightings[i] = rules.Sighting{Hop: j.Len(), Event: e}
+		if err := engine.Add(sightings[i]); err != nil {
+			return nil, fmt.Errorf("event %d: %w", i+1, err)
+		}
+		data, err := json.Marshal(e)
+		if err == nil {
+			_, err = j.Add(hop("source", rules.KindEvent, journal.Bytes(rules.KindEvent, data)))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return sightings, nil
+}
+
+func advise(events []*rules.Event, sightings []rules.Sighting, seed uint64) *rules.Advice {
+	odd := forest.Flag(events, seed)
+	advice := &rules.Advice{Seed: seed, Flagged: len(odd)}
+	for _, o := range odd[:min(len(odd), maxOdd)] {
+		advice.Odd = append(advice.Odd, rules.Oddity{Event: sightings[o.Index], Score: o.Score, Reasons: o.Reasons()})
+	}
+	return advice
+}
+
+// act does all that follows the alerts.
+func (job *Job) act(ctx context.Context, g *gate.Gate, review *rules.Review) error {
+	err := g.Coverage(gaterules.Coverage{Level: gaterules.Observed, Detail: "the events are as their source reported them"})
+	if err == nil && review.Advice != nil {
+		err = g.Note(party, rules.ContentAdvice, review.Advice)
+	}
+	if err == nil {
+		err = job.enrich(ctx, g, review)
+	}
+	if err != nil {
+		return err
+	}
+	var due []*rules.Isolation
+	review.Isolations, due = rules.Isolations(review.Alerts, job.Rules.Isolate, len(job.Approvers))
+	if job.Scored != nil {
+		job.Scored(review)
+	}
+	return isolate(ctx, g, due)
+}

@@ -1,0 +1,94 @@
+package forest
+
+import (
+	"fmt"
+	"math/bits"
+	"strings"
+
+	"example.com/hoplog/runner/endpoint/rules"
+)
+
+const maxFeatures = 5
+
+// A feature is higher the stranger an event is. It is either a size or a rarity.
+type feature struct {
+	says string // a format, for the value
+	size func(*rules.Event) int
+	// value is rare among the events of the type, or of the type and user.
+	value   func(*rules.Event) string
+	perUser bool
+}
+
+var (
+	hours = [...]string{"00-03", "03-06", "06-09", "09-12", "12-15", "15-18", "18-21", "21-24"}
+
+	hour   = feature{says: "the hours %s UTC", value: func(e *rules.Event) string { return hours[e.Time.Hour()/3] }}
+	host   = feature{says: "the host %s", value: func(e *rules.Event) string { return strings.ToLower(e.Host) }, perUser: true}
+	domain = feature{says: "the domain %s", value: func(e *rules.Event) string { return rules.ParseTarget(e.URL).Domain }}
+)
+
+var features = map[string][]feature{
+	rules.Login: {hour, host},
+	rules.LinkClick: {hour, domain,
+		{says: "a domain of %d characters", size: func(e *rules.Event) int { return len(rules.ParseTarget(e.URL).Domain) }},
+		{says: "a link of %d characters", size: func(e *rules.Event) int { return len(e.URL) }},
+	},
+	rules.Download: {hour, domain,
+		{says: "the extension .%s", value: func(e *rules.Event) string {
+			last, _ := rules.Extensions(e.File())
+			return last
+		}},
+	},
+	rules.ProcessStart: {hour, host,
+		{says: "the program %s", value: func(e *rules.Event) string { return rules.Program(e.Process) }},
+		{says: "the launch %s", value: func(e *rules.Event) string { return rules.Program(e.Parent) + " > " + rules.Program(e.Process) }},
+		{says: "a command of %d characters", size: func(e *rules.Event) int { return len(e.Command) }},
+	},
+}
+
+// A tally measures one feature of the events of one type.
+type tally struct {
+	feature
+	counts map[[2]string]int // by user, if that matters, and value
+	totals map[string]int
+}
+
+func (t *tally) key(e *rules.Event) [2]string {
+	if t.perUser {
+		return [2]string{strings.ToLower(e.User), t.value(e)}
+	}
+	return [2]string{"", t.value(e)}
+}
+
+func newTally(f feature, events []*rules.Event) *tally {
+	t := &tally{f, map[[2]string]int{}, map[string]int{}}
+	if f.value != nil {
+		for _, e := range events {
+			key := t.key(e)
+			t.counts[key]++
+			t.totals[key[0]]++
+		}
+	}
+	return t
+}
+
+// measure is in doublings: of a size, or of how rare a value is.
+func (t *tally) measure(e *rules.Event) int8 {
+	if t.size != nil {
+		return int8(bits.Len(uint(t.size(e))))
+	}
+	key := t.key(e)
+	return int8(bits.Len(uint(t.totals[key[0]] / t.counts[key])))
+}
+
+func (t *tally) explain(e *rules.Event) string {
+	if t.size != nil {
+		return fmt.Sprintf(t.says, t.size(e))
+	}
+	key, whose := t.key(e), "the"
+	if t.perUser {
+		whose = "this user's"
+	}
+	value := fmt.Sprintf("%.80s", key[1])
+	return fmt.Sprintf(t.says+", in %d of %s %d events of this type", value, t.counts[key], whose, t.totals[key[0]])
+}

@@ -1,0 +1,48 @@
+package endpoint
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/hoplog/broker/gate"
+	"example.com/hoplog/runner/endpoint/rules"
+)
+
+// isolate asks about all the accounts at once, so that an analyst can answer in any order.
+func isolate(ctx context.Context, g *gate.Gate, due []*rules.Isolation) error {
+	group, each := errgroup.WithContext(ctx)
+	for _, isolation := range due {
+		// Each takes its place in the chain before the next, so that "next" is the most severe.
+		posted := make(chan struct{})
+		post := sync.OnceFunc(func() { close(posted) })
+		group.Go(func() error {
+			defer post()
+			return isolateOne(gate.OnWait(each, post), g, isolation)
+		})
+		<-posted
+	}
+	return errors.Join(group.Wait(), ctx.Err())
+}
+
+func isolateOne(ctx context.Context, g *gate.Gate, isolation *rules.Isolation) error {
+	request, err := isolation.Request()
+	if err != nil {
+		return err
+	}
+	pass, err := g.Decide(ctx, party, request)
+	if denial, ok := errors.AsType[*gate.Denial](err); ok {
+		isolation.Status, isolation.Why = rules.Refused, denial.Reason
+		return nil
+	}
+	if err == nil {
+		err = pass.Finish(http.StatusOK, nil, []byte(rules.Simulated))
+	}
+	if err == nil {
+		isolation.Status = rules.Isolated
+	}
+	return err
+}

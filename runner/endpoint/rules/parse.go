@@ -1,0 +1,175 @@
+package rules
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"example.com/hoplog/runner/internal/textfile"
+)
+
+// MaxFile bounds a file of rules, in bytes, and also its text once its aliases are expanded.
+const MaxFile = 1 << 20
+
+// Parse reads a file of rules. Errors start with its name and a line.
+func Parse(name string, data []byte) (*Set, error) {
+	text, err := textfile.Decode(name, data, MaxFile)
+	if err != nil {
+		return nil, err
+	}
+	var document yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&document); err == io.EOF {
+		return nil, fmt.Errorf("%s is empty; hoplog endpoint rules prints a file to begin from", name)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if decoder.Decode(new(yaml.Node)) != io.EOF {
+		return nil, fmt.Errorf("%s: more follows the first YAML document; put all the rules in one", name)
+	}
+	p, s := &parser{name: name}, &Set{Version: 1, GapSeconds: 30 * 60, Isolate: High}
+	var lines []int
+	p.fields(document.Content[0], map[string]func(*yaml.Node){
+		"version": func(n *yaml.Node) { s.Version, _ = strconv.Atoi(p.text(n)) },
+		"gap":     func(n *yaml.Node) { s.GapSeconds = p.seconds(n) },
+		"isolate": func(n *yaml.Node) { s.Isolate = p.severity(n) },
+		"lists":   func(*yaml.Node) {}, // only a place for anchors
+		"rules": func(n *yaml.Node) {
+			for _, item := range p.items(n) {
+				s.Rules, lines = append(s.Rules, p.rule(item)), append(lines, item.Line)
+			}
+		},
+	})
+	if p.err != nil {
+		return nil, p.err
+	}
+	_, err = s.compile()
+	if fault, ok := errors.AsType[*ruleError](err); ok {
+		return nil, textfile.Errorf(name, lines[fault.place], "%w", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return s, nil
+}
+
+// A parser keeps its first error, and reads nothing after it.
+type parser struct {
+	name string
+	size int
+	err  error
+}
+
+func (p *parser) fail(n *yaml.Node, format string, args ...any) {
+	if p.err == nil {
+		p.err = textfile.Errorf(p.name, n.Line, format, args...)
+	}
+}
+
+// follow resolves an alias. It charges each visit, which ends aliases that loop or multiply.
+func (p *parser) follow(n *yaml.Node) *yaml.Node {
+	if p.size += 16 + len(n.Value); p.size > 2*MaxFile {
+		p.fail(n, "with its aliases expanded, the file is over the limit of %s", textfile.Size(2*MaxFile))
+	}
+	if p.err != nil {
+		return &yaml.Node{}
+	}
+	if n.Alias != nil {
+		return p.follow(n.Alias)
+	}
+	return n
+}
+
+func (p *parser) fields(n *yaml.Node, readers map[string]func(*yaml.Node)) {
+	names, seen := slices.Sorted(maps.Keys(readers)), map[int]bool{}
+	if n = p.follow(n); n.Kind != yaml.MappingNode {
+		p.fail(n, "keys with values belong here: %s", strings.Join(names, ", "))
+		return
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		given := p.text(pair[0])
+		i := slices.IndexFunc(names, func(name string) bool { return textfile.Key(name) == textfile.Key(given) })
+		switch {
+		case i < 0:
+			p.fail(pair[0], "there is no key %.40q here, only %s", given, strings.Join(names, ", "))
+		case seen[i]:
+			p.fail(pair[0], "%s is given twice; keep one", names[i])
+		default:
+			seen[i] = true
+			readers[names[i]](pair[1])
+		}
+	}
+}
+
+// items returns a list's items, or a lone value as a list of one.
+func (p *parser) items(n *yaml.Node) []*yaml.Node {
+	if n = p.follow(n); n.Kind == yaml.SequenceNode || n.Tag == "!!null" || p.err != nil {
+		return n.Content
+	}
+	return []*yaml.Node{n}
+}
+
+func (p *parser) text(n *yaml.Node) string {
+	if n = p.follow(n); n.Kind != yaml.ScalarNode {
+		p.fail(n, "one plain value belongs here; put quotes around text that has [ { or :")
+	}
+	return strings.TrimSpace(n.Value)
+}
+
+// values flattens lists within lists, so that one list can add to another.
+func (p *parser) values(values []string, n *yaml.Node) []string {
+	if n = p.follow(n); n.Kind != yaml.SequenceNode {
+		return append(values, p.text(n))
+	}
+	for _, item := range n.Content {
+		values = p.values(values, item)
+	}
+	return values
+}
+
+func (p *parser) severity(n *yaml.Node) Severity { return Severity(strings.ToUpper(p.text(n))) }
+
+func (p *parser) seconds(n *yaml.Node) int64 {
+	text := p.text(n)
+	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	if err != nil {
+		p.fail(n, "%.40q is not a length of time; write it as in 90s, 30m or 24h", text)
+	}
+	return int64(d / time.Second)
+}
+
+func (p *parser) rule(n *yaml.Node) (r Rule) {
+	p.fields(n, map[string]func(*yaml.Node){
+		"name":     func(n *yaml.Node) { r.Name = p.text(n) },
+		"severity": func(n *yaml.Node) { r.Severity = p.severity(n) },
+		"about":    func(n *yaml.Node) { r.About = p.text(n) },
+		"when":     func(n *yaml.Node) { r.When = p.conditions(n) },
+		"unless":   func(n *yaml.Node) { r.Unless = p.conditions(n) },
+		"within":   func(n *yaml.Node) { r.WithinSeconds = p.seconds(n) },
+		"steps": func(n *yaml.Node) {
+			for _, step := range p.items(n) {
+				r.Steps = append(r.Steps, p.conditions(step))
+			}
+		},
+	})
+	return r
+}
+
+func (p *parser) conditions(n *yaml.Node) (conditions []Condition) {
+	for _, item := range p.items(n) {
+		condition, readers := Condition{}, map[string]func(*yaml.Node){}
+		for _, name := range keyNames() {
+			readers[name] = func(n *yaml.Node) { condition[name] = p.values(nil, n) }
+		}
+		p.fields(item, readers)
+		conditions = append(conditions, condition)
+	}
+	return conditions
+}
