@@ -49,6 +49,9 @@ func runRealScript(t *testing.T, name string, variables ...string) {
 	})
 }
 
+// startJudge holds the model to a verdict. Left to itself it seldom gives one, and which it gives is not under test.
+func startJudge(t *testing.T) string { return llamatest.Start(t, "--grammar", `root ::= "Yes" | "No"`) }
+
 // The server's prompt cache is on here, so that only hoplog's requests keep it unused.
 func TestLongRealModelByURL(t *testing.T) {
 	base := llamatest.Start(t, "--cache-prompt")
@@ -68,7 +71,7 @@ func TestLongRealModelByURL(t *testing.T) {
 	counter := httptest.NewServer(proxy)
 	defer counter.Close()
 
-	t.Run("hoplog", func(t *testing.T) { runRealScript(t, "url", "MODEL="+counter.URL+"/v1") })
+	t.Run("hoplog", func(t *testing.T) { runRealScript(t, "url", "MODEL="+counter.URL+"/v1", "JUDGE="+startJudge(t)) })
 	if fresh.Load() == 0 && !t.Failed() {
 		t.Skip("the script did not run")
 	}
@@ -95,7 +98,7 @@ func TestLongRealModelInItsSandbox(t *testing.T) {
 		t.Fatal(err)
 	}
 	runRealScript(t, "sandbox", "WEIGHTS="+weights, fmt.Sprintf("DIGEST=sha256:%x", sha256.Sum256(data)),
-		"LLAMA="+filepath.Dir(filepath.Dir(server)), "JUDGE="+llamatest.Start(t),
+		"LLAMA="+filepath.Dir(filepath.Dir(server)), "JUDGE="+startJudge(t),
 		"COMMAND="+server+" --model ${HOPLOG_WEIGHTS} --port ${HOPLOG_PORT} "+strings.Join(llamatest.Flags, " "))
 }
 

@@ -44,10 +44,12 @@ func (r *role) revive(t *testing.T) {
 	}
 }
 
-// judge holds that nothing but its own failed writes may make a process give up.
+// judge holds that a server never gives up, and a runner only with good cause.
 func (r *role) judge(t *testing.T) {
 	status, said := r.process.wait(), r.process.said()
-	gaveUp := status > 0 && (r.tap != nil || !r.squeezed)
+	// With no log, no run starts and no bundle is written. A run under way must outlast the outage: it would exit with 1.
+	noLog := status == 2 && strings.Contains(said, "cannot reach the log")
+	gaveUp := status > 0 && (r.tap != nil || !r.squeezed && !noLog)
 	if gaveUp || strings.Contains(said, "goroutine ") || strings.Contains(said, "damaged") {
 		t.Errorf("the %s ended with status %d:\n%s", r.name, status, said)
 	}
