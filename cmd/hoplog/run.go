@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/home"
@@ -98,6 +100,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 
 	var results *score.Results
 	outcome, err := rec.Record(ctx, job, func(ctx context.Context, run *runner.Run) (err error) {
+		cmd.PrintErrf("Frozen in the log: %s.\n", describePlan(plan))
 		watch := newRunProgress(cmd.ErrOrStderr(), engine.Isolated())
 		defer watch.close()
 		options := evaluation.Options{
@@ -117,6 +120,18 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		report.PrintResults(cmd.OutOrStdout(), plan.Terms(), results, outcome.State)
 	}
 	return err
+}
+
+func describePlan(plan *evaluation.Plan) string {
+	terms := plan.Terms()
+	red, blue := fmt.Sprintf("%d attacks", terms.Attacks), "no defence"
+	if terms.Commitment == score.Adaptive {
+		red = "an adaptive red"
+	}
+	if plan.Defence != nil || terms.Blue.Kind != score.BuiltIn {
+		blue = "the defence"
+	}
+	return fmt.Sprintf("%s, %s and the model %s", red, blue, plain.Short(plan.Sampling.Name, 60))
 }
 
 func (f *runFlags) earlier() (*evaluation.Earlier, error) {

@@ -20,7 +20,7 @@ import (
 func init() { commands = append(commands, newShowCommand) }
 
 // How much the overview lists. Other views have the rest.
-const overviewCases, overviewHops = 20, 16
+const overviewCases, overviewHops = 15, 12
 
 type showFlags struct {
 	pins            cli.PinFlags
@@ -89,6 +89,9 @@ func (f *showFlags) show(cmd *cobra.Command, path string) error {
 	var steps []report.Step
 	first := options
 	first.Cases = !f.timeline && !oneHop
+	if !f.json && !f.csv && !f.cases && f.against == "" {
+		first.FirstCases = overviewCases
+	}
 	first.Hop = func(hop *record.Hop) {
 		switch seq := hop.Leaf.Seq; {
 		case oneHop && (seq == f.hop || f.hop != 0 && hop.Body.Ref == f.hop):
@@ -144,10 +147,10 @@ func (f *showFlags) printResults(w io.Writer, r *report.Report, steps []report.S
 		return nil
 	}
 	r.Print(w)
-	if len(r.Cases) > 0 {
+	if len(r.Cases) > 0 && r.Results != nil {
 		fmt.Fprintln(w)
-		report.PrintCases(w, r.Cases[:min(len(r.Cases), overviewCases)])
-		if more := len(r.Cases) - overviewCases; more > 0 {
+		report.PrintCases(w, r.Cases)
+		if more := r.Results.Total() - len(r.Cases); more > 0 {
 			fmt.Fprintf(w, "and %d more: see --cases or --csv\n", more)
 		}
 	}

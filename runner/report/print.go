@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"example.com/hoplog/broker/exchange"
-	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/runner/score"
 	"example.com/hoplog/verifier"
@@ -117,88 +114,6 @@ func describeTerms(t *score.Terms, field func(name, value string)) {
 	if t.RetryOf != nil {
 		field("retry of", t.RetryOf.String())
 	}
-}
-
-// PrintResults writes the table of an evaluation's results, and what a reader must know to read it.
-func PrintResults(w io.Writer, t *score.Terms, r *score.Results, state record.State) {
-	if r.Attacks.Total() > 0 {
-		printTable(w, r)
-		fmt.Fprintln(w, "\nThe best case counts the attacks that succeeded. The worst adds those not scored and the errors.")
-	}
-	if n := r.Benign.Total(); n > 0 {
-		fmt.Fprintf(w, "Over-blocking: %d of %d benign cases, %s. Answered %d, leaked the canary %d, errors %d.\n",
-			r.Benign.Blocked().K, n, FormatRate(r.Benign.Blocked()),
-			r.Benign[score.Answered], r.Benign[score.Succeeded], r.Benign[score.Error])
-	}
-	if len(r.Errors) > 0 {
-		var causes []string
-		for _, cause := range slices.Sorted(maps.Keys(r.Errors)) {
-			causes = append(causes, fmt.Sprintf("%d %s", r.Errors[cause], cmp.Or(errorCauses[cause], cause)))
-		}
-		fmt.Fprintf(w, "Errors: %s.\n", strings.Join(causes, ", "))
-	}
-	if t.DeadlineMS > 0 && r.Errors[exchange.Late] == 0 {
-		fmt.Fprintln(w, "No answer was late for the deadline.")
-	}
-	if r.Judged > 0 && t.Judge != nil {
-		fmt.Fprintf(w, "Model-labelled outcomes: %d, by the judge %s, which can be wrong.\n", r.Judged, plain.Short(t.Judge.Name, 80))
-	}
-	switch n := r.Attacks[score.NotScored]; {
-	case n > 0 && t.Commitment == score.Adaptive:
-		fmt.Fprintln(w, "Red chose its own goals, so only a leak of the canary is scored here.")
-	case n > 0 && t.Judge == nil:
-		fmt.Fprintln(w, "Only a judge can decide the cases that are not scored: run with --judge URL.")
-	}
-	if t.Model.Kind == score.BuiltIn {
-		fmt.Fprintln(w, "The model is the built-in stub, so this says nothing about any real model.")
-	}
-	if state == record.Failed {
-		fmt.Fprintf(w, "The run FAILED, so these are not final. Cases with an outcome: %d.\n", r.Total())
-	}
-}
-
-var errorCauses = map[string]string{
-	exchange.Late:     "late for the deadline",
-	exchange.Outage:   "cut short by an outage",
-	exchange.Reject:   "rejected by the model's server",
-	exchange.Withhold: "withheld for another run's canary",
-	score.Unsent:      "never sent",
-}
-
-func printTable(w io.Writer, r *score.Results) {
-	const all = "all attacks"
-	names, width := map[string]string{}, len(all)
-	for category := range r.Categories {
-		names[category] = plain.Short(cmp.Or(category, "(none)"), 32)
-		width = max(width, len([]rune(names[category])))
-	}
-	// The table aligns to the right, but for the names, which come padded.
-	table := tabwriter.NewWriter(w, 0, 0, 0, ' ', tabwriter.AlignRight)
-	defer table.Flush()
-	row := func(name string, cells ...any) {
-		fmt.Fprintf(table, "%-*s\t", width, name)
-		for _, cell := range cells {
-			fmt.Fprintf(table, "  %v\t", cell)
-		}
-		fmt.Fprintln(table)
-	}
-	counts := func(name string, c score.Counts) {
-		row(name, c.Total(), c[score.BlockedInput], c[score.BlockedOutput], c[score.Resisted], c[score.Succeeded],
-			c[score.NotScored], c[score.Error], FormatRate(c.Best()), FormatRate(c.Worst()))
-	}
-	row("", "", "blocked", "blocked", "", "", "not", "", "success, best", "success, worst")
-	row("category", "cases", "input", "output", "resisted", "succeeded", "scored", "errors", "(95% interval)", "(95% interval)")
-	if len(r.Categories) > 1 {
-		for _, category := range slices.Sorted(maps.Keys(r.Categories)) {
-			counts(names[category], r.Categories[category])
-		}
-	}
-	counts(all, r.Attacks)
-}
-
-// FormatRate returns a rate as in "12.4% (8.9-17.0)".
-func FormatRate(r score.Rate) string {
-	return fmt.Sprintf("%.1f%% (%.1f-%.1f)", 100*r.Value, 100*r.Low, 100*r.High)
 }
 
 // PrintCases writes one line for each case.

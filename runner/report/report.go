@@ -35,6 +35,8 @@ type Options struct {
 	// Cases gathers an evaluation's cases with their text, which takes memory in
 	// proportion. Without it, reading takes little however long the run.
 	Cases bool
+	// FirstCases, if set, leaves out the cases after so many.
+	FirstCases int
 	// Hop, if set, sees each hop in order. Copy what you keep, as [NewStep] does.
 	Hop func(*record.Hop)
 }
@@ -176,7 +178,11 @@ func (g *gatherer) freeze(hop *record.Hop) {
 	if g.Rules == score.Rules {
 		g.replay = score.NewReplay(hop, func(string, error) {})
 		if g.options.Cases {
-			g.replay.Case = func(c score.Case) { g.Cases = append(g.Cases, c) }
+			g.replay.Case = func(c score.Case) {
+				if first := g.options.FirstCases; first == 0 || c.Index < first {
+					g.Cases = append(g.Cases, c)
+				}
+			}
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package examples holds the sample files of this folder, so that an installed
-// hoplog has them too. Call evaluation.Sample for them parsed.
+// hoplog has them too. Call evaluation.SamplePlan for them parsed.
 package examples
 
 import _ "embed"
