@@ -10,7 +10,7 @@ import (
 )
 
 // scriptCommands are the extra commands of testdata/*.txt. Test files add theirs.
-var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args []string){}
+var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args []string){"exits": exitsWithStatus}
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"hoplog": main})
