@@ -2,8 +2,8 @@
 // it in, [Plan.Freeze] for the contents of the freeze hop, and [Plan.Run]
 // between the start hop and the seal.
 //
-// A plan is plain JSON, so it can wait on disk between those steps. It holds
-// every party's secrets, but no API key.
+// A plan can wait on disk between those steps as JSON, for which its durations
+// need json.ExperimentalSupportFormatTag. It holds every party's secrets, but no API key.
 package evaluation
 
 import (

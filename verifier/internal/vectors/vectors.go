@@ -62,6 +62,7 @@ var families = []struct {
 	{"wait", waits},
 	{"lifecycle", lifecycles},
 	{"content", contents},
+	{"evaluation", evaluations},
 }
 
 // All generates every vector. A vector's seed is its name, so adding one changes no other.
