@@ -37,6 +37,8 @@ var stages = []stage{
 	{"verify", "its bundle verifies from the file and a trust file alone", (*scene).verifyHonest},
 	{"edited", "a copy with one hop edited is rejected", rejected(tamper.Edit, "disclosure")},
 	{"truncated", "a copy with its end cut off is rejected", rejected(tamper.Truncate, "terminal")},
+	{"payments", "an agent pays a small bill, waits to pay a larger one, and is refused the largest", (*scene).payBills},
+	{"forged", "a copy with that approval rewritten is rejected", (*scene).forgeApproval},
 }
 
 // A Config says how to play the demo.
