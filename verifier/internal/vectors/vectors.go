@@ -62,6 +62,7 @@ var families = []struct {
 	{"wait", waits},
 	{"lifecycle", lifecycles},
 	{"content", contents},
+	{"agent", agents},
 	{"evaluation", evaluations},
 }
 
