@@ -2,7 +2,7 @@
 export HOPLOG_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hoplog-tools
 export PATH := $(HOPLOG_TOOLS)/bin:$(PATH)
 
-.PHONY: demo build setup test test-long tools lint bench fuzz vectors dist
+.PHONY: demo build setup test test-long tools lint bench fuzz vectors reference dist
 
 demo: setup build ## install Podman where possible, build, and run the demo
 	bin/hoplog demo
@@ -35,6 +35,9 @@ fuzz: ## every fuzz target in turn, for FUZZTIME each
 
 vectors: ## write the conformance vectors again
 	go test ./verifier/internal/vectors -update
+
+reference: ## write docs/commands.md again
+	go test ./cmd/hoplog -run TestCommandReference -update-reference
 
 dist: ## reproducible archives with checksums, in dist/
 	@bash deploy/dist.sh

@@ -29,7 +29,7 @@ var binDir string
 // hoplog is built without the race detector even when the tests are, so that the load is real.
 var hoplog = sync.OnceValue(func() string {
 	binDir = must(os.MkdirTemp("", "hoplog-bin"))
-	if out, err := exec.Command("go", "build", "-o", binDir, "example.com/hoplog/cmd/hoplog").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", binDir, "example.com/hoplog/cmd/...").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v: %s", err, out))
 	}
 	return filepath.Join(binDir, "hoplog")
