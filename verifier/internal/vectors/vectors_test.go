@@ -2,13 +2,17 @@ package vectors
 
 import (
 	"bytes"
+	"cmp"
 	"flag"
+	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
 
+	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/conformance"
 )
 
@@ -43,6 +47,49 @@ func TestStoredVectorsAreTheGeneratedOnes(t *testing.T) {
 	for name, data := range files {
 		if stored, _ := os.ReadFile(filepath.Join(dir, name)); !bytes.Equal(stored, data) {
 			t.Errorf("%s differs: run make vectors", name)
+		}
+	}
+}
+
+// statuses are those that each check can take, by their first letters.
+var statuses = map[string]string{
+	"bundle": "PFM", "checkpoint": "PFMW", "witnesses": "PMW", "signers": "PFMW", "inclusion": "PFM",
+	"consistency": "PFMN", "chain": "PFM", "terminal": "PFM", "lifecycle": "PFMW", "disclosure": "PFMW", "anchor": "PFMN",
+}
+
+func TestEachCheckHasAVectorOfEachStatus(t *testing.T) {
+	seen, vectors := map[string]string{}, must(conformance.Load(dir))
+	for _, v := range vectors {
+		for name, status := range v.Checks {
+			seen[name] += string(status[0])
+		}
+	}
+	for _, name := range verifier.CheckNames() {
+		want := cmp.Or(statuses[name], "PFMWN")
+		for _, letter := range "PFMWN" {
+			if has := strings.ContainsRune(seen[name], letter); has != strings.ContainsRune(want, letter) {
+				t.Errorf("%s has a vector of status %c: %t", name, letter, has)
+			}
+		}
+	}
+	if len(vectors) < 250 {
+		t.Errorf("there are only %d vectors", len(vectors))
+	}
+}
+
+// With one check switched off, some vector must get another verdict: one that no other check catches.
+func TestEachCheckAloneDecidesSomeVector(t *testing.T) {
+	decides := map[string]bool{}
+	for _, v := range must(conformance.Load(dir)) {
+		worst := map[verifier.Verdict]verifier.Status{verifier.Invalid: verifier.Fail, verifier.Incomplete: verifier.Missing}[v.Verdict]
+		maps.DeleteFunc(v.Checks, func(_ string, status verifier.Status) bool { return status != worst })
+		for name := range v.Checks {
+			decides[name] = decides[name] || len(v.Checks) == 1
+		}
+	}
+	for _, name := range verifier.CheckNames() {
+		if !decides[name] {
+			t.Errorf("no verdict rests on %s alone", name)
 		}
 	}
 }
