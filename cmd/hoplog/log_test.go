@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"net/http"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -82,4 +83,16 @@ func TestALogMovesToANewKey(t *testing.T) {
 	defer response.Body.Close()
 	metrics, _ := io.ReadAll(response.Body)
 	r.expect(string(metrics), `(?s)log_checkpoint_age_seconds \d.*log_size 10\n.*witness_lag_entries\{witness="w.example"\} 0\n`)
+}
+
+func TestABundleIsAnchoredToASavedCheckpoint(t *testing.T) {
+	t.Parallel()
+	r := newWitnessRig(t)
+	r.run("hoplog record --events events.jsonl --out first.hoplog")
+	r.write("saved", r.read("home/log/checkpoint"))
+	id := strings.Fields(r.run("hoplog record --events events.jsonl --out run.hoplog"))[1]
+	const verify = "hoplog verify run.hoplog --trust home/trust.policy --since saved"
+	r.refuse(verify, `MISSING +anchor`)
+	r.run("hoplog export --since saved --out run.hoplog " + id)
+	r.run(verify + " --require anchor")
 }
