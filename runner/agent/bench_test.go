@@ -1,0 +1,168 @@
+//go:build long && linux
+
+package agent_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/hoplog/runner/agent"
+	"example.com/hoplog/runner/agent/gatetest"
+	"example.com/hoplog/sandbox/guest"
+	"example.com/hoplog/sandbox/sandboxtest"
+)
+
+// The sides take turns, so that a change in the machine's load falls on all.
+const rounds, perRound = 30, 100
+
+// A side does what is measured perRound times, and returns how long each took.
+type side func() []time.Duration
+
+func timing(once func()) side {
+	return func() []time.Duration {
+		times := make([]time.Duration, perRound)
+		for i := range times {
+			began := time.Now()
+			once()
+			times[i] = time.Since(began)
+		}
+		return times
+	}
+}
+
+// getting fetches site on one connection, through the proxy if there is one.
+func getting(site, proxy string) side {
+	transport := new(http.Transport)
+	if proxy != "" {
+		transport.Proxy = http.ProxyURL(must(url.Parse(proxy)))
+	}
+	return timing(func() {
+		reply := must(transport.RoundTrip(must(http.NewRequest("GET", site, nil))))
+		defer reply.Body.Close()
+		if n := must(io.Copy(io.Discard, reply.Body)); reply.StatusCode != http.StatusOK {
+			panic(fmt.Sprintf("status %d, with %d bytes", reply.StatusCode, n))
+		}
+	})
+}
+
+// This workload does a round for each line of its input.
+func init() {
+	guest.Register("get", func(_ context.Context, env guest.Env) error {
+		round := getting(string(env.Input), env.DoorURL)
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			for _, took := range round() {
+				fmt.Println(int64(took))
+			}
+		}
+		return nil
+	})
+}
+
+// gated fetches site from a real sandbox, in a run that is verified afterwards.
+func gated(b *testing.B, site string) side {
+	office := gatetest.New(b, "- {name: read, action: http, hosts: [127.0.0.1], methods: [GET], decision: allow}\n")
+	stdin, orders := io.Pipe()
+	times, stdout := io.Pipe()
+	job := jobOf(office, agent.Command{Workload: "get", Input: []byte(site), Stdin: stdin, Stdout: stdout, Stderr: os.Stderr})
+	engine, ended := sandboxtest.Podman(b), make(chan error, 1)
+	go func() {
+		_, _, err := agent.Record(context.Background(), office.Recorder, engine, job)
+		stdin.Close()
+		stdout.Close()
+		ended <- err
+	}()
+	b.Cleanup(func() {
+		orders.Close()
+		if err := <-ended; err != nil {
+			b.Fatal(err)
+		}
+		if n := office.Verify().Kinds["result"]; n != b.N*rounds*perRound {
+			b.Errorf("%d results are recorded", n)
+		}
+	})
+	lines := bufio.NewScanner(times)
+	return func() (took []time.Duration) {
+		io.WriteString(orders, "\n")
+		for len(took) < perRound && lines.Scan() {
+			took = append(took, time.Duration(must(strconv.ParseInt(lines.Text(), 10, 64))))
+		}
+		return took
+	}
+}
+
+func smokescreen(b *testing.B, site net.Addr) (proxy string) {
+	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	free.Close()
+	cmd := exec.CommandContext(b.Context(), gatetest.Tool(b, "bin/smokescreen", "agents"), "--listen-ip=127.0.0.1",
+		fmt.Sprint("--listen-port=", free.Addr().(*net.TCPAddr).Port), "--allow-address="+site.String())
+	cmd.Env = []string{} // no proxy of the host's
+	if err := cmd.Start(); err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() { cmd.Wait() })
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(20 * time.Millisecond) {
+		if conn, err := net.Dial("tcp", free.Addr().String()); err == nil {
+			conn.Close()
+			break
+		}
+	}
+	return "http://" + free.Addr().String()
+}
+
+// floor does the least that a durable gate must: two appends with fdatasync, and a round trip on a Unix socket.
+func floor(b *testing.B) side {
+	file := must(os.Create(filepath.Join(b.TempDir(), "floor")))
+	listener := must(net.Listen("unix", filepath.Join(b.TempDir(), "s")))
+	near := must(net.Dial("unix", listener.Addr().String()))
+	far := must(listener.Accept())
+	b.Cleanup(func() { file.Close(); listener.Close(); near.Close(); far.Close() })
+	go io.Copy(far, far)
+	hop := make([]byte, 1024)
+	return timing(func() {
+		must(near.Write(hop))
+		must(io.ReadFull(near, hop))
+		for range 2 {
+			must(file.Write(hop))
+			must(0, syscall.Fdatasync(int(file.Fd())))
+		}
+	})
+}
+
+// BenchmarkRatioGatedRequest divides what the gate adds to the median GET of
+// 1 KiB by the floor. The target is at most 3. Smokescreen decides but keeps
+// nothing, and its client is in no sandbox.
+func BenchmarkRatioGatedRequest(b *testing.B) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, 1024)) }))
+	defer site.Close()
+	sides := map[string]side{
+		"direct": getting(site.URL, ""), "smokescreen": getting(site.URL, smokescreen(b, site.Listener.Addr())),
+		"gated": gated(b, site.URL), "floor": floor(b),
+	}
+	times, median := map[string][]time.Duration{}, map[string]float64{}
+	for range b.N * rounds {
+		for name, round := range sides {
+			times[name] = append(times[name], round()...)
+		}
+	}
+	for name, took := range times {
+		slices.Sort(took)
+		median[name] = took[len(took)/2].Seconds() * 1e6
+		b.ReportMetric(median[name], name+"-µs")
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric((median["gated"]-median["direct"])/median["floor"], "ratio")
+}
