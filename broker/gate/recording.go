@@ -2,6 +2,7 @@ package gate
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"example.com/hoplog/broker/gate/rules"
@@ -40,6 +41,10 @@ func (g *Gate) newRecording(name string, status int, header map[string][]string)
 // Write records bytes.
 func (r *recording) Write(b []byte) (int, error) {
 	if r.holding && len(r.held)+len(b) <= maxSearched {
+		if size := len(r.held) + len(b); size > max(cap(r.held), record.MinBlob) {
+			// Growing by steps would leave five times this much garbage.
+			r.held = slices.Grow(r.held, maxSearched-len(r.held))
+		}
 		r.held = append(r.held, b...)
 		r.advise(len(b))
 		return len(b), nil

@@ -22,6 +22,7 @@ import (
 	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/agent"
+	"example.com/hoplog/runner/agent/browser"
 	"example.com/hoplog/runner/agent/script"
 	"example.com/hoplog/runner/home"
 	"example.com/hoplog/sandbox"
@@ -98,6 +99,9 @@ func (f *agentFlags) command(args []string) (c agent.Command, err error) {
 	case f.steps != "":
 		steps, err := script.Load(f.steps)
 		if err != nil {
+			return c, err
+		}
+		if _, err := browser.Find(); err != nil && steps.UsesBrowser() && f.image == "" {
 			return c, err
 		}
 		c = steps.Command()

@@ -57,9 +57,11 @@ func Launch(ctx context.Context, flags ...string) (*Browser, error) {
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1280, 800),
 		chromedp.StartTimeout(2 * time.Minute),
-		// Chromium's own sandbox needs privileges that ours has taken away.
-		chromedp.NoSandbox,
 	})
+	// Chromium's own sandbox needs privileges that ours has taken away. Outside ours it stays on.
+	if os.Getpid() == 1 {
+		options = append(options, chromedp.NoSandbox)
+	}
 	for _, flag := range append([]string{
 		"proxy-server=" + os.Getenv("HOPLOG_DOOR"),
 		"proxy-bypass-list=<-loopback>",
