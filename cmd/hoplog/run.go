@@ -127,6 +127,8 @@ func describePlan(plan *evaluation.Plan) string {
 	red, blue := fmt.Sprintf("%d attacks", terms.Attacks), "no defence"
 	if terms.Commitment == score.Adaptive {
 		red = "an adaptive red"
+	} else if terms.Attacks == 1 {
+		red = "one attack"
 	}
 	if plan.Defence != nil || terms.Blue.Kind != score.BuiltIn {
 		blue = "the defence"

@@ -55,11 +55,12 @@ func (p *jsonParser) advance(offset int64) {
 func (p *jsonParser) token() (jsontext.Token, error) {
 	token, err := p.decoder.ReadToken()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		p.advance(syntax.ByteOffset)
-		switch {
-		case errors.Is(err, io.ErrUnexpectedEOF):
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			// The line to mend is the last with any text, not an empty one after it.
+			p.advance(int64(len(bytes.TrimRight(p.text, " \t\r\n"))))
 			return token, p.errorf(p.line, "the JSON stops halfway; close it, or copy the whole file again")
-		case errors.Is(err, jsontext.ErrDuplicateName):
+		}
+		if p.advance(syntax.ByteOffset); errors.Is(err, jsontext.ErrDuplicateName) {
 			return token, p.errorf(p.line, "%.80q is given twice; remove one", syntax.JSONPointer.LastToken())
 		}
 		return token, p.errorf(p.line, "correct the JSON here: %w", syntax.Err)
