@@ -139,30 +139,39 @@ type Job struct {
 	Started func(*runner.Run)
 }
 
+// Prepare checks a job before a run is in the log. It returns the command to run and what to freeze.
+func (job Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine) (Command, []journal.Content, error) {
+	frozen, err := job.Frozen()
+	if err != nil {
+		return Command{}, nil, err
+	}
+	command := job.Command
+	if err := errors.Join(job.Check(ctx, rec), command.check(job.Keys.scrubber())); err != nil {
+		return Command{}, nil, err
+	}
+	if engine.Isolated() {
+		if err := keepsOut(command.WorkDir, rec.Home.Dir); err != nil {
+			return Command{}, nil, err
+		}
+	}
+	if command.Image != "" {
+		// By its digest, the image that runs is the one that was frozen.
+		if command.Image, err = engine.Resolve(ctx, command.Image); err != nil {
+			return Command{}, nil, err
+		}
+	}
+	return command, slices.Concat(frozen, command.frozen(job.Command.Image)), nil
+}
+
 // Record runs a command as a run of its own.
 //
 // The run is sealed however the command ends by itself, since the record is
 // then whole. It fails if hoplog had to stop the command. The Result is nil if
 // the command never ran.
 func Record(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job Job) (*runner.Outcome, *Result, error) {
-	frozen, err := job.Frozen()
+	command, frozen, err := job.Prepare(ctx, rec, engine)
 	if err != nil {
 		return nil, nil, err
-	}
-	command := job.Command
-	if err := errors.Join(job.Check(ctx, rec), command.check(job.Keys.scrubber())); err != nil {
-		return nil, nil, err
-	}
-	if engine.Isolated() {
-		if err := keepsOut(command.WorkDir, rec.Home.Dir); err != nil {
-			return nil, nil, err
-		}
-	}
-	if command.Image != "" {
-		// By its digest, the image that runs is the one that was frozen.
-		if command.Image, err = engine.Resolve(ctx, command.Image); err != nil {
-			return nil, nil, err
-		}
 	}
 	if job.Subject == "" {
 		job.Subject = command.name()
@@ -170,7 +179,7 @@ func Record(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, j
 	var result *Result
 	outcome, err := rec.Record(ctx, runner.Job{
 		Subject: job.Subject, Rules: gate.Rules, Out: job.Out,
-		Frozen: slices.Concat(frozen, command.frozen(job.Command.Image)),
+		Frozen: frozen,
 	}, func(ctx context.Context, run *runner.Run) error {
 		if job.Started != nil {
 			job.Started(run)
