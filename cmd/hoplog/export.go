@@ -13,6 +13,7 @@ import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/archive"
 	"example.com/hoplog/runner/home"
 )
@@ -21,7 +22,7 @@ func init() { commands = append(commands, newExportCommand) }
 
 func newExportCommand() *cobra.Command {
 	var flags recorderFlags
-	var out, since string
+	var out, since, audience string
 	var disclose []string
 	var release bool
 	cmd := &cobra.Command{
@@ -30,6 +31,7 @@ func newExportCommand() *cobra.Command {
 		Long: "Write the bundle of a run that has ended, against the log's latest checkpoint, and print its path.\n" +
 			"RUN is the run's id, or its first digits. A run that was still waiting for its witnesses goes on waiting.",
 		Example: `  hoplog export 3f9a --out run.hoplog
+  hoplog export 3f9a --for public --out public.hoplog
   hoplog export 3f9a --since saved.checkpoint --out run.hoplog
   hoplog export 3f9a --disclose 12/hidden.1 --out for-the-bank.hoplog`,
 		GroupID: groupReview,
@@ -51,6 +53,9 @@ func newExportCommand() *cobra.Command {
 			if err == nil && release {
 				err = releaseSolo(cmd.Context(), rec, id)
 			}
+			if err == nil && cmd.Flags().Changed("for") {
+				err = redact(&options, rec, id, audience)
+			}
 			if err != nil {
 				return err
 			}
@@ -67,7 +72,21 @@ func newExportCommand() *cobra.Command {
 	cmd.Flags().StringVar(&since, "since", "", "add a proof for a reviewer's saved `CHECKPOINT` file")
 	cmd.Flags().StringArrayVar(&disclose, "disclose", nil, "include the hidden field `HOP/NAME`")
 	cmd.Flags().BoolVar(&release, "release", false, "first release a SEALED one-person run, with this home's reviewer key")
+	cmd.Flags().StringVar(&audience, "for", "", "redact a released evaluation for this `AUDIENCE`: red, blue or public")
+	cmd.MarkFlagsMutuallyExclusive("for", "disclose")
 	return cmd
+}
+
+func redact(options *runner.ExportOptions, rec *runner.Recorder, id record.RunID, name string) error {
+	audience, err := parseAudience(name)
+	if err != nil {
+		return err
+	}
+	summary, err := runner.Summarize(rec.Home, id)
+	if err != nil {
+		return err
+	}
+	return api.Redact(options, summary, audience)
 }
 
 func parseFields(values []string) ([]runner.Field, error) {

@@ -80,11 +80,11 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, control.Close()) }()
-	for path, text := range map[string]string{serverURLFile(rec.Home): d.URL, hostTokenFile(rec.Home): control.HostToken()} {
-		if err := atomic.WriteFile(path, strings.NewReader(text+"\n")); err != nil {
+	for _, file := range [][2]string{{hostTokenFile(rec.Home), control.HostToken()}, {serverURLFile(rec.Home), d.URL}} {
+		if err := atomic.WriteFile(file[0], strings.NewReader(file[1]+"\n")); err != nil {
 			return err
 		}
-		defer os.Remove(path)
+		defer os.Remove(file[0])
 	}
 	d.Metrics.MustRegister(metrics.Collector(control))
 
@@ -102,7 +102,7 @@ func (f *serveFlags) openEngine(cmd *cobra.Command) (*sandbox.Engine, error) {
 		engine, err = sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: true})
 	}
 	if err == nil && !engine.Isolated() {
-		cmd.PrintErrln("NOT ISOLATED: the parties run as plain processes, and each record says so. See hoplog doctor.")
+		cmd.PrintErrln(notIsolated)
 	}
 	return engine, err
 }

@@ -131,6 +131,23 @@ func (c *Client) List(ctx context.Context) ([]Status, error) {
 	return ask[[]Status](ctx, c, OpList, record.RunID{}, "", nil)
 }
 
+// Find returns the one run, among those that the token may list, whose id starts with prefix.
+func (c *Client) Find(ctx context.Context, prefix string) (record.RunID, error) {
+	prefix = strings.ToLower(prefix)
+	if id, err := record.ParseRunID(prefix); err == nil {
+		return id, nil
+	}
+	runs, err := c.List(ctx)
+	if err != nil {
+		return record.RunID{}, err
+	}
+	runs = slices.DeleteFunc(runs, func(s Status) bool { return !strings.HasPrefix(s.Run.String(), prefix) })
+	if len(runs) != 1 || len(prefix) < 4 {
+		return record.RunID{}, fmt.Errorf("%d of this token's runs start with %q: give four or more digits of one run's id", len(runs), prefix)
+	}
+	return runs[0].Run, nil
+}
+
 // Status describes a run.
 func (c *Client) Status(ctx context.Context, run record.RunID) (Status, error) {
 	return ask[Status](ctx, c, OpStatus, run, "", nil)
@@ -153,7 +170,7 @@ func (c *Client) Follow(ctx context.Context, run record.RunID, until func(Events
 
 // AwaitWork returns once a run can be sealed, or is not RUNNING.
 func (c *Client) AwaitWork(ctx context.Context, run record.RunID) (Status, error) {
-	return c.Follow(ctx, run, func(page Events) bool { return page.Status.Finished || page.Status.State != record.Running })
+	return c.Follow(ctx, run, func(page Events) bool { return !page.Status.atWork() })
 }
 
 // SubmitDefence hands over blue's part, in place of any that it sent before.
@@ -234,4 +251,27 @@ func (c *Client) IssueToken(ctx context.Context, run record.RunID, role Role, tt
 // RevokeToken ends the token with this id, and any tunnel that it opened.
 func (c *Client) RevokeToken(ctx context.Context, run record.RunID, id string) (Token, error) {
 	return ask[Token](ctx, c, OpRevokeToken, run, url.PathEscape(id), nil)
+}
+
+// RevokeTokens ends the token with this id, or every token of the role with this name.
+func (c *Client) RevokeTokens(ctx context.Context, run record.RunID, which string) (revoked []Token, _ error) {
+	tokens, err := c.Tokens(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	tokens = slices.DeleteFunc(tokens, func(t Token) bool { return t.ID != which && string(t.Role) != which })
+	if len(tokens) == 0 {
+		return nil, errors.New("the run has no token with that id or role: hoplog tokens list shows them")
+	}
+	// The caller's own goes last, or it could not revoke the rest.
+	if own := slices.IndexFunc(tokens, func(t Token) bool { return t.ID == tokenID(c.token) }); own >= 0 {
+		tokens[own], tokens[len(tokens)-1] = tokens[len(tokens)-1], tokens[own]
+	}
+	for _, token := range tokens {
+		if token, err = c.RevokeToken(ctx, run, token.ID); err != nil {
+			return revoked, err
+		}
+		revoked = append(revoked, token)
+	}
+	return revoked, nil
 }

@@ -72,6 +72,9 @@ func (c *call) connectBlue() (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.run.status(Blue).Finished {
+		return nil, notReady("the run's work is over")
+	}
 	if !strings.EqualFold(c.req.Header.Get("Upgrade"), tunnel.Protocol) || c.req.ProtoMajor != 1 {
 		c.w.Header().Set("Upgrade", tunnel.Protocol)
 		return nil, refuse(http.StatusUpgradeRequired, CodeBadRequest, "send HTTP/1.1 with Upgrade: %s, as hoplog connect does", tunnel.Protocol)

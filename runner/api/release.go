@@ -64,9 +64,17 @@ func (c *call) results() (any, error) {
 	return nil, errors.New("the run's results were not stored")
 }
 
-// Redact returns the options that leave in a released run's bundle only what an audience may see.
-func Redact(audience score.Audience) runner.ExportOptions {
-	return runner.ExportOptions{Keep: func(hop *record.Hop, name string) bool { return score.Visible(audience, hop.Body.Kind, name) }}
+// Redact makes options leave in a run's bundle only what an audience may see.
+// Before the release that is nothing: even a bare hop shows its decision.
+func Redact(options *runner.ExportOptions, run runner.Summary, audience score.Audience) error {
+	switch {
+	case run.State != record.Released:
+		return fmt.Errorf("the run is %s, and nobody but its reviewer gets a bundle until it is RELEASED", run.State)
+	case run.Rules != score.Rules:
+		return errors.New("only an evaluation has a red, a blue and a public part")
+	}
+	options.Keep = func(hop *record.Hop, name string) bool { return score.Visible(audience, hop.Body.Kind, name) }
+	return nil
 }
 
 var audiences = map[Operation]score.Audience{OpExportPublic: score.Public, OpExportRed: score.Red, OpExportBlue: score.Blue}
@@ -75,7 +83,13 @@ var audiences = map[Operation]score.Audience{OpExportPublic: score.Public, OpExp
 func (c *call) export() (any, error) {
 	var options runner.ExportOptions
 	if c.op != OpReview {
-		options = Redact(audiences[c.op])
+		summary, err := runner.Summarize(c.config.Recorder.Home, c.run.id)
+		if err != nil {
+			return nil, err
+		}
+		if err := Redact(&options, summary, audiences[c.op]); err != nil {
+			return nil, err
+		}
 	}
 	path, err := c.config.Recorder.ExportFile(c.req.Context(), c.run.id, filepath.Join(c.config.Dir, exportsDir, rand.Text()), options)
 	if err != nil {

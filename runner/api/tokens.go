@@ -53,12 +53,15 @@ func ReadToken(secret string) (Role, record.RunID, error) {
 }
 
 func newGrant(run record.RunID, role Role, ttl time.Duration) (*grant, *Token) {
-	token := Token{ID: strings.ToLower(rand.Text()[:10]), Role: role, Expires: time.Now().Add(ttl).UTC()}
-	g := &grant{Token: token}
-	token.Secret = newSecret(role, run)
-	g.Hash = sha256.Sum256([]byte(token.Secret))
+	secret := newSecret(role, run)
+	token := Token{ID: tokenID(secret), Role: role, Expires: time.Now().Add(ttl).UTC()}
+	g := &grant{Token: token, Hash: sha256.Sum256([]byte(secret))}
+	token.Secret = secret
 	return g, &token
 }
+
+// tokenID is the start of the token's hash, so that whoever finds a token can tell which to revoke.
+func tokenID(secret string) string { return record.Hash(sha256.Sum256([]byte(secret))).String()[:12] }
 
 // admit makes a stored grant work.
 func (s *Server) admit(r *run, g *grant) {

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/natefinch/atomic"
+	"github.com/spf13/cobra"
+
+	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/api"
+	"example.com/hoplog/runner/home"
+)
+
+// remoteFlags are the flags of every command that calls hoplog serve.
+type remoteFlags struct {
+	server, tokenFile, ca string
+	allowPlainHTTP        bool
+}
+
+func (f *remoteFlags) add(cmd *cobra.Command) {
+	cmd.GroupID = groupParties
+	flags := cmd.Flags()
+	flags.StringVar(&f.tokenFile, "token", "", "the `FILE` of your token (default: the token in $HOPLOG_TOKEN, or the host's in this home)")
+	flags.StringVar(&f.server, "server", "", "the `URL` of hoplog serve (default: $HOPLOG_SERVER, or the one in this home)")
+	flags.StringVar(&f.ca, "ca", "", "trust only the PEM certificates in this `FILE` for the server")
+	flags.BoolVar(&f.allowPlainHTTP, "allow-plain-http", false, "send the token to another machine without TLS")
+}
+
+// A remote is a server, and what the token says of its holder.
+type remote struct {
+	*api.Client
+	token string
+	role  api.Role
+	run   record.RunID
+}
+
+func (f *remoteFlags) dial() (*remote, error) {
+	h, err := home.Locate("")
+	if err != nil {
+		return nil, err
+	}
+	text, _ := os.ReadFile(serverURLFile(h))
+	local := strings.TrimSpace(string(text))
+	server := strings.TrimRight(cmp.Or(f.server, os.Getenv("HOPLOG_SERVER"), local), "/")
+	if server == "" {
+		return nil, errors.New("no server is running in this home: start hoplog serve, or name one with --server URL")
+	}
+	r := &remote{token: strings.TrimSpace(os.Getenv("HOPLOG_TOKEN"))}
+	switch {
+	case f.tokenFile != "":
+		r.token, err = api.LoadToken(f.tokenFile)
+	case r.token != "":
+	case server == local: // the host's token goes nowhere else unasked
+		r.token, err = api.LoadToken(hostTokenFile(h))
+	default:
+		err = errors.New("give your token with --token FILE, or in HOPLOG_TOKEN")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.role, r.run, err = api.ReadToken(r.token); err != nil {
+		return nil, fmt.Errorf("HOPLOG_TOKEN: %w", err)
+	}
+	options := api.ClientOptions{AllowPlainHTTP: f.allowPlainHTTP}
+	if f.ca != "" {
+		pem, err := cli.ReadFile(f.ca, 4<<20)
+		if err != nil {
+			return nil, err
+		}
+		if options.TLS = (&tls.Config{RootCAs: x509.NewCertPool()}); !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", f.ca)
+		}
+	}
+	r.Client, err = api.NewClient(server, r.token, options)
+	return r, err
+}
+
+// onRun makes a command that acts on one run: the token's own, or the one that --run names.
+func (f *remoteFlags) onRun(cmd *cobra.Command, do func(ctx context.Context, r *remote, args []string) error) *cobra.Command {
+	f.add(cmd)
+	prefix := cmd.Flags().String("run", "", "the run's `ID`, or its first digits; only the host's token needs it")
+	if cmd.Args == nil {
+		cmd.Args = cobra.NoArgs
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		r, err := f.dial()
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		if *prefix != "" {
+			if r.run, err = r.Find(cmd.Context(), *prefix); err != nil {
+				return err
+			}
+		} else if r.role == api.Host {
+			return errors.New("give your role's token with --token FILE, or as the host, name the run with --run ID")
+		}
+		return do(cmd.Context(), r, args)
+	}
+	return cmd
+}
+
+// saveBundle writes a download to a private file, which appears whole or not at all.
+func saveBundle(out string, run record.RunID, download func(io.Writer) error) (string, error) {
+	if err := runner.CheckOut(out); err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(out); err == nil && info.IsDir() {
+		out = filepath.Join(out, run.String()+".hoplog")
+	}
+	from, to := io.Pipe()
+	defer from.Close()
+	failed := make(chan error, 1)
+	go func() {
+		err := download(to)
+		failed <- err
+		to.CloseWithError(err)
+	}()
+	err := atomic.WriteFile(out, from)
+	select {
+	case refusal := <-failed:
+		return out, cmp.Or(refusal, err)
+	default:
+		return out, err
+	}
+}
