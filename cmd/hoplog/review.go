@@ -20,20 +20,20 @@ import (
 
 func init() { commands = append(commands, newReviewCommand, newReleaseCommand, newDownloadCommand) }
 
-// reviewFlags are the reviewer's own pins. None of them comes from the server.
-type reviewFlags struct {
+// reviewerFlags are the reviewer's own pins. None of them comes from the server.
+type reviewerFlags struct {
 	pins    cli.PinFlags
 	options verifier.Options
 }
 
-func (f *reviewFlags) add(cmd *cobra.Command) {
+func (f *reviewerFlags) add(cmd *cobra.Command) {
 	f.pins.Add(cmd)
 	cmd.Flags().StringArrayVar(&f.options.Signers, "signer", nil, "pin the recorder's `VKEY` (or .pub file)")
 	cmd.Flags().StringSliceVar(&f.options.Require, "require", nil, "this `CHECK` must be PASS")
 	cmd.Flags().BoolVar(&f.options.Strict, "strict", false, "no check may be WEAK")
 }
 
-func (f *reviewFlags) read(run record.RunID) (options verifier.Options, err error) {
+func (f *reviewerFlags) read(run record.RunID) (options verifier.Options, err error) {
 	options = f.options
 	options.RunID = run.String()
 	for i, signer := range options.Signers {
@@ -46,7 +46,7 @@ func (f *reviewFlags) read(run record.RunID) (options verifier.Options, err erro
 }
 
 func newReviewCommand() *cobra.Command {
-	var flags reviewFlags
+	var flags reviewerFlags
 	cmd := &cobra.Command{
 		Use:   "review (--trust FILE | --key VKEY)",
 		Short: "As the reviewer, fetch a run's whole evidence and verify it here",
@@ -82,7 +82,7 @@ The exit status is that of hoplog verify.`,
 }
 
 func newReleaseCommand() *cobra.Command {
-	var flags reviewFlags
+	var flags reviewerFlags
 	cmd := &cobra.Command{
 		Use:   "release BUNDLE --signing-key FILE (--trust FILE | --key VKEY)",
 		Short: "As the reviewer, sign the release of the evidence that you reviewed",
