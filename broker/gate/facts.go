@@ -50,8 +50,12 @@ func (g *Gate) Coverage(c rules.Coverage) error {
 	return g.append(broker, rules.KindCoverage, string(c.Level), journal.JSON(rules.ContentCoverage, c))
 }
 
-// Note records, on disk, a fact that no rule reads. The name is a word.
+// Note records, on disk, a fact that no rule reads. The name is a word. A
+// string may be a party's own words, so it is left out if it holds a hidden value.
 func (g *Gate) Note(party, name string, v any) error {
+	if text, ok := v.(string); ok && g.exposes(text) {
+		v = leftOut
+	}
 	return g.append(party, rules.KindNote, "", journal.JSON(name, v))
 }
 

@@ -63,6 +63,7 @@ func TestHiddenValuesAreInOnePlaceUntilShredded(t *testing.T) {
 	if sum := must(g.Artifact("agent", "s3cret-pin.txt", strings.NewReader("s3cret-account"))); sum != (record.Hash{}) {
 		t.Error("the digest of a hidden file would confirm a guess")
 	}
+	must(0, g.Note("server", "message", `{"method":"notifications/message","params":{"pin":"s3cret-new"}}`))
 	must(0, g.Refuse("agent", "no tool s3cret-account"))
 	must(0, g.Observe("agent", call("login", `{"pin":"s3cret-other"}`), 200, []byte("s3cret-other")))
 

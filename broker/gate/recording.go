@@ -92,8 +92,14 @@ func (r *recording) finish(k *keeper) ([]journal.Content, error) {
 // discreet returns text that is fit to record. An error from net/http, for
 // one, quotes a URL with whatever its query holds.
 func (g *Gate) discreet(text string) string {
-	if g.secrets.echoes([]byte(text)) || g.config.Policy.Exposes(nil, []byte(text), g.secrets.echoes) {
-		return "(left out: it holds a hidden value)"
+	if g.exposes(text) {
+		return leftOut
 	}
 	return validText(text)
+}
+
+const leftOut = "(left out: it holds a hidden value)"
+
+func (g *Gate) exposes(text string) bool {
+	return g.secrets.echoes([]byte(text)) || g.config.Policy.Exposes(nil, []byte(text), g.secrets.echoes)
 }

@@ -104,6 +104,9 @@ func Derive(r *Request) ([]*Action, error) {
 		if !validJSON(r.Body) || Compressed(r.Header) {
 			return nil, errNotJSON
 		}
+		if err := crowded(r.Body, maxTokens); err != nil {
+			return nil, err
+		}
 		return base.calls(true)
 	case RouteHTTP:
 		base.Type = TypeHTTP

@@ -81,7 +81,12 @@ type place struct {
 func (r *reply) value(v jsontext.Value, at place) {
 	var parts []replyPart
 	var err error
+	if at.depth == 0 && r.err == nil {
+		r.err = crowded(v, maxReplyTokens)
+	}
 	switch at.depth++; {
+	case r.err != nil:
+		return
 	case at.depth > maxReplyDepth:
 		err = errors.New("it is nested too deeply")
 	case v.Kind() == '"':

@@ -15,8 +15,28 @@ import (
 
 var errNotJSON = errors.New("the body is not one JSON value in plain UTF-8 with no repeated key")
 
-// maxBatch bounds the JSON-RPC messages, or proposed tool calls, in one request.
-const maxBatch = 128
+const (
+	// maxBatch bounds the JSON-RPC messages, or proposed tool calls, in one request.
+	maxBatch = 128
+	// A token of two bytes takes a hundred to hold, so size alone does not bound memory.
+	maxTokens      = 1_000_000
+	maxReplyTokens = 200_000
+	maxFields      = 100_000
+)
+
+// crowded returns an error if JSON has more tokens than limit.
+func crowded(data []byte, limit int) error {
+	if len(data) <= limit {
+		return nil
+	}
+	d := jsontext.NewDecoder(bytes.NewBuffer(data))
+	for range limit + 1 {
+		if _, err := d.ReadToken(); err != nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("the body has over %d JSON tokens", limit)
+}
 
 func validJSON(data []byte) bool { return jsontext.Value(data).IsValid() }
 
@@ -34,10 +54,12 @@ func (a *Action) readBody() (isJSON bool) {
 		a.Args = []byte("{}")
 		return false
 	}
-	isJSON, a.opaque = classify(r.Header, r.Body)
+	if isJSON, a.opaque = classify(r.Header, r.Body); a.opaque != nil {
+		return false
+	}
 	fields, isForm := formFields(r.Header, r.Body)
 	switch {
-	case a.opaque != nil || isJSON && isForm: // it has no one reading
+	case isJSON && isForm: // it has no one reading
 	case isJSON:
 		a.Args = r.Body
 	case isForm:
@@ -53,8 +75,11 @@ func classify(header map[string][]string, body []byte) (isJSON bool, opaque erro
 		return false, errors.New("the body is compressed")
 	case len(HeaderValues(header, "Content-Type")) > 1:
 		return false, errors.New("the Content-Type header is repeated")
+	case mediaType(header) == urlEncoded && bytes.Count(body, []byte("&")) >= maxFields:
+		return false, fmt.Errorf("the form has over %d fields", maxFields)
 	case validJSON(body):
-		return true, nil
+		opaque = crowded(body, maxTokens)
+		return opaque == nil, opaque
 	case resemblesJSON(body):
 		return false, errNotJSON
 	}
@@ -67,13 +92,20 @@ type field struct {
 	start, end  int
 }
 
+const urlEncoded = "application/x-www-form-urlencoded"
+
+func mediaType(header map[string][]string) string {
+	media, _, _ := mime.ParseMediaType(strings.Join(HeaderValues(header, "Content-Type"), ","))
+	return media
+}
+
 func formFields(header map[string][]string, body []byte) ([]field, bool) {
 	types := HeaderValues(header, "Content-Type")
 	if len(types) != 1 {
 		return nil, false
 	}
 	switch media, params, _ := mime.ParseMediaType(types[0]); {
-	case media == "application/x-www-form-urlencoded":
+	case media == urlEncoded:
 		return queryFields(string(body)), true
 	case media == "multipart/form-data" && params["boundary"] != "":
 		return multipartFields(string(body), params["boundary"]), true

@@ -104,7 +104,7 @@ func (p *Policy) Check() error {
 	return nil
 }
 
-var ruleName = regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]{0,63}$`)
+var ruleName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN ._-]{0,63}$`)
 
 // checkApprovers keeps one person from counting twice towards a quorum.
 func (p *Policy) checkApprovers() error {
@@ -182,6 +182,11 @@ func (r *Rule) compilePatterns() *fault {
 	for i, path := range r.Paths {
 		if !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "*") || strings.Contains(path, "?") {
 			return faultf(fmt.Sprint("paths.", i), "%q would never match: a path starts with / and has no query", path)
+		}
+	}
+	for i, tool := range r.Tools {
+		if tool != strings.TrimSpace(tool) {
+			return faultf(fmt.Sprint("tools.", i), "%+q would never match: remove the space around it", tool)
 		}
 	}
 	for i, method := range r.Methods {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,12 +45,14 @@ func Parse(filename string, data []byte) (*Policy, error) {
 	case err == io.EOF:
 		return nil, fmt.Errorf("%s: the policy is empty (hoplog policy starter prints one to begin from)", filename)
 	case err != nil:
-		return nil, fmt.Errorf("%s: not valid YAML: %s", filename, strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, notYAML(filename, data, err)
 	}
 	for {
 		if err := decoder.Decode(&second); err == io.EOF {
 			break
-		} else if err != nil || second.Content[0].Tag != "!!null" {
+		} else if err != nil {
+			return nil, notYAML(filename, data, err)
+		} else if second.Content[0].Tag != "!!null" {
 			return nil, fmt.Errorf("%s: a second YAML document follows the policy: remove the --- between them", filename)
 		}
 	}
@@ -69,6 +72,26 @@ func Parse(filename string, data []byte) (*Policy, error) {
 		err = fmt.Errorf("%s: with its aliases written out, the policy has over %d bytes", filename, 2*MaxFile)
 	}
 	return p, err
+}
+
+// slips are what pasting leaves in a file, and the parser's own message does not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^```"), "remove the ``` lines around it"},
+	{regexp.MustCompile(`(?m)^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`(?m)(^[ -]*|:)\x{a0}`), "replace the no-break space with a plain one"},
+}
+
+func notYAML(filename string, data []byte, err error) error {
+	err = fmt.Errorf("%s: not valid YAML: %s", filename, strings.TrimPrefix(err.Error(), "yaml: "))
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(data); at != nil {
+			return fmt.Errorf("%w (line %d: %s)", err, 1+bytes.Count(data[:at[0]], []byte("\n")), slip.advice)
+		}
+	}
+	return err
 }
 
 func (p *Policy) read(v value) error {
@@ -224,6 +247,10 @@ func word[T ~string](to *T) reader {
 
 func texts(to *[]string) reader {
 	return func(v value) error {
+		// Read as one name, "a, b" would match neither, and so deny or hide nothing.
+		if v.Kind == yaml.ScalarNode && v.Style == 0 && v.key != "patterns" && strings.Contains(v.Value, ",") {
+			return faultf(v.path, "%s is a list: write [%s]", v.key, v.Value)
+		}
 		err := v.list(func(v value) error {
 			*to = append(*to, "")
 			return text(&(*to)[len(*to)-1])(v)

@@ -293,6 +293,20 @@ func TestConditionIsLimitedByCost(t *testing.T) {
 	}
 }
 
+func TestCrowdedBodiesAreRefused(t *testing.T) {
+	p := parse(t, example)
+	for want, r := range map[string]Request{
+		"over 1000000 JSON tokens": call("pay", `{"a":[`+strings.Repeat("0,", maxTokens)+`0]}`),
+		"over 200000 JSON tokens":  {Route: RouteAnswer, Body: []byte(`{"choices":[` + strings.Repeat("{},", maxReplyTokens/2) + `{}]}`)},
+		"over 100000 fields":       web("POST", "https://a.test/", strings.Repeat("a&", maxFields), "Content-Type", urlEncoded),
+		"at most 128 messages":     rpc("[" + strings.Repeat(`{"method":"ping"},`, maxBatch) + "{}]"),
+	} {
+		if got := judge(p, r, nil); got.Decision != Deny || !strings.Contains(got.Reason, want) {
+			t.Errorf("got %s (%s), want %s", got.Decision, got.Reason, want)
+		}
+	}
+}
+
 func TestObjectsAreWalkedInOrder(t *testing.T) {
 	expect(t, `rules: {name: first, action: tool, when: "args.map(k, k).join() == 'abcdefgh'", decision: allow}`,
 		[]row{{call("t", `{"h":0,"g":0,"f":0,"e":0,"d":0,"c":0,"b":0,"a":0}`), "allow first"}})

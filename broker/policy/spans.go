@@ -76,10 +76,10 @@ func (p *Policy) bodySpans(r *Request) []span {
 		return nil
 	}
 	isJSON, opaque := classify(r.Header, r.Body)
-	fields, isForm := formFields(r.Header, r.Body)
-	switch {
-	case opaque != nil || r.Route == RouteMCP && !isJSON:
+	if opaque != nil || r.Route == RouteMCP && !isJSON {
 		return []span{{end: len(r.Body)}}
+	}
+	switch fields, isForm := formFields(r.Header, r.Body); {
 	case isJSON:
 		return p.jsonSpans(r.Body, 0)
 	case isForm:
