@@ -197,7 +197,7 @@ func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []s
 func describeAgent(cmd *cobra.Command, result *agent.Result, c agent.Command) {
 	w := cmd.ErrOrStderr()
 	if !result.Gated {
-		fmt.Fprintln(w, "Not isolated: the agent could go round the broker, so its steps are observed, not gated.")
+		fmt.Fprintln(w, "The agent could go round the broker, so its steps are observed, not gated.")
 	}
 	if c.Workload != "" {
 		return

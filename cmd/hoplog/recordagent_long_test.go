@@ -3,10 +3,12 @@
 package main
 
 import (
+	"crypto/rand"
 	"net"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,6 +36,13 @@ func TestLongStepsInABrowser(t *testing.T) {
 	sandboxtest.Podman(t).Close()
 	gatetest.Tool(t, "chromium", "browser")
 	runAgentScript(t, "browser")
+}
+
+func TestLongAnAgentFromAnImage(t *testing.T) {
+	sandboxtest.Podman(t).Close()
+	image := "localhost/hoplog-test-" + strings.ToLower(rand.Text())
+	t.Cleanup(func() { exec.Command("podman", "rmi", image).Run() })
+	runAgentScript(t, "image", "IMAGE="+image)
 }
 
 // serveMCPOverHTTP starts the reference server, and returns its URL.

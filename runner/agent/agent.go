@@ -99,6 +99,7 @@ type Broker struct {
 	engine  *sandbox.Engine
 	gateway *gateway.Gateway
 	keys    scrub.Keys
+	notice  func(string)
 }
 
 // Open returns the broker of a run that has started.
@@ -107,7 +108,10 @@ func Open(j *journal.Journal, engine *sandbox.Engine, c Config) (*Broker, error)
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{journal: j, engine: engine, keys: c.Keys.scrubber()}
+	b := &Broker{journal: j, engine: engine, keys: c.Keys.scrubber(), notice: c.Notice}
+	if b.notice == nil {
+		b.notice = func(string) {}
+	}
 	if b.Gate, err = gate.New(j, config); err != nil {
 		return nil, err
 	}

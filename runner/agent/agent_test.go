@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -118,9 +119,14 @@ func TestChangesAreFoundByContentAndHoldNoKey(t *testing.T) {
 	job := jobOf(office, agent.Command{WorkDir: work, Args: []string{"sh", "-ec", `
 		printf 2 >edited; touch -r same edited; touch same
 		cp .env copy; ln -s "$(cat .env)" link; truncate -s 2G sparse`}})
+	var notice string
+	job.Notice = func(line string) { notice = line }
 	_, result, err := agent.Record(t.Context(), office.Recorder, sandboxtest.Plain(t), job)
 	if err != nil {
 		t.Fatal(err)
+	}
+	if !strings.Contains(notice, "real API key in "+filepath.Join(work, ".env")) {
+		t.Errorf("the owner was told %q", notice)
 	}
 	var got []string
 	for _, c := range result.Changes {
@@ -133,6 +139,24 @@ func TestChangesAreFoundByContentAndHoldNoKey(t *testing.T) {
 	}
 	if text := office.Verify().Text; strings.Contains(text, realKey) || !strings.Contains(text, "KEY=****") {
 		t.Error("the key should be starred out of the record")
+	}
+}
+
+func TestASocketInAMountIsNotGated(t *testing.T) {
+	t.Parallel()
+	office, shared := gatetest.New(t, ""), t.TempDir()
+	listener := must(net.Listen("unix", filepath.Join(shared, "s")))
+	defer listener.Close()
+	if err := errors.Join(os.Chmod(shared, 0o755), os.Chmod(listener.Addr().String(), 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	job := jobOf(office, agent.Command{Args: []string{"true"}, Mounts: []sandbox.Mount{{Source: shared}}})
+	_, result, err := agent.Record(t.Context(), office.Recorder, sandboxtest.Podman(t), job)
+	if err != nil || result.Gated {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+	if text := office.Verify().Text; !strings.Contains(text, `"level":"observed"`) {
+		t.Errorf("the record is %s", text)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/sandbox"
 	"example.com/hoplog/sandbox/findings"
 )
@@ -44,6 +45,15 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if path := c.keyFile(b.keys); path != "" {
+		b.notice("the agent can read the real API key in " + plain.Line(path) + ": move that file out of its folder")
+	}
+	var secondDoor string
+	if b.engine.Isolated() {
+		if secondDoor = c.secondDoor(); secondDoor != "" {
+			b.notice("any user may write to " + plain.Line(secondDoor) + ", which is a way round the broker: move it, or chmod o-w")
+		}
+	}
 	door := b.gateway.Door(c.party())
 	defer door.Close()
 	spec := sandbox.Spec{
@@ -71,7 +81,7 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 	door.Address = box.DoorAddr()
 
 	result := &Result{}
-	if result.Gated, err = b.admit(c.party(), box.Findings()); err != nil {
+	if result.Gated, err = b.admit(c.party(), box.Findings(), secondDoor); err != nil {
 		return nil, err
 	}
 	if err := box.Run(); err != nil {
@@ -98,7 +108,7 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 }
 
 // admit records what was measured of a sandbox, and the coverage that follows from it.
-func (b *Broker) admit(party string, report findings.Report) (gated bool, err error) {
+func (b *Broker) admit(party string, report findings.Report, secondDoor string) (gated bool, err error) {
 	if _, err := b.journal.Append(journal.Hop{
 		From: party, To: "recorder", Kind: "isolation", Content: []journal.Content{journal.JSON("findings", report)},
 	}); err != nil {
@@ -112,6 +122,7 @@ func (b *Broker) admit(party string, report findings.Report) (gated bool, err er
 		coverage.Probes = []rules.Probe{
 			{Name: "no interface but loopback", Held: loopbackOnly(inside.View) && (host == nil || loopbackOnly(host.View))},
 			{Name: "no raw socket to the host", Held: !inside.ReachedHost},
+			{Name: "no open socket or FIFO in a shared folder", Held: secondDoor == ""},
 			{Name: "isolation", Held: findings.Judge(report).Isolation.Status == findings.Held},
 		}
 		coverage.Detail = "the sandbox did not pass its probe"

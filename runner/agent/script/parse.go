@@ -42,7 +42,8 @@ func Parse(name string, text []byte) (*Script, error) {
 	if err := decoder.Decode(&file); err == io.EOF {
 		return nil, fmt.Errorf("%s: there are no steps; %s", name, shape)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, fmt.Errorf("%s: %s; write bare YAML, with plain spaces and no tabs, and quote text that holds a colon",
+			name, strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	for err := decoder.Decode(&more); err != io.EOF; err = decoder.Decode(&more) {
 		if err != nil || more.Content[0].Tag != "!!null" {
