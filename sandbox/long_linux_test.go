@@ -78,6 +78,13 @@ func TestLongRootless(t *testing.T) {
 		t.Errorf("four doctors at once said:\n%s", out)
 	}
 	as("./tests", "-test.skip=^TestLong")
+
+	out = as("sh", "-ec", `mkdir work; echo 'default: deny' >policy.yaml
+		./hoplog record --policy policy.yaml --workdir work --out run.hoplog -- sh -c 'echo left >note'
+		./hoplog show run.hoplog; test -O work/note`)
+	if !strings.Contains(out, "coverage  gated") || !strings.Contains(out, "workdir/note, 5 bytes") {
+		t.Errorf("a rootless record said:\n%s", out)
+	}
 	if left := as("podman", "--log-level=error", "ps", "--all", "--quiet"); left != "" {
 		t.Errorf("containers are left: %s", left)
 	}
