@@ -39,5 +39,8 @@ vectors: ## write the conformance vectors again
 reference: ## write docs/commands.md again
 	go test ./cmd/hoplog -run TestCommandReference -update-reference
 
+figures: ## recompute the figures in docs/studies.md from docs/data
+	go test ./runner/study -run '^TestPublishedFigures$$' -update
+
 dist: ## reproducible archives with checksums, in dist/
 	@bash deploy/dist.sh
