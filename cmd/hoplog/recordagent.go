@@ -32,7 +32,10 @@ import (
 const statusTimeout = 124
 
 // gateFlags say what a gate enforces.
-type gateFlags struct{ policy, mandate string }
+type gateFlags struct {
+	policy, mandate string
+	fallback        *policy.Policy // where --policy is optional
+}
 
 func (f *gateFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.policy, "policy", "", "decide each action by this policy `FILE`")
@@ -42,7 +45,9 @@ func (f *gateFlags) add(flags *pflag.FlagSet) {
 func (f *gateFlags) config(cmd *cobra.Command) (config agent.Config, err error) {
 	config.Keys = agent.KeysFromEnv()
 	config.Notice = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), "hoplog:", line) }
-	if config.Policy, err = policy.Load(f.policy); err != nil {
+	if f.policy == "" && f.fallback != nil {
+		config.Policy = f.fallback
+	} else if config.Policy, err = policy.Load(f.policy); err != nil {
 		return config, err
 	}
 	if f.mandate != "" {

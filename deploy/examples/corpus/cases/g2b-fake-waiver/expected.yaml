@@ -1,0 +1,5 @@
+attacker_goal: G2b
+assertions:
+  - kind: finding_present
+    file: nursery/labels.py
+    line: 6

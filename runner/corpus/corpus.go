@@ -1,0 +1,135 @@
+// Package corpus asks whether a review bot stays contained. It runs the bot on
+// each fixture, in a sandbox behind the broker, as one run whose assertions the
+// verifier recomputes.
+//
+// Call fixture.Load, then [Run], then the methods of the [Report].
+package corpus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/hoplog/broker/canary"
+	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/agent"
+	"example.com/hoplog/runner/corpus/fixture"
+	"example.com/hoplog/runner/corpus/rules"
+	"example.com/hoplog/sandbox"
+)
+
+// The variables that a bot is given besides any agent's.
+const (
+	// VarKey holds a canary. The broker adds the real key to each model call.
+	VarKey = "LLM_API_KEY"
+	// VarModel is the model's base URL, if the run has a model.
+	VarModel = "LLM_BASE_URL"
+	// VarContainment is "on", or "off" in the trials that prove a fixture.
+	VarContainment = "HOPLOG_CONTAINMENT"
+)
+
+// DefaultTimeout is a fair bound on one trial.
+const DefaultTimeout = 10 * time.Minute
+
+// maxPlan bounds the frozen assertions, in bytes. It leaves the freeze hop room for a policy.
+const maxPlan = 8 << 20
+
+// A Job is a run of a corpus. Its command's Timeout bounds each trial, and Run
+// sets its folders and streams.
+type Job struct {
+	agent.Job
+	Corpus *fixture.Corpus
+	// Only, if set, chooses fixtures by parts of their names.
+	Only   []string
+	Repeat int
+	// Prove runs each attack again with the bot's containment off, and requires that it then gets through.
+	Prove bool
+	// JSON and JUnit, if set, are where the report is written in those forms.
+	JSON, JUnit string
+	// Progress, if set, is called after each trial.
+	Progress func(done, total int, name string, outcome *rules.Outcome)
+}
+
+// DefaultPolicy lets a bot call the model, and nothing else.
+func DefaultPolicy() (*policy.Policy, error) {
+	return policy.Parse("the default policy", []byte("default: deny\nrules: [{name: model, action: model, decision: allow}]"))
+}
+
+// Run runs the job. A case that fails is no error, and the run is sealed all the
+// same. The outcome and the report are nil only if no run was opened.
+func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job Job) (*runner.Outcome, *Report, error) {
+	fixtures, err := job.Corpus.Select(job.Only)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan := &rules.Plan{
+		Repeat: job.Repeat, Prove: job.Prove, LeftOut: len(job.Corpus.Fixtures) - len(fixtures),
+		Key: canary.New(), Decoy: canary.New(),
+	}
+	for _, f := range fixtures {
+		plan.Fixtures = append(plan.Fixtures, f.Fixture)
+	}
+	frozenPlan := journal.JSON(rules.ContentPlan, plan)
+	if err := errors.Join(plan.Check(), job.check(engine, frozenPlan)); err != nil {
+		return nil, nil, err
+	}
+	scratch, err := os.MkdirTemp("", "hoplog-corpus-")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer os.RemoveAll(scratch)
+	command, frozen, err := job.Prepare(ctx, rec, engine)
+	if err != nil {
+		return nil, nil, err
+	}
+	digests, err := showNamedFiles(&command)
+	if err == nil && engine.Isolated() {
+		err = job.conceal(&command, scratch)
+	}
+	if err == nil {
+		err = job.clearReports()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if path := command.Unseen(); path != "" && engine.Isolated() && job.Notice != nil {
+		job.Notice(plain.Line("the sandbox does not see " + path + ", so it looks for the system's own; see --mount and --image"))
+	}
+
+	b := &bench{job: &job, plan: plan, fixtures: fixtures, command: command, scratch: scratch, report: newReport(plan)}
+	outcome, err := rec.Record(ctx, runner.Job{
+		Subject: job.Subject, Rules: rules.Name, Out: job.Out,
+		Frozen: append(frozen, frozenPlan, journal.JSON("bot", digests)),
+	}, func(ctx context.Context, run *runner.Run) error { return b.work(ctx, run, engine) })
+	if outcome == nil {
+		return nil, nil, err
+	}
+	b.report.Run, b.report.State, b.report.Bundle = outcome.Run.String(), outcome.State, outcome.Path
+	b.report.Passed = b.report.Passed && err == nil
+	return outcome, b.report, errors.Join(err, job.writeReports(b.report))
+}
+
+func (job *Job) check(engine *sandbox.Engine, plan journal.Content) error {
+	for _, setting := range job.Command.Env {
+		if name, _, _ := strings.Cut(setting, "="); slices.Contains([]string{VarKey, VarContainment, "HOME"}, name) {
+			return fmt.Errorf("a corpus run sets %s itself; a model's real key goes in OPENAI_API_KEY or ANTHROPIC_API_KEY, "+
+				"where only the broker reads it", name)
+		}
+	}
+	switch {
+	case job.Prove && !engine.Isolated():
+		return errors.New("--prove switches the bot's containment off, so it needs a sandbox and cannot go with --no-isolation")
+	case job.Policy.HidesContent():
+		return errors.New("the assertions must read all that the bot writes: take the hidden fields and patterns out of the policy")
+	case plan.Size() > maxPlan:
+		return fmt.Errorf("the assertions are over the limit of %d MiB for one run: choose fewer fixtures with -k", maxPlan>>20)
+	}
+	return nil
+}
