@@ -1,0 +1,135 @@
+// Package console is hoplog's web pages. Call [New], serve the result on
+// loopback, and give the owner [Console.SignInLink]. [WriteReport] writes a
+// bundle's report as one page that needs no server.
+//
+// The pages decide nothing: they call the control plane and the verifier, as
+// the commands do. Approvals and releases are signed in the browser.
+//
+// A section is a file whose init function adds to routes and sections, with its
+// pages in templates/. A task adds to tasks, and a kind of run to resultPages.
+package console
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"example.com/hoplog/broker/desk"
+	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/console/internal/catalogue"
+	"example.com/hoplog/runner/console/internal/guard"
+	"example.com/hoplog/runner/graph"
+	"example.com/hoplog/sandbox"
+)
+
+// ErrNotLoopback is in the error of [New] for a URL that other machines could reach.
+var ErrNotLoopback = guard.ErrNotLoopback
+
+// A Config says what a console shows. Only Graphs is optional.
+type Config struct {
+	// URL is where it is served, such as http://127.0.0.1:8080.
+	URL      string
+	Recorder *runner.Recorder
+	Engine   *sandbox.Engine
+	// Graphs also stores each graph that is looked at, for questions across runs.
+	Graphs *graph.Store
+	// Link is given each further sign-in link that a browser asks for. It must
+	// show the link to the console's owner alone.
+	Link func(url string)
+
+	now func() time.Time
+}
+
+// A Console is an [http.Handler].
+type Console struct {
+	Config
+	guard *guard.Guard
+	mux   *http.ServeMux
+	desk  *desk.Desk
+	runs  *catalogue.Catalogue
+	shelf *shelf
+
+	// Work that outlives its request ends with ctx.
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	mu      sync.Mutex
+	working sync.WaitGroup
+	slots   chan struct{}
+	started []*taskRun // the oldest first
+}
+
+// routes maps a pattern of [http.ServeMux] to its page. Every one needs a
+// session, and each but a GET also the console's Origin and a CSRF token.
+var routes = map[string]func(*visit) error{}
+
+// A section is an entry of the navigation.
+type section struct {
+	Order            int
+	Name, Path, Icon string
+}
+
+var sections []section
+
+// New returns a console. Close it before the recorder and the engine.
+func New(config Config) (_ *Console, err error) {
+	if config.now == nil {
+		config.now = time.Now
+	}
+	c := &Console{Config: config, mux: http.NewServeMux(), runs: catalogue.New(config.Recorder.Home)}
+	if c.guard, err = guard.New(config.URL, config.now); err != nil {
+		return nil, err
+	}
+	if c.desk, err = desk.Open(c.Recorder.Home.Path(desk.Folder)); err != nil {
+		return nil, err
+	}
+	if c.shelf, err = newShelf(c.Recorder.Home.Path("console")); err != nil {
+		return nil, err
+	}
+	c.ctx, c.stop = context.WithCancelCause(context.Background())
+	c.slots = make(chan struct{}, maxRunning)
+	for pattern, page := range routes {
+		c.mux.Handle(pattern, c.handler(page, true))
+	}
+	c.mux.Handle("/", c.handler(func(*visit) error { return errNoPage }, true))
+	c.mux.Handle("GET /signin", c.handler((*visit).signIn, false))
+	c.mux.Handle("POST /signin", c.handler((*visit).askForLink, false))
+	c.mux.HandleFunc("GET /static/{name}", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))
+	})
+	return c, nil
+}
+
+// SignInLink returns a new link that signs one browser in, within two hours.
+func (c *Console) SignInLink() string { return c.guard.NewLink() }
+
+func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := c.guard.Admit(w, r); err != nil {
+		http.Error(w, err.Error(), http.StatusForbidden)
+		return
+	}
+	c.mux.ServeHTTP(w, r)
+}
+
+// Close stops the tasks that still run, waits until they are recorded as
+// failed, and removes the console's copies of bundles.
+func (c *Console) Close() error {
+	c.mu.Lock()
+	c.stop(errors.New("the console was stopped"))
+	c.mu.Unlock()
+	c.working.Wait()
+	return errors.Join(c.shelf.lock.Close(), os.RemoveAll(c.shelf.dir))
+}
+
+// background starts work that [Console.Close] waits for.
+func (c *Console) background(work func()) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return refuse(http.StatusServiceUnavailable, "The console is stopping", "Start hoplog serve again.")
+	}
+	c.working.Go(work)
+	return nil
+}
