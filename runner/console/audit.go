@@ -12,6 +12,7 @@ import (
 
 	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/runner/console/internal/catalogue"
+	"example.com/hoplog/runner/lifecycle"
 	"example.com/hoplog/runner/report"
 	"example.com/hoplog/runner/score"
 	"example.com/hoplog/verifier"
@@ -35,8 +36,10 @@ const patience = 2 * time.Second
 // audited makes a page of the bundle that the path names.
 func audited(page func(*visit, *evidence) error) func(*visit) error {
 	return func(v *visit) error {
-		e, err := v.evidenceOf(v.r.PathValue("key"))
-		if run, ok := errors.AsType[*unended](err); ok {
+		e, err := v.evidenceOf(v.r.Context(), v.r.PathValue("key"))
+		if run, ok := errors.AsType[*unshown](err); ok && run.Controlled {
+			return v.seeOther("/evaluations/" + run.Run.String() + "?as=" + string(run.Role))
+		} else if ok {
 			return v.page("unended", run.Subject, run)
 		} else if err != nil {
 			return err
@@ -64,8 +67,10 @@ func awaited(page func(*visit, *evidence) error) func(*visit) error {
 }
 
 func (v *visit) verified(key string) (*evidence, error) {
-	e, err := v.evidenceOf(key)
-	if _, ok := errors.AsType[*unended](err); ok {
+	e, err := v.evidenceOf(v.r.Context(), key)
+	if run, ok := errors.AsType[*unshown](err); ok && lifecycle.Ended(run.State) {
+		return nil, refuse(http.StatusForbidden, "This run is not released", "Until it is, only its reviewer sees any of it.")
+	} else if ok {
 		return nil, refuse(http.StatusConflict, "The run has not ended", "It has a bundle once it is sealed or has failed.")
 	} else if err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ import (
 
 	"example.com/hoplog/broker/desk"
 	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/console/internal/catalogue"
 	"example.com/hoplog/runner/console/internal/guard"
 	"example.com/hoplog/runner/graph"
@@ -28,12 +29,17 @@ import (
 // ErrNotLoopback is in the error of [New] for a URL that other machines could reach.
 var ErrNotLoopback = guard.ErrNotLoopback
 
+// MaxBody is the largest request that any page takes, in bytes.
+const MaxBody = maxBundle + 4<<20
+
 // A Config says what a console shows. Only Graphs is optional.
 type Config struct {
 	// URL is where it is served, such as http://127.0.0.1:8080.
 	URL      string
 	Recorder *runner.Recorder
 	Engine   *sandbox.Engine
+	// Control is the control plane of that recorder and engine. The console is its host.
+	Control *api.Server
 	// Graphs also stores each graph that is looked at, for questions across runs.
 	Graphs *graph.Store
 	// Link is given each further sign-in link that a browser asks for. It must
@@ -51,6 +57,7 @@ type Console struct {
 	desk  *desk.Desk
 	runs  *catalogue.Catalogue
 	shelf *shelf
+	roles *roles
 
 	// Work that outlives its request ends with ctx.
 	ctx     context.Context
@@ -58,7 +65,8 @@ type Console struct {
 	mu      sync.Mutex
 	working sync.WaitGroup
 	slots   chan struct{}
-	started []*taskRun // the oldest first
+	started []*taskRun              // the oldest first
+	played  map[string]*scenarioRun // the latest of each scenario
 }
 
 // routes maps a pattern of [http.ServeMux] to its page. Every one needs a
@@ -73,7 +81,7 @@ type section struct {
 
 var sections []section
 
-// New returns a console. Close it before the recorder and the engine.
+// New returns a console. Close it before the control plane, the recorder and the engine.
 func New(config Config) (_ *Console, err error) {
 	if config.now == nil {
 		config.now = time.Now
@@ -88,8 +96,9 @@ func New(config Config) (_ *Console, err error) {
 	if c.shelf, err = newShelf(c.Recorder.Home.Path("console")); err != nil {
 		return nil, err
 	}
+	c.roles = newRoles(c.Control, c.Recorder.Home.Path("console", "own"))
 	c.ctx, c.stop = context.WithCancelCause(context.Background())
-	c.slots = make(chan struct{}, maxRunning)
+	c.slots, c.played = make(chan struct{}, maxRunning), map[string]*scenarioRun{}
 	for pattern, page := range routes {
 		c.mux.Handle(pattern, c.handler(page, true))
 	}

@@ -16,6 +16,7 @@ import (
 
 	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/console/internal/hopindex"
 	"example.com/hoplog/runner/graph"
 	"example.com/hoplog/runner/report"
@@ -42,6 +43,7 @@ type evidence struct {
 	Key      string // in its pages' paths
 	FileName string
 	Uploaded bool
+	Role     api.Role // whose token fetched it, if it came from the control plane
 
 	edition uint64 // the run's hops when it was exported: a release adds one
 	public  bool   // no party is blind to any of it

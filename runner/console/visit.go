@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/console/internal/guard"
 	"example.com/hoplog/runner/console/internal/view"
 )
@@ -24,8 +25,8 @@ import (
 //go:embed templates static
 var files embed.FS
 
-// maxForm bounds a form that holds no file, in bytes.
-const maxForm = 64 << 10
+// maxForm bounds a form that holds no file, in bytes. A release holds a whole checkpoint.
+const maxForm = 1 << 20
 
 // pages holds each templates/NAME.html, which defines "main", together with
 // the parts that all share: the files whose names end in .part.html.
@@ -109,7 +110,9 @@ func (v *visit) checkChange() error {
 
 func (v *visit) explain(err error) {
 	why, ok := errors.AsType[*refusal](err)
-	if !ok {
+	if denied, fromAPI := errors.AsType[*api.Error](err); fromAPI {
+		why = &refusal{denied.Status, "The control plane refused", "That is because " + denied.Reason + "."}
+	} else if !ok {
 		why = &refusal{http.StatusInternalServerError, "That did not work", err.Error()}
 	}
 	// A script that sent the form shows the words where the person is looking.

@@ -37,6 +37,8 @@ type Options struct {
 	Cases bool
 	// FirstCases, if set, leaves out the cases after so many.
 	FirstCases int
+	// Case, if set in place of Cases, sees each case as it gets its outcome.
+	Case func(score.Case)
 	// Hop, if set, sees each hop in order. Copy what you keep, as [NewStep] does.
 	Hop func(*record.Hop)
 }
@@ -177,7 +179,7 @@ func (g *gatherer) freeze(hop *record.Hop) {
 	}
 	if g.Rules == score.Rules {
 		g.replay = score.NewReplay(hop, func(string, error) {})
-		if g.options.Cases {
+		if g.replay.Case = g.options.Case; g.options.Cases {
 			g.replay.Case = func(c score.Case) {
 				if first := g.options.FirstCases; first == 0 || c.Index < first {
 					g.Cases = append(g.Cases, c)

@@ -61,6 +61,9 @@ export async function signApproval(card, answer) {
 // The server supplies the unsigned release leaf. It is signed only if it is for
 // the run that the page shows, and follows the ending that the page shows.
 export async function signRelease(form) {
+  if (form.dataset.reviewer !== (await publicKey("reviewer"))) {
+    throw new Error("This browser does not hold the run's reviewer key. Use the browser that created the run, at the same address.");
+  }
   const shown = (name) => form.querySelector(`[data-signed="${name}"]`).textContent;
   const leaf = Uint8Array.from(atob(form.elements.leaf.value), (c) => c.charCodeAt(0));
   if (leaf[0] !== 1 || leaf[1] !== 4 || hex(leaf.slice(18, 34)) !== shown("run") || hex(leaf.slice(42, 74)) !== shown("head")) {

@@ -86,7 +86,7 @@ func loopback(host string) bool {
 }
 
 // Admit sets the headers of every answer, and refuses a request from another
-// machine or under another name, which is what DNS rebinding sends.
+// machine, through a proxy or under another name, which is what DNS rebinding sends.
 func (g *Guard) Admit(w http.ResponseWriter, r *http.Request) error {
 	h := w.Header()
 	h.Set("Content-Security-Policy", contentPolicy)
@@ -96,7 +96,7 @@ func (g *Guard) Admit(w http.ResponseWriter, r *http.Request) error {
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
 	h.Set("Cache-Control", "no-store")
 
-	if peer, _, _ := net.SplitHostPort(r.RemoteAddr); !loopback(peer) {
+	if peer, _, _ := net.SplitHostPort(r.RemoteAddr); !loopback(peer) || r.Header.Get("Forwarded")+r.Header.Get("X-Forwarded-For") != "" {
 		return ErrNotLoopback
 	}
 	named := url.URL{Host: strings.ToLower(r.Host)}

@@ -42,9 +42,9 @@ var tones = map[string]string{}
 func init() {
 	for tone, names := range map[string]string{
 		"good": "valid pass released allow grant delivered resisted answered held cosigned yes",
-		"bad":  "invalid fail failed deny succeeded forbidden breached damaged high uncommitted malformed repeated",
+		"bad":  "invalid fail failed deny denied succeeded forbidden breached damaged high uncommitted malformed repeated",
 		"warn": "incomplete missing weak unverified ask error not_scored late outage withhold reject cut medium withheld hidden",
-		"info": "sealed running frozen block blocked_input blocked_output refuse",
+		"info": "control sealed running frozen block blocked_input blocked_output refuse",
 	} {
 		for word := range strings.FieldsSeq(names) {
 			tones[word] = tone
