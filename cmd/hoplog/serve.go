@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"net/http"
 	"os"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/api/metrics"
+	"example.com/hoplog/runner/console"
 	"example.com/hoplog/runner/home"
 	"example.com/hoplog/sandbox"
 )
@@ -28,15 +28,17 @@ type serveFlags struct {
 	recorderFlags
 	listener                      daemon.Flags
 	noIsolation, requireIsolation bool
+	falkorDB                      string
 }
 
 func newServeCommand() *cobra.Command {
 	var flags serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Let separate parties take an evaluation from creation to release",
+		Short: "Serve the web console, and the API through which separate parties share a run",
 		Long: `Serve the API through which an operator, red, blue and a reviewer share a run.
 It prints its address once it is ready, and describes itself at /v1/openapi.yaml.
+On loopback it also serves the console, and prints a link that signs you in.
 
 Without Podman the parties run as plain processes, and each record says so.
 A model's key comes from OPENAI_API_KEY, and a judge's from HOPLOG_JUDGE_API_KEY
@@ -52,6 +54,7 @@ after a restart.`,
 	flags.recorderFlags.add(cmd)
 	cmd.Flags().BoolVar(&flags.noIsolation, "no-isolation", false, "run the parties as plain processes; the record says so")
 	cmd.Flags().BoolVar(&flags.requireIsolation, "require-isolation", false, "do not start without Podman")
+	cmd.Flags().StringVar(&flags.falkorDB, "falkordb", "", "also keep the console's run graphs in the FalkorDB at this redis:// `URL`")
 	cmd.MarkFlagsMutuallyExclusive("no-isolation", "require-isolation")
 	return cmd
 }
@@ -88,10 +91,8 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	}
 	d.Metrics.MustRegister(metrics.Collector(control))
 
-	mux := http.NewServeMux()
-	mux.Handle("/v1/", control)
-	mux.Handle("/", control)
-	return d.Serve(cmd.Context(), daemon.Service{Handler: mux, OnDrain: control.Drain, MaxBody: api.MaxBody, MaxInFlight: 4096})
+	service := daemon.Service{Handler: control, OnDrain: control.Drain, MaxBody: api.MaxBody, MaxInFlight: 4096}
+	return f.serveWithConsole(cmd, d, service, console.Config{Recorder: rec, Engine: engine, Control: control})
 }
 
 func (f *serveFlags) openEngine(cmd *cobra.Command) (*sandbox.Engine, error) {

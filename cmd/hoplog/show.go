@@ -28,7 +28,7 @@ type showFlags struct {
 	json, csv       bool
 	cases, timeline bool
 	hop             uint64
-	against         string
+	against, html   string
 }
 
 func newShowCommand() *cobra.Command {
@@ -43,6 +43,7 @@ The exit status is 1 if it is INVALID or INCOMPLETE. A bundle that no pin applie
 to is shown as NOT VERIFIED, with status 0: in a script, use hoplog verify.`,
 		Example: `  hoplog show run.hoplog
   hoplog show run.hoplog --csv > results.csv
+  hoplog show run.hoplog --html report.html
   hoplog show run.hoplog --hop 42
   hoplog show undefended.hoplog --against defended.hoplog`,
 		GroupID: groupReview,
@@ -58,8 +59,9 @@ to is shown as NOT VERIFIED, with status 0: in a script, use hoplog verify.`,
 	f.BoolVar(&flags.timeline, "timeline", false, "list every hop")
 	f.Uint64Var(&flags.hop, "hop", 0, "print hop `N`, and the hops that belong to it, with all their content")
 	f.StringVar(&flags.against, "against", "", "compare with the evaluation in this `BUNDLE`, case by case")
-	cmd.MarkFlagsMutuallyExclusive("json", "csv")
-	cmd.MarkFlagsMutuallyExclusive("cases", "timeline", "hop", "against")
+	f.StringVar(&flags.html, "html", "", "write a self-contained, printable report to this `FILE`")
+	cmd.MarkFlagsMutuallyExclusive("json", "csv", "html")
+	cmd.MarkFlagsMutuallyExclusive("cases", "timeline", "hop", "against", "html")
 	return cmd
 }
 
@@ -84,6 +86,8 @@ func (f *showFlags) show(cmd *cobra.Command, path string) error {
 	options, err := f.options()
 	if err != nil {
 		return err
+	} else if f.html != "" {
+		return f.writeHTML(cmd, path, options)
 	}
 	oneHop := cmd.Flags().Changed("hop")
 	var steps []report.Step
