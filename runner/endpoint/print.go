@@ -3,9 +3,11 @@ package endpoint
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/record/plain"
@@ -36,6 +38,15 @@ func (s *Summary) Review() (*rules.Review, error) {
 		return new(rules.Review), nil
 	}
 	return &s.replay.Review, s.replay.Lost
+}
+
+// MarshalJSON returns the review, or else only why there is none: an empty list of alerts would mislead.
+func (s *Summary) MarshalJSON() ([]byte, error) {
+	review, err := s.Review()
+	if err != nil {
+		return json.Marshal(map[string]string{"error": plain.Line(err.Error())})
+	}
+	return json.Marshal(review, jsontext.AllowInvalidUTF8(true))
 }
 
 // Print writes the review for a terminal.
@@ -94,21 +105,14 @@ func printAlert(w io.Writer, a *rules.Alert) {
 		a.Events[0].Time.UTC().Format(time.DateTime), strings.Join(a.Rules, ", "))
 	some(w, a.Events, printedEvents, "  ", func(e rules.Sighting) {
 		fmt.Fprintf(w, "  hop %d  %s  %s  %s\n", e.Hop, e.Time.UTC().Format(time.TimeOnly), e.Type, plain.Short(e.What(), 100))
-		for _, f := range a.Findings {
-			if slices.Max(f.Hops) == e.Hop {
-				fmt.Fprintf(w, "      %s: %s\n", f.Rule, plain.Short(f.Why, 160))
-			}
+		for _, f := range a.EndingAt(e.Hop) {
+			fmt.Fprintf(w, "      %s: %s\n", f.Rule, plain.Short(f.Why, 160))
 		}
 	})
 }
 
 func printLink(w io.Writer, link rules.Link) {
-	// Defanged, since terminals make links of URLs.
-	line := strings.Replace(plain.Short(link.URL, 100), "http", "hxxp", 1) + ": " + plain.Short(link.Status, 20)
-	if link.Why != "" {
-		line += " (" + plain.Short(link.Why, 300) + ")"
-	}
-	fmt.Fprintf(w, "  %s\n", line)
+	fmt.Fprintf(w, "  %s\n", plain.Line(link.String()))
 	if link.Title != "" || link.Excerpt != "" {
 		fmt.Fprintf(w, "      the page: %s | %s\n", plain.Short(link.Title, 60), plain.Short(strings.Join(strings.Fields(link.Excerpt), " "), 100))
 	}

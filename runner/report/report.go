@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/lifecycle"
 	"example.com/hoplog/runner/score"
@@ -66,6 +68,8 @@ type Report struct {
 
 	Verification *verifier.Report `json:"-"` // nil if Unverified
 	Summary      Summary          `json:"-"` // nil unless the run's rules registered one
+	// Details is the Summary, if that has a JSON form.
+	Details json.Marshaler `json:"summary,omitzero"`
 }
 
 // A Summary is another kind of run's account of itself.
@@ -176,6 +180,7 @@ func (g *gatherer) freeze(hop *record.Hop) {
 	g.Rules = string(rules)
 	if start := summaries[g.Rules]; start != nil {
 		g.Summary = start()
+		g.Details, _ = g.Summary.(json.Marshaler)
 	}
 	if g.Rules == score.Rules {
 		g.replay = score.NewReplay(hop, func(string, error) {})

@@ -57,6 +57,11 @@ func (a *Alert) Claim() Claim {
 	return c
 }
 
+// EndingAt returns the findings whose last event is in a hop.
+func (a *Alert) EndingAt(hop uint64) []Finding {
+	return slices.DeleteFunc(slices.Clone(a.Findings), func(f Finding) bool { return f.Hops[len(f.Hops)-1] != hop })
+}
+
 // A seat is a user on a host, both in lower case.
 type seat struct{ user, host string }
 

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"strings"
 
 	"example.com/hoplog/broker/policy"
@@ -91,6 +92,15 @@ type Link struct {
 	FinalURL string    `json:"final_url,omitzero"`
 	Excerpt  string    `json:"excerpt,omitzero"`
 	Mentions []Mention `json:"mentions,omitempty"`
+}
+
+// String says whether the link was asked about. It is defanged, since terminals make links of URLs.
+func (l Link) String() string {
+	line := fmt.Sprintf("%.100s: %.20s", strings.Replace(l.URL, "http", "hxxp", 1), l.Status)
+	if l.Why != "" {
+		line += fmt.Sprintf(" (%.300s)", l.Why)
+	}
+	return line
 }
 
 // A Mention is a page that a search for a link's domain found.

@@ -4,45 +4,83 @@ import (
 	"fmt"
 	"math/bits"
 	"strings"
+	"time"
 
 	"example.com/hoplog/runner/endpoint/rules"
 )
 
-const maxFeatures = 5
+const (
+	maxFeatures = 6
+	// recent is how soon an event must follow another for the two to be read together.
+	recent = 5 * time.Minute
+)
+
+// An item is an event, with the same user's one before it on that host if that was recent.
+type item struct {
+	*rules.Event
+	index  int
+	before *rules.Event
+}
+
+func items(events []*rules.Event) map[string][]item {
+	byType, last := map[string][]item{}, map[[2]string]*rules.Event{}
+	for i, e := range events {
+		seat := [2]string{strings.ToLower(e.User), strings.ToLower(e.Host)}
+		it := item{e, i, last[seat]}
+		if it.before != nil && e.Time.Sub(it.before.Time) > recent {
+			it.before = nil
+		}
+		byType[e.Type], last[seat] = append(byType[e.Type], it), e
+	}
+	return byType
+}
+
+func extension(e *rules.Event) string {
+	last, _ := rules.Extensions(e.File())
+	return "." + last
+}
+
+func prelude(e item) string {
+	switch {
+	case e.before == nil:
+		return "a pause"
+	case e.before.Type == rules.Download:
+		return "a download of " + extension(e.before)
+	}
+	return "a " + e.before.Type
+}
 
 // A feature is higher the stranger an event is. It is either a size or a rarity.
 type feature struct {
 	says string // a format, for the value
-	size func(*rules.Event) int
+	size func(item) int
 	// value is rare among the events of the type, or of the type and user.
-	value   func(*rules.Event) string
+	value   func(item) string
 	perUser bool
 }
 
 var (
 	hours = [...]string{"00-03", "03-06", "06-09", "09-12", "12-15", "15-18", "18-21", "21-24"}
 
-	hour   = feature{says: "the hours %s UTC", value: func(e *rules.Event) string { return hours[e.Time.Hour()/3] }}
-	host   = feature{says: "the host %s", value: func(e *rules.Event) string { return strings.ToLower(e.Host) }, perUser: true}
-	domain = feature{says: "the domain %s", value: func(e *rules.Event) string { return rules.ParseTarget(e.URL).Domain }}
+	hour   = feature{says: "the hours %s UTC", value: func(e item) string { return hours[e.Time.Hour()/3] }}
+	host   = feature{says: "the host %s", value: func(e item) string { return strings.ToLower(e.Host) }, perUser: true}
+	domain = feature{says: "the domain %s", value: func(e item) string { return rules.ParseTarget(e.URL).Domain }}
 )
 
 var features = map[string][]feature{
 	rules.Login: {hour, host},
 	rules.LinkClick: {hour, domain,
-		{says: "a domain of %d characters", size: func(e *rules.Event) int { return len(rules.ParseTarget(e.URL).Domain) }},
-		{says: "a link of %d characters", size: func(e *rules.Event) int { return len(e.URL) }},
+		{says: "a domain of %d characters", size: func(e item) int { return len(rules.ParseTarget(e.URL).Domain) }},
+		{says: "a link of %d characters", size: func(e item) int { return len(e.URL) }},
 	},
 	rules.Download: {hour, domain,
-		{says: "the extension .%s", value: func(e *rules.Event) string {
-			last, _ := rules.Extensions(e.File())
-			return last
-		}},
+		{says: "the extension %s", value: func(e item) string { return extension(e.Event) }},
 	},
 	rules.ProcessStart: {hour, host,
-		{says: "the program %s", value: func(e *rules.Event) string { return rules.Program(e.Process) }},
-		{says: "the launch %s", value: func(e *rules.Event) string { return rules.Program(e.Parent) + " > " + rules.Program(e.Process) }},
-		{says: "a command of %d characters", size: func(e *rules.Event) int { return len(e.Command) }},
+		{says: "the program %s", value: func(e item) string { return rules.Program(e.Process) }},
+		{says: "the launch %s", value: func(e item) string { return rules.Program(e.Parent) + " > " + rules.Program(e.Process) }},
+		{says: "a launch after %s", value: prelude},
+		{says: "a command of %d characters", size: func(e item) int { return len(e.Command) }},
 	},
 }
 
@@ -53,14 +91,14 @@ type tally struct {
 	totals map[string]int
 }
 
-func (t *tally) key(e *rules.Event) [2]string {
+func (t *tally) key(e item) [2]string {
 	if t.perUser {
 		return [2]string{strings.ToLower(e.User), t.value(e)}
 	}
 	return [2]string{"", t.value(e)}
 }
 
-func newTally(f feature, events []*rules.Event) *tally {
+func newTally(f feature, events []item) *tally {
 	t := &tally{f, map[[2]string]int{}, map[string]int{}}
 	if f.value != nil {
 		for _, e := range events {
@@ -73,7 +111,7 @@ func newTally(f feature, events []*rules.Event) *tally {
 }
 
 // measure is in doublings: of a size, or of how rare a value is.
-func (t *tally) measure(e *rules.Event) int8 {
+func (t *tally) measure(e item) int8 {
 	if t.size != nil {
 		return int8(bits.Len(uint(t.size(e))))
 	}
@@ -81,7 +119,7 @@ func (t *tally) measure(e *rules.Event) int8 {
 	return int8(bits.Len(uint(t.totals[key[0]] / t.counts[key])))
 }
 
-func (t *tally) explain(e *rules.Event) string {
+func (t *tally) explain(e item) string {
 	if t.size != nil {
 		return fmt.Sprintf(t.says, t.size(e))
 	}

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// Threshold is the score above which an event is flagged. It was chosen on
-	// the synthetic events of seed 0, and on no others.
-	Threshold = 0.70
+	// Threshold is the score above which an event is flagged. It is the lowest
+	// hundredth that flags under 5% of harmless user-days in the synthetic office of seed 0.
+	Threshold = 0.77
 	// MinEvents is how many events of a type it takes to say what is usual.
 	MinEvents = 32
 )
@@ -22,7 +22,7 @@ type Odd struct {
 	Index int // among the events given
 	Score float64
 
-	event   *rules.Event
+	event   item
 	blamed  []int
 	tallies []*tally
 }
@@ -35,30 +35,21 @@ func (o Odd) Reasons() (reasons []string) {
 	return reasons
 }
 
-// Flag returns the odd events, the highest score first. The same events and seed give the same answer.
+// Flag takes events in order of time, and returns the odd ones, the highest
+// score first. The same events and seed give the same answer.
 func Flag(events []*rules.Event, seed uint64) []Odd {
 	var odd []Odd
+	byType := items(events)
 	for stream, kind := range rules.Types {
-		var indexes []int
-		var alike []*rules.Event
-		for i, e := range events {
-			if e.Type == kind {
-				indexes, alike = append(indexes, i), append(alike, e)
-			}
-		}
-		if len(alike) < MinEvents {
-			continue
-		}
-		for _, o := range flag(alike, features[kind], rand.New(rand.NewPCG(seed, uint64(stream)))) {
-			o.Index = indexes[o.Index]
-			odd = append(odd, o)
+		if alike := byType[kind]; len(alike) >= MinEvents {
+			odd = append(odd, flag(alike, features[kind], rand.New(rand.NewPCG(seed, uint64(stream))))...)
 		}
 	}
 	slices.SortFunc(odd, func(a, b Odd) int { return cmp.Or(cmp.Compare(b.Score, a.Score), a.Index-b.Index) })
 	return odd
 }
 
-func flag(events []*rules.Event, features []feature, random *rand.Rand) (odd []Odd) {
+func flag(events []item, features []feature, random *rand.Rand) (odd []Odd) {
 	points, tallies := make([]point, len(events)), make([]*tally, len(features))
 	for i, f := range features {
 		tallies[i] = newTally(f, events)
@@ -76,7 +67,7 @@ func flag(events []*rules.Event, features []feature, random *rand.Rand) (odd []O
 			judged[p] = o
 		}
 		if o.Score > Threshold && o.blamed != nil {
-			o.Index, o.event = i, events[i]
+			o.Index, o.event = events[i].index, events[i]
 			odd = append(odd, o)
 		}
 	}

@@ -7,6 +7,7 @@ package forest
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 )
 
 const (
@@ -23,6 +24,7 @@ type node struct {
 	feature     int
 	cut         float64
 	size        int
+	high        point // of the sampled points that came here
 	left, right *node
 }
 
@@ -34,25 +36,31 @@ type forest struct {
 func grow(points []point, random *rand.Rand) *forest {
 	size := min(sample, len(points))
 	f := &forest{usual: meanPath(size)}
+	points = slices.Clone(points)
 	for range trees {
-		chosen := make([]point, size)
-		for i := range chosen {
-			chosen[i] = points[random.IntN(len(points))]
+		for i := range size {
+			j := i + random.IntN(len(points)-i)
+			points[i], points[j] = points[j], points[i]
 		}
-		f.roots = append(f.roots, split(chosen, depth, random))
+		f.roots = append(f.roots, split(points[:size], depth, random))
 	}
 	return f
 }
 
 func split(points []point, depth int, random *rand.Rand) *node {
 	n := &node{size: len(points)}
+	for _, p := range points {
+		for i := range p {
+			n.high[i] = max(n.high[i], p[i])
+		}
+	}
 	if depth == 0 {
 		return n
 	}
 	for _, n.feature = range random.Perm(maxFeatures) {
-		low, high := points[0][n.feature], points[0][n.feature]
+		low, high := n.high[n.feature], n.high[n.feature]
 		for _, p := range points {
-			low, high = min(low, p[n.feature]), max(high, p[n.feature])
+			low = min(low, p[n.feature])
 		}
 		if low == high {
 			continue
@@ -93,7 +101,16 @@ func (f *forest) score(p point) (score float64, blame [maxFeatures]float64) {
 				n = n.right
 			}
 		}
-		length += meanPath(n.size)
+		// A rare point is seldom sampled, and so lands among common ones. One more
+		// cut would set it apart from them, which the paper's estimate does not see.
+		rest := meanPath(n.size)
+		for i := range p {
+			if p[i] > n.high[i] {
+				blame[i] += math.Log(float64(n.size + 1))
+				rest = min(rest, 1)
+			}
+		}
+		length += rest
 	}
 	return math.Exp2(-length / trees / f.usual), blame
 }
