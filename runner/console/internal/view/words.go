@@ -48,7 +48,7 @@ const gistBytes = 600
 
 // Gist says in a line what a hop holds. The line is hostile text.
 func Gist(hop *record.Hop) string {
-	gist := cmp.Or(knownGist(hop), contentGist(hop))
+	gist := cmp.Or(knownGist(hop), reviewGist(hop), contentGist(hop))
 	// The copy lets go of the hop's content.
 	return strings.Clone(gist[:min(len(gist), gistBytes)])
 }
