@@ -64,6 +64,7 @@ var families = []struct {
 	{"content", contents},
 	{"agent", agents},
 	{"evaluation", evaluations},
+	{"endpoint", reviews},
 }
 
 // All generates every vector. A vector's seed is its name, so adding one changes no other.

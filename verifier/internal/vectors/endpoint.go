@@ -1,0 +1,197 @@
+package vectors
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/hoplog/broker/approval"
+	gate "example.com/hoplog/broker/gate/rules"
+	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/log/record"
+	endpoint "example.com/hoplog/runner/endpoint/rules"
+	"example.com/hoplog/runner/lifecycle"
+	"example.com/hoplog/verifier/internal/forge"
+)
+
+// The vectors have rules of their own, so that the default ones may change.
+const reviewRules = `rules:
+- {name: lookalike, severity: MEDIUM, when: {lookalike_of: example.com}}
+- {name: program, severity: LOW, when: {type: download, extension: exe}}
+- {name: chain, severity: HIGH, within: 10m, steps: [{type: link_click}, {rule: program}, {opens: previous}]}`
+
+// A reviewScene is an endpoint review, which is honest until its fields are changed.
+type reviewScene struct {
+	*scene
+	set      *endpoint.Set
+	events   []endpoint.Event
+	claims   []endpoint.Claim
+	analyst  *record.Key // nil for none
+	decision policy.Decision
+	request  policy.Request
+	reply    string
+	// signer answers the request. With none, it is settled unanswered.
+	signer  *record.Key
+	granted bool
+}
+
+func newReviewScene(s *scene) *reviewScene {
+	at := func(minute int) time.Time { return time.Date(2026, 3, 2, 9, minute, 0, 0, time.UTC) }
+	r := &reviewScene{
+		scene: s, set: must(endpoint.Parse("rules", []byte(reviewRules))), analyst: s.Key("analyst"),
+		decision: policy.Ask, reply: endpoint.Simulated, granted: true,
+		events: []endpoint.Event{
+			{Time: at(0), User: "accounts", Host: "a", Type: endpoint.LinkClick, URL: "https://examp1e.example/"},
+			{Time: at(1), User: "accounts", Host: "a", Type: endpoint.Download, Path: "invoice.exe"},
+			{Time: at(2), User: "builds", Host: "b", Type: endpoint.Download, Path: "tool.exe"},
+			{Time: at(3), User: "accounts", Host: "a", Type: endpoint.ProcessStart, Process: "invoice.exe"},
+		},
+		// Spelt out, so that the engine is held to them.
+		claims: []endpoint.Claim{
+			{Severity: endpoint.High, User: "accounts", Host: "a", Rules: []string{"lookalike", "program", "chain"}, Events: []uint64{3, 4, 6}},
+			{Severity: endpoint.Low, User: "builds", Host: "b", Rules: []string{"program"}, Events: []uint64{5}},
+		},
+	}
+	r.signer = r.analyst
+	r.isolate("accounts")
+	return r
+}
+
+// isolate words the request for an account, from the first alert.
+func (r *reviewScene) isolate(user string) {
+	alert := &endpoint.Alert{Severity: endpoint.High, User: user, Host: "a", Rules: r.claims[0].Rules}
+	for _, hop := range r.claims[0].Events {
+		alert.Events = append(alert.Events, endpoint.Sighting{Hop: hop, Event: &r.events[hop-hopFirst]})
+	}
+	r.request = must((&endpoint.Isolation{Alert: alert}).Request())
+}
+
+// score records the review up to its alerts.
+func (r *reviewScene) score() {
+	p := must(policy.New(policy.Deny, &policy.Rule{Name: "isolate", Action: policy.TypeTool, Decision: r.decision}))
+	if r.analyst != nil {
+		p.Approvers = []string{r.analyst.VKey()}
+	}
+	r.Open(lifecycle.Setting{})
+	r.Freeze(endpoint.Name, forge.Content{
+		gate.ContentPolicy: p.Freeze(), gate.ContentUpstreams: "[]",
+		endpoint.ContentSet: must(json.Marshal(r.set, json.Deterministic(true))),
+	})
+	r.Start()
+	for _, e := range r.events {
+		r.event(e)
+	}
+	for _, claim := range r.claims {
+		r.Add(forge.Hop{From: "review", Kind: endpoint.KindAlert, Content: forge.Content{endpoint.KindAlert: claim}})
+	}
+	r.Add(forge.Hop{Kind: gate.KindCoverage, Decision: string(gate.Observed),
+		Content: forge.Content{gate.ContentCoverage: gate.Coverage{Level: gate.Observed}}})
+}
+
+// ask takes the request to its result.
+func (r *reviewScene) ask() {
+	head := approval.Opening{Nonce: r.Nonce(), Data: must(json.Marshal(r.request))}
+	body, asked := approval.Opening{Nonce: r.Nonce(), Data: r.request.Body}, r.Now
+	ruling := gate.Ruling{Rule: "isolate"}
+	seq := r.Add(forge.Hop{From: "review", To: "mcp", Kind: gate.KindRequest, Decision: string(r.decision), Time: asked, Content: forge.Content{
+		gate.ContentRequest: forge.Opened(head), gate.ContentBody: forge.Opened(body), gate.ContentRuling: ruling,
+	}})
+	if r.decision == policy.Ask {
+		settle := forge.Hop{Kind: gate.KindSettle, Decision: string(policy.Deny), Ref: seq, Content: forge.Content{gate.ContentRuling: ruling}}
+		if r.signer != nil {
+			ticket := must(approval.NewTicket(r.Origin, r.ID, seq, head, body, asked, 10*time.Minute))
+			signed := must(ticket.Sign(r.signer, r.granted))
+			settle.Awaited = r.Await(r.Add(forge.Hop{Kind: record.KindApproval, Decision: string(signed.Answer), Ref: seq,
+				Content: forge.Content{gate.ContentApproval: signed}}))
+		}
+		if !r.granted {
+			settle.Awaited = nil
+			r.Add(settle)
+			return
+		}
+		settle.Decision = string(policy.Allow)
+		r.Add(settle)
+	}
+	r.Add(forge.Hop{From: "mcp", To: "review", Kind: gate.KindResult, Decision: gate.Delivered, Ref: seq,
+		Content: forge.Content{gate.ContentResponse: gate.Response{Status: 200}, gate.ContentReply: r.reply}})
+}
+
+func (r *reviewScene) whole() {
+	if r.score(); r.analyst != nil {
+		r.ask()
+	}
+	r.Seal()
+}
+
+func reviews(s *set) {
+	played := func(name, why, want string, play func(*reviewScene)) {
+		s.add(name, why, want, func(sc *scene) { play(newReviewScene(sc)) })
+	}
+	changed := func(name, why, want string, change func(*reviewScene)) {
+		played(name, why, want, func(r *reviewScene) { change(r); r.whole() })
+	}
+	const falseResults, falseApprovals = "INVALID results=FAIL", "INVALID approvals=FAIL"
+
+	played("approved", "An analyst approves the simulated isolation of the account with a HIGH alert.",
+		"VALID results=PASS policy=PASS approvals=PASS coverage=WEAK", (*reviewScene).whole)
+	changed("denied", "The analyst denies it, and nothing is isolated.", "VALID results=PASS approvals=PASS",
+		func(r *reviewScene) { r.granted = false })
+	changed("no-approver", "With no approver, the review seals and isolates nothing.", "VALID results=PASS approvals=NOT_APPLICABLE",
+		func(r *reviewScene) { r.analyst = nil })
+	played("failed", "A review that fails before its alerts claims none.", "VALID results=WEAK", func(r *reviewScene) {
+		r.claims = nil
+		r.score()
+		r.Fail("interrupted")
+	})
+
+	changed("alert-dropped", "The last alert is left out.", falseResults, func(r *reviewScene) { r.claims = r.claims[:1] })
+	changed("alert-invented", "An alert follows from no event.", falseResults, func(r *reviewScene) {
+		r.claims = append(r.claims, endpoint.Claim{Severity: endpoint.Low, User: "support", Host: "b", Rules: []string{"program"}, Events: []uint64{5}})
+	})
+	changed("alert-softened", "A HIGH alert is recorded as LOW.", falseResults, func(r *reviewScene) { r.claims[0].Severity = endpoint.Low })
+	changed("alert-other-events", "An alert names an event that is not its own.", falseResults, func(r *reviewScene) { r.claims[1].Events[0] = 4 })
+	changed("events-unsorted", "The launch is recorded before the download, which would hide the chain.", falseResults, func(r *reviewScene) {
+		r.events[1], r.events[3], r.claims, r.analyst = r.events[3], r.events[1], nil, nil
+	})
+	changed("event-malformed", "An event has a type that no rule can match.", falseResults, func(r *reviewScene) {
+		r.events[2].Type, r.claims, r.analyst = "Download", r.claims[:1], nil
+	})
+	changed("rules-malformed", "The frozen rules cannot be compiled.", falseResults, func(r *reviewScene) { r.set.Rules[0].Severity = "NONE" })
+	played("event-late", "An event comes after the alerts, and so is never scored.", "INVALID lifecycle=FAIL", func(r *reviewScene) {
+		r.analyst = nil
+		r.score()
+		r.event(r.events[3])
+		r.Seal()
+	})
+	played("events-withheld", "Without the events, the alerts are unchecked.", "INCOMPLETE results=MISSING approvals=MISSING", func(r *reviewScene) {
+		r.whole()
+		r.Withhold(endpoint.KindEvent, endpoint.KindEvent)
+	})
+	played("events-withheld-allowed", "A reviewer may accept that, and the checks are then WEAK.", "VALID results=WEAK approvals=WEAK", func(r *reviewScene) {
+		r.whole()
+		r.Withhold(endpoint.KindEvent, endpoint.KindEvent)
+		r.options.AllowWithheld = true
+	})
+
+	changed("isolation-by-policy", "The frozen policy lets the isolation through with no analyst.", falseApprovals,
+		func(r *reviewScene) { r.decision = policy.Allow })
+	changed("isolation-unsigned", "The isolation goes ahead though nobody answered.", falseApprovals+" policy=MISSING",
+		func(r *reviewScene) { r.signer = nil })
+	changed("isolation-by-stranger", "The approval is signed by a key that the policy does not list.", falseApprovals,
+		func(r *reviewScene) { r.signer = r.Key("stranger") })
+	changed("isolation-of-another", "An analyst is asked to isolate an account that has no HIGH alert.", falseApprovals,
+		func(r *reviewScene) { r.isolate("builds") })
+	changed("isolation-called-real", "The result does not say that it was simulated.", falseResults,
+		func(r *reviewScene) { r.reply = `{"simulated":false}` })
+	played("isolation-skipped", "An approver is named, and never asked.", falseApprovals, func(r *reviewScene) {
+		r.score()
+		r.Seal()
+	})
+	played("other-tool", "Beside the isolation, the review calls a tool that reviews do not have.", falseApprovals, func(r *reviewScene) {
+		r.score()
+		r.ask()
+		r.request = must(policy.ToolCall("delete_account", map[string]string{"user": "builds"}))
+		r.ask()
+		r.Seal()
+	})
+}
