@@ -52,6 +52,8 @@ func (c *Console) evidenceOf(ctx context.Context, key string) (*evidence, error)
 	if err != nil {
 		return nil, err
 	}
+	c.shelf.admitting.Lock()
+	defer c.shelf.admitting.Unlock()
 	if e := c.shelf.find(key, run.Hops); e != nil {
 		return e, nil
 	}

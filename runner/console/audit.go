@@ -253,9 +253,9 @@ func newAccount(r *report.Report, fileName string) account {
 		}
 	}
 	if r.Verdict == verifier.Valid {
-		a.Command += " \\\n  --run-id " + r.Run + " \\\n  --expect-head " + r.Verification.Head
+		a.Command += " --run-id " + r.Run + " --expect-head " + r.Verification.Head
 		if len(r.Verification.Withheld) > 0 {
-			a.Command += " \\\n  --allow-withheld"
+			a.Command += " --allow-withheld"
 		}
 	}
 	return a

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"html/template"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,8 +14,11 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/console/internal/view"
+	"example.com/hoplog/runner/home"
 	"example.com/hoplog/runner/report"
+	"example.com/hoplog/sandbox/sandboxtest"
 	"example.com/hoplog/verifier"
+	"example.com/hoplog/witness"
 )
 
 func numbered(n int) []string {
@@ -55,6 +59,29 @@ func TestLogPage(t *testing.T) {
 	g.get("/log").has(`id="size">5<`, " ago", "Nobody watches this log")
 	if got := g.get("/log/trust.policy").body; got != string(g.Recorder.Trust.Text()) {
 		t.Errorf("the trust file is %q", got)
+	}
+}
+
+func TestLogPageShowsEachWitness(t *testing.T) {
+	t.Parallel()
+	g := &rig{TB: t, home: t.TempDir()}
+	own := must(home.Open(g.home))
+	logKey := must(own.Key(home.Log)).VKey()
+	near, away := must(witness.ParseKey(must(witness.GenerateKey("localhost/near", false)))), must(witness.ParseKey(must(witness.GenerateKey("example.org/away", false))))
+	w := must(witness.Open(witness.Config{Keys: []*witness.Key{near}, Logs: []string{logKey}, Dir: t.TempDir()}))
+	defer w.Close()
+	web := httptest.NewServer(w)
+	defer web.Close()
+	pins := fmt.Sprintf("log %s\nwitness near %s %s\nwitness away %s\ngroup either 1 near away\nquorum either\n", logKey, near.VKey(), web.URL, away.VKey())
+	os.WriteFile(own.TrustFile(), []byte(pins), 0o600)
+	g.boot(sandboxtest.Plain(t))
+	defer g.halt()
+	g.events("one")
+	page := g.get("/log").has("<dd>Met</dd>", "by the witnesses").words()
+	for _, want := range []string{"cosigned beside the log, not independent", "example.org/away missing"} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q: %s", want, page)
+		}
 	}
 }
 

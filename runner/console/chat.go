@@ -29,7 +29,7 @@ type message struct {
 var notes = map[string]string{
 	record.KindOpen:   "Run opened in the log",
 	record.KindFreeze: "Rules frozen in a signed checkpoint",
-	"isolation":       "Sandbox measured",
+	"isolation":       "Isolation measured and recorded",
 }
 
 var errEnough = errors.New("enough")

@@ -34,7 +34,7 @@ var steps = []step{
 	{api.OpCreate, "Create", api.Host, "", ""},
 	{api.OpFreeze, "Freeze", api.Operator, "Fix the test",
 		"The pack, the defence and the model go into a signed checkpoint. After that nobody can change them."},
-	{api.OpStart, "Start", api.Operator, "Run the attacks", "Red, blue and the model each get a sandbox, whose only door is the broker."},
+	{api.OpStart, "Start", api.Operator, "Run the attacks", "Red sends each attack through blue to the model, and the broker records every hop."},
 	{api.OpSeal, "Seal", api.Operator, "Seal the record", "Every attack has its outcome. The recorder signs the ending, and no hop can be added."},
 	{api.OpReview, "Review", api.Reviewer, "Review the evidence",
 		"The verifier checks the sealed bundle. Only the reviewer sees a result before the release."},

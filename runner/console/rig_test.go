@@ -204,9 +204,11 @@ func (c *client) upload(path string, fields ...string) reply {
 
 func (r reply) path() string { return r.Request.URL.Path }
 
+var tags = regexp.MustCompile(`<[^>]*>`)
+
 func (r reply) words() string {
 	_, main, _ := strings.Cut(r.body, "<main")
-	return strings.Join(strings.Fields(regexp.MustCompile(`<[^>]*>`).ReplaceAllString(main, " ")), " ")
+	return strings.Join(strings.Fields(tags.ReplaceAllString(main, " ")), " ")
 }
 
 func (r reply) is(status int) reply {

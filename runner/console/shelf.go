@@ -32,6 +32,8 @@ type shelf struct {
 	dir   string
 	lock  *flock.Flock
 	turns chan struct{} // bounds the verifications under way
+	// admitting keeps two first requests for a run from each verifying it.
+	admitting sync.Mutex
 
 	mu   sync.Mutex
 	held []*evidence // the least recently used first

@@ -3,6 +3,8 @@ package console
 import (
 	"crypto/sha256"
 	"fmt"
+	"html"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -18,13 +20,14 @@ func (g *rig) answerCard(card reply, key *record.Key, text, answer string) reply
 
 func (g *rig) awaitCard(task string) (card reply, text string) {
 	card = g.await(g.post("/tasks", "task", task, "key", g.key.VKey()).is(200).path(), "data-signed")
-	return card, card.find(`(?s)<pre data-signed>(.*?)</pre>`)
+	markup := regexp.MustCompile(`(?s)<pre data-signed>.*?</pre>`).FindString(card.body)
+	return card, html.UnescapeString(tags.ReplaceAllString(markup, ""))
 }
 
 func TestOnlyTheShownTextSignedByTheBrowsersKeyApproves(t *testing.T) {
 	g := newRig(t)
 	card, text := g.awaitCard("demo")
-	card.has(`report\u{202e}fdp.exe`, "&lt;b&gt;third").lacks("\u202e", "<b>third")
+	card.has(`report<mark>\u{202e}</mark>fdp.exe`, "&lt;b&gt;third").lacks("\u202e", "<b>third")
 	g.get("/tasks").has("data-signed")
 
 	g.answerCard(card, g.key, strings.Replace(text, "audit@", "other@", 1), "grant").is(409)

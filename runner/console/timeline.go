@@ -15,6 +15,7 @@ import (
 	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/console/internal/view"
+	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/bundle"
 )
 
@@ -25,8 +26,8 @@ func init() {
 	routes["GET /audit/{key}/artifacts"] = audited((*visit).artifacts)
 }
 
-// maxShown bounds what a page shows of one content, in bytes. The rest is a download away.
-const maxShown = 32 << 10
+// These bound what a page shows of one content and of all a hop's, in bytes. The rest is a download away.
+const maxShown, maxShownInAll = 32 << 10, 256 << 10
 
 // A hopRow is a hop's line in a timeline.
 type hopRow struct {
@@ -135,7 +136,7 @@ func (e *evidence) newPiece(blobs *blobs, hop *record.Hop, name string) (piece, 
 		return p, err
 	}
 	defer content.Close()
-	head, err := io.ReadAll(io.LimitReader(content, maxShown))
+	head, err := io.ReadAll(io.LimitReader(content, int64(min(maxShown, maxShownInAll/len(hop.Openings)))))
 	p.Cut, p.Image = uint64(len(head)) < p.Size, imageType(head) != ""
 	if p.Image || !utf8.Valid(head) && !strings.HasPrefix(http.DetectContentType(head), "text/") {
 		return p, err
@@ -153,7 +154,7 @@ func (e *evidence) whyAbsent(c record.Commitment) string {
 	switch {
 	case c.Hidden():
 		return "The frozen policy hides this field. Only its commitment is exported, and no rule or score read it."
-	case e.Verification != nil && e.Verification.Check("disclosure").Status == "FAIL":
+	case e.Verification != nil && e.Verification.Check("disclosure").Status == verifier.Fail:
 		return "It was left out of this bundle, or what stands in its place does not match the commitment."
 	}
 	return "Whoever exported this bundle left it out. Its commitment stays, so it can be disclosed and checked later."

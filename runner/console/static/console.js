@@ -21,6 +21,7 @@ async function answer(card, word) {
   const reply = await fetch(card.action, { method: "POST", body, headers: { Accept: "text/plain" } });
   if (!reply.ok) throw new Error(await reply.text());
   card.dataset.answered = word;
+  card.parentElement.focus({ preventScroll: true });
   for (const button of card.querySelectorAll("button")) button.disabled = true;
 }
 

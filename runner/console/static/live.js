@@ -2,8 +2,6 @@
 // server renders the page anew, and the differences are carried over node by
 // node, so that focus and typed text survive and no string becomes markup.
 
-const interval = 800;
-
 function fetchPage() {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
@@ -51,8 +49,8 @@ function morph(now, next) {
 // follow calls changed after each update.
 export async function follow(changed) {
   const page = document.documentElement;
-  while (document.getElementById("live")) {
-    await new Promise((resolve) => setTimeout(resolve, interval));
+  for (let live; (live = document.getElementById("live")); ) {
+    await new Promise((resolve) => setTimeout(resolve, live.dataset.interval));
     if (document.hidden || document.querySelector('[aria-busy="true"]')) continue;
     const next = await fetchPage().catch(() => null);
     document.getElementById("offline").hidden = next !== null;

@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"html/template"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -22,6 +23,23 @@ func Short(width int, s string) template.HTML {
 		}
 	}
 	return mark(strings.NewReplacer("\n", " ↵ ", "\t", " ").Replace(s), "")
+}
+
+var escapes = regexp.MustCompile(`\\(u\{[0-9a-f]+\}|x[0-9a-f]{2}|.)`)
+
+// Signed returns an approval's text with each line apart, and with the
+// characters that it spells out marked. Its text content is exactly s.
+func Signed(s string) template.HTML {
+	var b strings.Builder
+	for line := range strings.Lines(s) {
+		b.WriteString("<span>" + escapes.ReplaceAllStringFunc(template.HTMLEscapeString(line), func(escape string) string {
+			if escape[1] != 'u' && escape[1] != 'x' {
+				return escape
+			}
+			return "<mark>" + escape + "</mark>"
+		}) + "</span>")
+	}
+	return template.HTML(b.String())
 }
 
 func mark(s, keep string) template.HTML {

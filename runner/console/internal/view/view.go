@@ -17,7 +17,7 @@ import (
 
 // Funcs are what every template may call.
 var Funcs = template.FuncMap{
-	"text": Text, "short": Short, "icon": icon, "badge": badge, "tone": Tone, "claim": claim,
+	"text": Text, "short": Short, "signed": Signed, "icon": icon, "badge": badge, "tone": Tone, "claim": claim,
 	"count": Count, "plural": plural, "size": Size, "percent": percent, "ago": ago, "date": date, "span": span,
 	"abbrev": func(id any) string { return fmt.Sprintf("%.8s", fmt.Sprint(id)) },
 	"list":   func(items ...any) []any { return items },

@@ -44,7 +44,7 @@ var questions = map[string]string{
 func claim(check string) string { return cmp.Or(questions[check], check) }
 
 // gistBytes bounds what is taken from a content for one line.
-const gistBytes = 600
+const gistBytes = 1024
 
 // Gist says in a line what a hop holds. The line is hostile text.
 func Gist(hop *record.Hop) string {
@@ -86,7 +86,11 @@ func knownGist(hop *record.Hop) string {
 		return Ruling(hop).Reason
 	case rules.KindResult:
 		if r, ok := decode[rules.Response](hop, rules.ContentResponse); ok {
-			return cmp.Or(r.Error, fmt.Sprintf("%d %s", r.Status, readable(hop, rules.ContentReply)))
+			reply := readable(hop, rules.ContentReply)
+			if _, page, _ := hop.Find(rules.ContentReply); strings.HasPrefix(strings.ToLower(reply), "<!doctype html") {
+				reply = "(a page of " + Size(page.Size) + ")"
+			}
+			return cmp.Or(r.Error, fmt.Sprintf("%d %s", r.Status, reply))
 		}
 	case rules.KindArtifact:
 		a, _ := decode[rules.Artifact](hop, rules.ContentArtifact)
@@ -122,7 +126,10 @@ func actionGist(hop *record.Hop) string {
 		return request.Method + " " + request.URL
 	}
 	a := actions[0]
-	return strings.TrimSpace(a.String() + " " + string(a.Args[:min(len(a.Args), gistBytes)]))
+	if a.Args == nil || string(a.Args) == "{}" {
+		return a.String()
+	}
+	return a.String() + " " + string(a.Args[:min(len(a.Args), gistBytes)])
 }
 
 func contentGist(hop *record.Hop) string {
