@@ -145,7 +145,7 @@ func TestMounts(t *testing.T) {
 		check(t, errors.Join(os.WriteFile(path, []byte(filepath.Base(path)), mode), os.Chmod(path, mode)))
 	}
 	check(t, errors.Join(os.Chmod(open, 0o777), os.Chmod(private, 0o700), os.Symlink(open, private+"/link")))
-	spec := shell(`cat /etc/new/a *; echo >/etc/new/a`)
+	spec := shell(`exec 2>&1; cat /etc/new/a *; echo >/etc/new/a`)
 	spec.Mounts, spec.Dir = []sandbox.Mount{{Source: open, Target: "/etc/new"}, {Source: private}}, private
 	if out, _ := finish(t, engine, spec); !strings.HasPrefix(out, "ab/bin/sh") || !strings.Contains(out, "Read-only") {
 		t.Errorf("got %q", out)
