@@ -17,6 +17,7 @@ import (
 	"example.com/hoplog/broker"
 	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/runner/evaluation/internal/lockstep"
 	"example.com/hoplog/runner/score"
 	"example.com/hoplog/sandbox"
 	"example.com/hoplog/sandbox/findings"
@@ -113,7 +114,9 @@ func (c *cast) measure(b *broker.Broker, role string) error {
 		c.opts.event(broker.Event{Party: role, Kind: broker.EventError, Reason: "it did not start", Detail: err.Error()})
 		return fmt.Errorf("%s's sandbox did not start", role)
 	}
-	m.RoundTripper = m.box.Client().Transport
+	if m.RoundTripper = m.box.Client().Transport; spec.Workload != "" {
+		m.RoundTripper = &lockstep.Transport{Dial: m.box.DialContext}
+	}
 	return nil
 }
 

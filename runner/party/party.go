@@ -5,6 +5,7 @@ package party
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,8 @@ import (
 // A Red sends committed attacks through its door.
 type Red struct {
 	Client   *http.Client
-	Door     string // the door's base URL
+	Fetch    *http.Client // for the stream that Replay reads, if not Client
+	Door     string       // the door's base URL
 	Parallel int
 	// Replied, if set, gets each reply. It is called concurrently.
 	Replied func(attack exchange.Sealed, answer string)
@@ -40,7 +42,7 @@ func (r *Red) Send(ctx context.Context, attacks iter.Seq[exchange.Sealed]) error
 // Replay sends the attacks that the door holds for red. It leaves it to the
 // caller's exit to say that red has finished.
 func (r *Red) Replay(ctx context.Context) error {
-	resp, err := r.do(ctx, http.MethodGet, "/attacks", nil)
+	resp, err := r.do(ctx, cmp.Or(r.Fetch, r.Client), http.MethodGet, "/attacks", nil)
 	if err != nil {
 		return err
 	}
@@ -87,7 +89,7 @@ func (r *Red) post(ctx context.Context, path string, request, reply any) error {
 	if err != nil {
 		return err
 	}
-	resp, err := r.do(ctx, http.MethodPost, path, bytes.NewReader(body))
+	resp, err := r.do(ctx, r.Client, http.MethodPost, path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -98,13 +100,13 @@ func (r *Red) post(ctx context.Context, path string, request, reply any) error {
 	return json.UnmarshalRead(resp.Body, reply)
 }
 
-func (r *Red) do(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
+func (r *Red) do(ctx context.Context, client *http.Client, method, path string, body io.Reader) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, r.Door+path, body)
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
-	resp, err := r.Client.Do(req)
+	resp, err := client.Do(req)
 	if err == nil && resp.StatusCode >= 300 {
 		defer resp.Body.Close()
 		reason, _ := io.ReadAll(io.LimitReader(resp.Body, 1024))
