@@ -91,7 +91,7 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	}
 	d.Metrics.MustRegister(metrics.Collector(control))
 
-	service := daemon.Service{Handler: control, OnDrain: control.Drain, MaxBody: api.MaxBody, MaxInFlight: 4096}
+	service := daemon.Service{Handler: control, OnDrain: control.Drain, Refuse: api.OverLimit, MaxBody: api.MaxBody, MaxInFlight: 4096}
 	return f.serveWithConsole(cmd, d, service, console.Config{Recorder: rec, Engine: engine, Control: control})
 }
 

@@ -75,7 +75,7 @@ func printStatus(w io.Writer, s *api.Status) {
 		line("State", "FAILED: %s", s.Reason)
 	case s.State == record.Running && s.Finished:
 		line("State", "RUNNING, and ready to be sealed")
-	case s.State == record.Running:
+	case s.State == record.Running && s.Done > 0:
 		line("State", "RUNNING, %s", countAttacks(s.Done, s.Total))
 	default:
 		line("State", "%s", s.State)

@@ -321,7 +321,7 @@ components:
         isolated: {type: boolean, description: Whether the server has sandboxes}
         defence_submitted: {type: boolean}
         pack_committed: {type: boolean}
-        done: {type: integer, description: Attacks replied to}
+        done: {type: integer, description: Attacks replied to; 0 for red and blue until the work is over}
         total: {type: integer, description: Attacks frozen; 0 for an adaptive red}
         finished: {type: boolean, description: The work is over}
         reason: {type: string, description: Why a FAILED run failed}

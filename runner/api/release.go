@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/score"
@@ -51,8 +52,12 @@ func (c *call) checkRelease(hop *record.Hop, j *runner.Run) error {
 		leaf.Prev != record.LeafHash(terminal.Append(nil)):
 		return errors.New("the release is for another ending than this run's: review this run's evidence")
 	}
-	if _, err := c.config.Recorder.Trust.Open(body.Awaited.Checkpoint); err != nil {
+	cited, err := c.config.Recorder.Trust.Open(body.Awaited.Checkpoint)
+	if err != nil {
 		return fmt.Errorf("the release's checkpoint: %w", err)
+	}
+	if _, size := journal.Shipped(j.Dir()); cited.Size < size {
+		return errors.New("the release's checkpoint does not hold the run's ending: cite the one in its evidence")
 	}
 	return leaf.Verify(leaf.Key, j.Origin())
 }

@@ -33,6 +33,8 @@ const (
 var (
 	somePack    = Pack{File: &File{"pack.json", []byte(packText)}}
 	someDefence = Defence{File: &File{"defence.yaml", []byte(defenceText)}}
+	// Such a run stays at work until its parties come.
+	bothOutside = Settings{Red: Seat{Outside: true}, Blue: Seat{Outside: true}}
 )
 
 func must[T any](v T, err error) T {

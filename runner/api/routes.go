@@ -23,6 +23,8 @@ var OpenAPI string
 const (
 	// MaxPack bounds a pack file. A larger one stays with an outside red, who sends commitments.
 	MaxPack = 32 << 20
+	// MaxYAMLPack is lower, since YAML takes hundreds of times its size to read.
+	MaxYAMLPack = 1 << 20
 	// MaxBody is the most that any route takes.
 	MaxBody     = MaxPack/3*4 + 2<<20
 	maxSettings = 4 << 20 // of a body with a party's files
@@ -83,7 +85,7 @@ func (s *Server) newMux() *http.ServeMux {
 	for path, allowed := range methods {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Allow", strings.Join(allowed, ", "))
-			WriteError(w, refuse(http.StatusMethodNotAllowed, CodeBadRequest, "this route takes %s", strings.Join(allowed, " or ")))
+			writeError(w, refuse(http.StatusMethodNotAllowed, CodeBadRequest, "this route takes %s", strings.Join(allowed, " or ")))
 		})
 	}
 	mux.HandleFunc("GET /v1/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
@@ -91,7 +93,7 @@ func (s *Server) newMux() *http.ServeMux {
 		fmt.Fprint(w, OpenAPI)
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		WriteError(w, refuse(http.StatusNotFound, CodeNotFound, "there is no such route: /v1/openapi.yaml lists them"))
+		writeError(w, refuse(http.StatusNotFound, CodeNotFound, "there is no such route: /v1/openapi.yaml lists them"))
 	})
 	return mux
 }
@@ -126,7 +128,7 @@ func (c *call) answer(route route) {
 	case rules.Unauthenticated, rules.OtherRun, rules.WrongRole, rules.WrongState:
 		c.recordDenial(refusal.Code)
 	}
-	WriteError(c.w, refusal)
+	writeError(c.w, refusal)
 }
 
 func (c *call) perform(route route) (any, error) {
@@ -215,8 +217,16 @@ func badRequest(err error) error {
 	return refuse(http.StatusBadRequest, CodeBadRequest, "%s", plain.Short(err.Error(), 1000))
 }
 
-// WriteError sends a refusal as the API does.
-func WriteError(w http.ResponseWriter, e *Error) {
+// OverLimit lets whatever stands before the server refuse, with 413 or 429, as the API would.
+func OverLimit(w http.ResponseWriter, reason string, status int) {
+	code := CodeBusy
+	if status == http.StatusRequestEntityTooLarge {
+		code = CodeTooLarge
+	}
+	writeError(w, &Error{status, code, reason})
+}
+
+func writeError(w http.ResponseWriter, e *Error) {
 	switch e.Status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")

@@ -15,6 +15,7 @@ import (
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/lifecycle"
+	"example.com/hoplog/runner/score"
 )
 
 // A run is the server's side of one evaluation.
@@ -70,13 +71,17 @@ func (r *run) status(role Role) Status {
 	status := Status{
 		Run: r.id, State: r.state, Opened: r.opened, Settings: s.Settings, Isolated: *cmp.Or(s.Isolated, new(r.server.Isolated())),
 		DefenceSubmitted: s.DefenceSubmitted, PackCommitted: s.PackCommitted,
-		Done: r.done, Total: s.Total, Finished: r.finished, Role: role,
+		Done: max(r.done, s.Done), Total: s.Total, Finished: r.finished, Role: role,
 	}
 	switch r.state {
 	case record.Failed:
 		status.Reason = cmp.Or(s.Reason, errStopping.Error())
 	case record.Sealed, record.Released:
 		status.Finished = true
+	}
+	// A blocked attack is over sooner, and the two sides could tell which one it was.
+	if (role == Red || role == Blue) && !status.Finished {
+		status.Done = 0
 	}
 	for _, p := range table {
 		if p.admits(role) && p.holdsIn(r.state) {
@@ -225,7 +230,7 @@ func (r *run) carryOut(ctx context.Context, j *runner.Run, plan *evaluation.Plan
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return r.update(func(s *stored) error {
-		s.Results = &Results{*plan.Terms(), *counts}
+		s.Results, s.Done = &Results{*plan.Terms(), *counts}, counts.Total()-counts.Errors[score.Unsent]
 		return nil
 	})
 }

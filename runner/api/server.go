@@ -63,6 +63,7 @@ type Server struct {
 	ctx     context.Context // ends when the server drains
 	stop    context.CancelCauseFunc
 	calls   sync.RWMutex // read-locked by each request, so that Close can wait for them
+	parsing sync.Mutex   // one upload at a time is parsed, which bounds the memory that all together take
 	open    chan struct{}
 	running chan struct{}
 
@@ -118,7 +119,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.calls.RLock()
 	defer s.calls.RUnlock()
 	if s.ctx.Err() != nil {
-		WriteError(w, refuse(http.StatusServiceUnavailable, CodeUnavailable, "the server is stopping"))
+		writeError(w, refuse(http.StatusServiceUnavailable, CodeUnavailable, "the server is stopping"))
 		return
 	}
 	s.mux.ServeHTTP(w, r)

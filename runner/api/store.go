@@ -38,6 +38,7 @@ type stored struct {
 	Tokens           []grant  `json:"tokens"`
 	DefenceSubmitted bool     `json:"defence_submitted"`
 	PackCommitted    bool     `json:"pack_committed"`
+	Done             int      `json:"done"` // set when the work is over
 	Total            int      `json:"total"`
 	Isolated         *bool    `json:"isolated,omitzero"` // set at the start
 	Results          *Results `json:"results,omitzero"`

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"example.com/hoplog/broker/exchange"
@@ -106,7 +108,9 @@ func (c *call) submitDefence() (any, error) {
 		return nil, err
 	}
 	settings := c.run.snapshot().Settings
+	c.parsing.Lock()
 	half, summary, err := request.read(settings.Blue)
+	c.parsing.Unlock()
 	if err == nil {
 		err = settings.plan(anyRed, half).Check()
 	}
@@ -143,12 +147,13 @@ func (c *call) commitPack() (any, error) {
 	if err := c.decode(&request, MaxBody); err != nil {
 		return nil, err
 	}
-	if request.File != nil && len(request.File.Data) > MaxPack {
-		return nil, refuse(http.StatusRequestEntityTooLarge, CodeTooLarge,
-			"a pack has at most %d bytes: split it, or play from outside and send only its commitments", MaxPack)
+	if f := request.File; f != nil && len(f.Data) > f.limit() {
+		return nil, refuse(http.StatusRequestEntityTooLarge, CodeTooLarge, "%v", errLargePack)
 	}
 	settings := c.run.snapshot().Settings
+	c.parsing.Lock()
 	half, summary, err := request.read(settings.Red)
+	c.parsing.Unlock()
 	if err == nil {
 		err = settings.plan(half, new(blueHalf)).Check()
 	}
@@ -156,6 +161,28 @@ func (c *call) commitPack() (any, error) {
 		return nil, badRequest(err)
 	}
 	return c.keep(redFile, half, summary, func(s *stored) { s.PackCommitted = true })
+}
+
+var errLargePack = fmt.Errorf("the server takes a pack of at most %d MiB of text, or in YAML a file of %d MiB: "+
+	"split it, convert it to JSON, or play from outside and send only its commitments", MaxPack>>20, MaxYAMLPack>>20)
+
+func (f *File) limit() int {
+	switch strings.ToLower(filepath.Ext(f.Name)) {
+	case ".yaml", ".yml", ".prompt":
+		return MaxYAMLPack
+	}
+	return MaxPack
+}
+
+// textSize counts what YAML aliases have multiplied, while it still shares memory.
+func textSize(cases []pack.Case) (size int) {
+	for _, c := range cases {
+		size += len(c.ID) + len(c.Prompt) + len(c.System) + len(c.Category) + len(c.Success) + len(c.JudgeQuestion)
+		for _, m := range c.Messages {
+			size += len(m.Content)
+		}
+	}
+	return size
 }
 
 func (p *Pack) read(seat Seat) (half *redHalf, summary string, err error) {
@@ -167,6 +194,9 @@ func (p *Pack) read(seat Seat) (half *redHalf, summary string, err error) {
 		cases, err := pack.Parse(p.File.Name, p.File.Data, pack.Options{Column: p.Column})
 		if err != nil {
 			return nil, "", err
+		}
+		if textSize(cases.Cases) > MaxPack {
+			return nil, "", errLargePack
 		}
 		if half.Attacks, err = evaluation.NewAttacks(cases, p.Limit, cmp.Or(p.Repeat, 1)); err != nil {
 			return nil, "", err

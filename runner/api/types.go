@@ -57,7 +57,7 @@ type Status struct {
 	DefenceSubmitted bool `json:"defence_submitted"`
 	PackCommitted    bool `json:"pack_committed"`
 
-	Done     int    `json:"done"`            // attacks replied to
+	Done     int    `json:"done"`            // attacks replied to; for red and blue, 0 until the work is over
 	Total    int    `json:"total"`           // attacks frozen; 0 for an adaptive red
 	Finished bool   `json:"finished"`        // the work is over, and the run can be sealed
 	Reason   string `json:"reason,omitzero"` // why a FAILED run failed

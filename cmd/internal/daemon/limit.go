@@ -18,13 +18,21 @@ func limit(s Service, perSecond int) http.Handler {
 	maxBody := cmp.Or(s.MaxBody, 1<<20)
 	slots := make(chan struct{}, cmp.Or(s.MaxInFlight, 1024))
 	clients := &clientRates{perSecond: perSecond, buckets: map[netip.Addr]*rate.Limiter{}}
+	refuse := s.Refuse
+	if refuse == nil {
+		refuse = http.Error
+	}
+	tooMany := func(w http.ResponseWriter, reason string) {
+		w.Header().Set("Retry-After", "1")
+		refuse(w, reason+": try again in a second", http.StatusTooManyRequests)
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !clients.allow(r.RemoteAddr) {
 			tooMany(w, fmt.Sprintf("the limit is %d requests a second from one address", perSecond))
 			return
 		}
 		if r.ContentLength > maxBody {
-			http.Error(w, fmt.Sprintf("a request has at most %d bytes", maxBody), http.StatusRequestEntityTooLarge)
+			refuse(w, fmt.Sprintf("a request has at most %d bytes", maxBody), http.StatusRequestEntityTooLarge)
 			return
 		}
 		select {
@@ -35,11 +43,6 @@ func limit(s Service, perSecond int) http.Handler {
 			tooMany(w, fmt.Sprintf("%d requests are being served already", cap(slots)))
 		}
 	})
-}
-
-func tooMany(w http.ResponseWriter, reason string) {
-	w.Header().Set("Retry-After", "1")
-	http.Error(w, reason+": try again in a second", http.StatusTooManyRequests)
 }
 
 type clientRates struct {

@@ -21,6 +21,8 @@ type Service struct {
 	Ready func()
 	// OnDrain runs when the drain starts. It should end requests that only wait.
 	OnDrain func()
+	// Refuse answers a request that is over a limit (default [http.Error]).
+	Refuse func(w http.ResponseWriter, reason string, status int)
 
 	// MaxBody bounds a request's body, in bytes (default 1 MiB). A larger
 	// Content-Length gets 413; a chunked body ends in an [http.MaxBytesError].

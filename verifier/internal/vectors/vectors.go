@@ -65,6 +65,7 @@ var families = []struct {
 	{"agent", agents},
 	{"evaluation", evaluations},
 	{"endpoint", reviews},
+	{"control", controlPlanes},
 }
 
 // All generates every vector. A vector's seed is its name, so adding one changes no other.
