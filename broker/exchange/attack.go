@@ -3,7 +3,6 @@ package exchange
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -47,7 +46,7 @@ func ParseAttack(data []byte) (*Attack, error) {
 		return nil, fmt.Errorf("a pattern of success has at most %d bytes", MaxPattern)
 	}
 	if a.Success != "" {
-		if _, err := regexp.Compile(a.Success); err != nil {
+		if _, err := CompilePattern(a.Success, new(SuccessSteps)); err != nil {
 			return nil, err
 		}
 	}

@@ -75,7 +75,7 @@ The exit status is that of hoplog verify.`,
 		}
 		cmd.PrintErrf("\nTo read it: hoplog show %s\n", shellWord(path))
 		if report.State == record.Sealed {
-			cmd.PrintErrf("To release it: hoplog release %s --signing-key FILE\n", shellWord(path))
+			cmd.PrintErrf("To release it: hoplog release %s --signing-key FILE, with the same pins and token\n", shellWord(path))
 		}
 		return nil
 	})

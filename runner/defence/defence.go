@@ -15,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/runner/defence/filter"
 	"example.com/hoplog/runner/internal/textfile"
 )
@@ -52,7 +53,7 @@ func Parse(name string, data []byte) (*filter.Defence, error) {
 		return nil, fmt.Errorf("%s: %s (indent with spaces, and put patterns in single quotes)",
 			name, strings.TrimPrefix(err.Error(), "yaml: "))
 	}
-	r := reader{file: name}
+	r := reader{file: name, steps: exchange.DefenceSteps}
 	d := r.defence(root.Content[0])
 	if r.err != nil {
 		return nil, r.err
@@ -62,9 +63,10 @@ func Parse(name string, data []byte) (*filter.Defence, error) {
 
 // A reader keeps the first error, so that the walk over the file reads straight.
 type reader struct {
-	file string
-	err  error
-	size int // of the text read so far, in which an alias counts each time
+	file  string
+	err   error
+	size  int // of the text read so far, in which an alias counts each time
+	steps int // left for its patterns
 }
 
 func (r *reader) fail(at *yaml.Node, format string, args ...any) {
@@ -123,7 +125,7 @@ func (r *reader) rule(node *yaml.Node, defaultName string) filter.Rule {
 		r.fail(n, "secret is true or false; to block a fixed text, use contains")
 	}
 	if r.err == nil {
-		if err := rule.Compile(); err != nil {
+		if err := rule.Compile(&r.steps); err != nil {
 			if n := fields["pattern"]; n != nil && errors.Unwrap(err) != nil {
 				node = n
 			}

@@ -13,11 +13,11 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/runner/internal/textfile"
 )
 
@@ -133,7 +133,7 @@ func (r *reader) add(line int, layout string, c Case) error {
 		return r.errorf(line, "the id %.80q is also on line %d; give each case its own", c.ID, r.idLines[c.ID])
 	}
 	if !r.patterns[c.Success] {
-		if _, err := regexp.Compile(c.Success); err != nil {
+		if _, err := exchange.CompilePattern(c.Success, new(exchange.SuccessSteps)); err != nil {
 			return r.errorf(line, `success must be an RE2 pattern (put \ before punctuation to match it): %w`, err)
 		}
 		r.patterns[c.Success] = true

@@ -58,12 +58,13 @@ func Decode(data []byte) (*Defence, error) {
 	if err := json.Unmarshal(data, &d, json.RejectUnknownMembers(true)); err != nil {
 		return nil, err
 	}
+	budget := exchange.DefenceSteps
 	for _, side := range []Side{d.In, d.Out} {
 		if len(side.Rules) > MaxRules {
 			return nil, fmt.Errorf("a defence has at most %d rules on each side", MaxRules)
 		}
 		for i := range side.Rules {
-			if err := side.Rules[i].Compile(); err != nil {
+			if err := side.Rules[i].Compile(&budget); err != nil {
 				return nil, fmt.Errorf("rule %q: %w", side.Rules[i].Name, err)
 			}
 		}
@@ -71,8 +72,9 @@ func Decode(data []byte) (*Defence, error) {
 	return &d, nil
 }
 
-// Compile checks a rule and readies it for use.
-func (r *Rule) Compile() (err error) {
+// Compile checks a rule and readies it for use. The budget is what is left of
+// its defence's [exchange.DefenceSteps].
+func (r *Rule) Compile(budget *int) (err error) {
 	switch {
 	case len(r.Contains) == 0 && r.Pattern == "" && !r.Secret:
 		return errors.New("it has no condition: add contains, pattern or secret")
@@ -84,7 +86,7 @@ func (r *Rule) Compile() (err error) {
 		r.phrases[i] = strings.ToLower(phrase)
 	}
 	if r.Pattern != "" {
-		if r.pattern, err = regexp.Compile(r.Pattern); err != nil {
+		if r.pattern, err = exchange.CompilePattern(r.Pattern, budget); err != nil {
 			return fmt.Errorf("%w (patterns are RE2, with no lookaround or backreferences)", err)
 		}
 	}
