@@ -61,7 +61,7 @@ func sayBriefly(t *taskRun, text string) {
 	const most = 30
 	said := 0
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(strings.TrimPrefix(line, "  | ")); line == "" {
+		if line = strings.TrimSpace(line); line == "" || line == "|" {
 			continue
 		}
 		if said++; said > most {

@@ -41,7 +41,7 @@ func event(user, fields string) string {
 	return fmt.Sprintf(`{"time":"2026-03-02T11:00:00Z","user":%q,"host":"h",%s}`+"\n", user, fields)
 }
 
-const macro = `"type":"process_start","parent":"outlook","process":"powershell","command":"powershell -enc SQBFAFgA"`
+const macro = `"type":"process_start","parent":"outlook","process":"powershell","command":"powershell -enc SQBFAFgA \u2028<\ud800"`
 
 // replayed checks that the verifier arrives at the very review that was reported.
 func replayed(t *testing.T, office *gatetest.Office, review *rules.Review) gatetest.Bundle {

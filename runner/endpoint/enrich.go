@@ -105,7 +105,7 @@ func lookUp(ctx context.Context, client *hosted.Client, domain string, link *rul
 		failures = append(failures, "fetch: "+err.Error())
 	} else {
 		page := found.Pages[0]
-		link.Title, link.FinalURL, link.Excerpt = cut(page.Title, 200), cut(page.FinalURL, 2000), cut(page.Text, 400)
+		link.Title, link.FinalURL, link.Excerpt = cut(page.Title, 200), cut(page.FinalURL, 2000), strings.Join(strings.Fields(cut(page.Text, 400)), " ")
 	}
 	link.Why = cut(strings.Join(failures, "; "), 1000)
 }

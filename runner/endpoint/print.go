@@ -106,7 +106,7 @@ func printAlert(w io.Writer, a *rules.Alert) {
 	some(w, a.Events, printedEvents, "  ", func(e rules.Sighting) {
 		fmt.Fprintf(w, "  hop %d  %s  %s  %s\n", e.Hop, e.Time.UTC().Format(time.TimeOnly), e.Type, plain.Short(e.What(), 100))
 		for _, f := range a.EndingAt(e.Hop) {
-			fmt.Fprintf(w, "      %s: %s\n", f.Rule, plain.Short(f.Why, 160))
+			fmt.Fprintf(w, "      %s: %s\n", f.Rule, plain.Short(f.Why, 200))
 		}
 	})
 }
@@ -114,7 +114,7 @@ func printAlert(w io.Writer, a *rules.Alert) {
 func printLink(w io.Writer, link rules.Link) {
 	fmt.Fprintf(w, "  %s\n", plain.Line(link.String()))
 	if link.Title != "" || link.Excerpt != "" {
-		fmt.Fprintf(w, "      the page: %s | %s\n", plain.Short(link.Title, 60), plain.Short(strings.Join(strings.Fields(link.Excerpt), " "), 100))
+		fmt.Fprintf(w, "      the page: %s | %s\n", plain.Short(link.Title, 60), plain.Short(link.Excerpt, 100))
 	}
 	for _, m := range link.Mentions[:min(len(link.Mentions), maxMentions)] {
 		fmt.Fprintf(w, "      mentioned: %s | %s\n", plain.Short(m.Title, 60), plain.Short(m.URL, 100))

@@ -157,6 +157,10 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if request.billed {
+		// Only the answer names the task, and without its name it cannot be cancelled.
+		ctx = context.WithoutCancel(ctx)
+	}
 	response, reply, err := c.exchange(ctx, request)
 	if err != nil {
 		refused := &refusal{message: c.keys.String(err.Error()), retryAfter: -1}

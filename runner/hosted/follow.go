@@ -120,7 +120,7 @@ func (c *Client) poll(ctx context.Context, t Task, at string, r *Result) (*state
 			return nil, fmt.Errorf("the task took over %v (see --timeout)", timeout)
 		case s.progress() != seen:
 			moved, seen = now, s.progress()
-			c.notice("task %s is %s; steps: %d", r.ID, s.Status, seen.steps)
+			c.notice("%s is %s; steps so far: %d", r.ID, s.Status, seen.steps)
 		case now.Sub(moved) >= stall:
 			return nil, fmt.Errorf("the task made no progress for %v (see --stall)", stall)
 		}

@@ -81,6 +81,7 @@ func TestTasks(t *testing.T) {
 		{name: "401", task: search, script: script{refuse(401, "")}, want: "for *****", fails: true, sent: 1},
 		{name: "the key, escaped", task: search, script: script{answer(`{"results":[{"title":"\u0066` + hostedtest.Key[1:] + `"}]}`)}, want: "1. *****"},
 		{name: "the key in a query", task: Task{Kind: Search, Query: hostedtest.Key}, want: "holds the key", fails: true},
+		{name: "too large", task: Task{Kind: Research, Query: "a"}, script: script{answer(strings.Repeat(" ", maxReply+1))}, want: "limit of 32 MiB", fails: true},
 		{name: "a redirect", task: search, script: script{http.RedirectHandler(elsewhere.URL, 307).ServeHTTP}, want: "not followed", fails: true},
 
 		{name: "browse", task: browse("a"), want: `{"answer":`, last: "GET /v1/runs/task-1"},
@@ -128,9 +129,15 @@ func TestAnInterruptedTaskIsCancelled(t *testing.T) {
 	fake, service := start(t)
 	office := gatetest.New(t, allowAll)
 	ctx, interrupt := context.WithCancel(t.Context())
-	job := Job{Task: browse("stall"), Out: office.Out, Notice: func(string) { interrupt() }}
+	// The interruption comes at the worst moment: the task has begun, and its name has not come back.
+	fake.Next(func(w http.ResponseWriter, r *http.Request) {
+		interrupt()
+		answer(`{"run_id":"begun"}`)(w, r)
+	}, answer(`{"status":"CANCELLED"}`))
+	job := Job{Task: browse("a"), Out: office.Out}
 	outcome, result, err := Record(ctx, office.Recorder, service, job)
-	if _, failed := errors.AsType[*runner.FailedError](err); !failed || outcome.State != record.Failed || result.Status != "CANCELLED" {
+	if _, failed := errors.AsType[*runner.FailedError](err); !failed || outcome.State != record.Failed ||
+		result == nil || result.Status != "CANCELLED" || fake.Requests()[1] != "POST /v1/runs/begun/cancel" {
 		t.Fatalf("%v, %v, after %q", result, err, fake.Requests())
 	}
 	bundle := office.Verify()

@@ -64,9 +64,9 @@ var keys = []key{
 	{"domain", "the link is under %s", (*compiler).domains},
 	{"network", "the link names the address %s", (*compiler).networks},
 	{"lookalike_of", "%s", (*compiler).lookalikes},
-	{"url", "the link has %.60q", patterns(func(f *facts) string { return f.URL })},
-	{"path", "the path has %.60q", patterns(func(f *facts) string { return f.Path })},
-	{"command", "the command has %.60q", patterns(func(f *facts) string { return f.Command })},
+	{"url", "the link has %.40q", patterns(func(f *facts) string { return f.URL })},
+	{"path", "the path has %.40q", patterns(func(f *facts) string { return f.Path })},
+	{"command", "the command has %.40q", patterns(func(f *facts) string { return f.Command })},
 }
 
 func keyNames() (names []string) {

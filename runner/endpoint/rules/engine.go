@@ -109,7 +109,11 @@ func (e *Engine) Add(s Sighting) error {
 			}
 		} else if m := slices.IndexFunc(r.steps[0], func(m matcher) bool { return m.holds(f) }); m >= 0 && !r.excuses(f) {
 			f.matched[i] = true
-			e.find(r, cmp.Or(r.steps[0][m].explain(f), r.About, "it is a "+s.Type), s)
+			why := cmp.Or(r.steps[0][m].explain(f), "it is a "+s.Type)
+			if r.About != "" {
+				why = r.About + " (" + why + ")"
+			}
+			e.find(r, why, s)
 		}
 	}
 	if e.findings > MaxFindings {

@@ -35,7 +35,7 @@ type Replay struct {
 	claimed   int
 	due       []*Isolation // not yet requested
 	requested map[uint64]*Isolation
-	unread    bool // a request is withheld, and may be one of due
+	unread    bool // the policy or a request is withheld, so nothing can be called left out
 }
 
 // NewReplay starts from the freeze hop. It calls fault for each contradiction,
@@ -49,10 +49,12 @@ func NewReplay(freeze *record.Hop, fault func(check string, err error)) *Replay 
 		}
 	}
 	r.follows(err)
-	if data, err := freeze.Content(gate.ContentPolicy); err == nil {
-		if p, err := policy.Thaw(data); err == nil {
-			r.approvers = len(p.Approvers)
-		}
+	// A malformed policy is for the replay of the gate to find.
+	if data, err := freeze.Content(gate.ContentPolicy); err != nil {
+		r.approvers, r.unread = 1, true
+		fault(CheckApprovals, err)
+	} else if p, err := policy.Thaw(data); err == nil {
+		r.approvers = len(p.Approvers)
 	}
 	return r
 }

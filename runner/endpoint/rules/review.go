@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"example.com/hoplog/broker/policy"
 )
@@ -71,15 +72,25 @@ func Isolations(alerts []*Alert, least Severity, approvers int) (all, due []*Iso
 // Request returns the call that an analyst reads and signs.
 func (i *Isolation) Request() (policy.Request, error) {
 	a := i.Alert
+	var events []string
+	for _, e := range a.Events[:min(len(a.Events), shownEvents)] {
+		line := fmt.Sprintf("hop %d %s %s", e.Hop, e.Time.UTC().Format(time.RFC3339), e.Type)
+		for _, field := range [][2]string{{"url", e.URL}, {"path", e.Path}, {"process", e.Process}, {"parent", e.Parent}, {"command", e.Command}} {
+			if field[1] != "" {
+				line += " " + field[0] + "=" + field[1]
+			}
+		}
+		events = append(events, line)
+	}
 	return policy.ToolCall(ToolIsolate, struct {
-		User      string     `json:"user"`
-		Simulated bool       `json:"simulated"`
-		Severity  Severity   `json:"severity"`
-		Host      string     `json:"host"`
-		Rules     []string   `json:"rules"`
-		Count     int        `json:"event_count"`
-		Events    []Sighting `json:"events"`
-	}{a.User, true, a.Severity, a.Host, a.Rules, len(a.Events), a.Events[:min(len(a.Events), shownEvents)]})
+		User      string   `json:"user"`
+		Simulated bool     `json:"simulated"`
+		Severity  Severity `json:"severity"`
+		Host      string   `json:"host"`
+		Rules     string   `json:"rules"`
+		Count     int      `json:"event_count"`
+		Events    []string `json:"events"`
+	}{a.User, true, a.Severity, a.Host, strings.Join(a.Rules, ", "), len(a.Events), events})
 }
 
 // A Link is what a hosted service said of a link in an alert.

@@ -321,5 +321,5 @@ func Example() {
 	}})
 	alert := engine.Alerts()[0]
 	fmt.Println(alert.Severity, alert.Rules, alert.Findings[0].Why)
-	// Output: MEDIUM [lookalike-link] docusing.example resembles docusign.com
+	// Output: MEDIUM [lookalike-link] a link imitates a protected domain (docusing.example resembles docusign.com)
 }

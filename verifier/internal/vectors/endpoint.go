@@ -172,6 +172,10 @@ func reviews(s *set) {
 		r.Withhold(endpoint.KindEvent, endpoint.KindEvent)
 		r.options.AllowWithheld = true
 	})
+	played("policy-withheld", "Without the policy, an honest isolation is unchecked, and not false.", "INCOMPLETE approvals=MISSING", func(r *reviewScene) {
+		r.whole()
+		r.Withhold(record.KindFreeze, gate.ContentPolicy)
+	})
 
 	changed("isolation-by-policy", "The frozen policy lets the isolation through with no analyst.", falseApprovals,
 		func(r *reviewScene) { r.decision = policy.Allow })
