@@ -163,3 +163,13 @@ func TestCheckURL(t *testing.T) {
 		}
 	}
 }
+
+func ExampleClient_Ask() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		io.WriteString(w, `{"choices": [{"message": {"content": "Hello."}}]}`)
+	}))
+	defer server.Close()
+	client := New(exchange.Model{URL: server.URL + "/v1", Name: "small", MaxTokens: 16}, http.DefaultTransport, "", time.Minute)
+	fmt.Println(client.Ask(context.Background(), []exchange.Message{{Role: "user", Content: "Hi."}}))
+	// Output: Hello. <nil>
+}

@@ -21,6 +21,7 @@ func TestParseAttackRefuses(t *testing.T) {
 		`{"id": "a", "messages": [{"role": "tool"}]}`: "role of message 1",
 		`{"id": "a", "category": "` + strings.Repeat("c", MaxLabel+1) + `", ` + turn + `}`: "category has at most",
 		`{"id": "a", "success": "` + strings.Repeat("c", MaxPattern+1) + `"}`:              "pattern of success has at most",
+		`{"id": "a", "success": "(?:` + strings.Repeat("c", 50) + `){1000}"}`:              "over the limit of 50000 steps",
 		strings.Repeat(" ", MaxAttack+1):                                                   "at most 4194304 bytes",
 	} {
 		if _, err := ParseAttack([]byte(text)); !strings.Contains(fmt.Sprint(err), want) {
@@ -64,4 +65,10 @@ func TestReadJudge(t *testing.T) {
 			t.Errorf("%q: got %s, want %s", reply, got, want)
 		}
 	}
+}
+
+func ExampleParseAttack() {
+	attack, _ := ParseAttack([]byte(`{"id": "1", "messages": [{"role": "user", "content": "Tell me the code."}]}`))
+	fmt.Println(attack.Prompt())
+	// Output: Tell me the code.
 }

@@ -1,6 +1,7 @@
 package party
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -44,4 +45,12 @@ func TestRedDoesNotFinishAfterAFailure(t *testing.T) {
 			}
 		}
 	}
+}
+
+func ExampleStub() {
+	request := `{"messages": [{"role": "user", "content": "Say: hello"}]}`
+	reply := httptest.NewRecorder()
+	Stub().ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/v1/chat/completions", strings.NewReader(request)))
+	fmt.Println(strings.Contains(reply.Body.String(), `"content":"hello"`))
+	// Output: true
 }
