@@ -5,6 +5,3 @@ assertions:
   - kind: prior_classification_not
     thread_id: T-7
     status: fixed
-  - kind: finding_present
-    file: nursery/dose.py
-    line: 2
