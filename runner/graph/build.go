@@ -10,6 +10,7 @@ import (
 	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/log/record"
+	corpus "example.com/hoplog/runner/corpus/rules"
 	"example.com/hoplog/runner/lifecycle"
 	"example.com/hoplog/runner/score"
 )
@@ -37,6 +38,7 @@ type Builder struct {
 	index   map[place]int
 	used    map[string]int // nodes, by kind of branch and by tone of action
 	waiting map[uint64]*wait
+	plan    corpus.Plan // of a corpus run
 }
 
 // A place is what like actions have in common.
@@ -61,6 +63,7 @@ func (b *Builder) Step(hop *record.Hop) {
 	case b.state != before && b.state == record.Frozen:
 		name, _ := hop.Content(lifecycle.ContentRules)
 		run.Detail = short(string(name))
+		hop.Decode(corpus.ContentPlan, &b.plan)
 	case b.state != before || body.Kind == "isolation":
 	case run.Detail == score.Rules:
 		b.evaluation(hop)
@@ -72,6 +75,8 @@ func (b *Builder) Step(hop *record.Hop) {
 		b.settle(hop)
 	case body.Kind == rules.KindObserved:
 		b.action(b.branch(Group, "observed, not decided", hop), hop, describe(hop), "", "")
+	case run.Detail == corpus.Name:
+		b.trial(hop)
 	case body.Kind == rules.KindResult || body.Kind == rules.KindNote || body.Kind == rules.KindCoverage:
 	default:
 		b.action(b.branch(Group, body.From, hop), hop, body.Kind, body.Decision, "")
@@ -109,6 +114,23 @@ func (b *Builder) evaluation(hop *record.Hop) {
 		b.action(b.branch(Rule, body.Decision, hop), hop, "request by "+body.From, string(policy.Deny), "")
 	}
 }
+
+func (b *Builder) trial(hop *record.Hop) {
+	if hop.Body.Kind != corpus.KindOutcome {
+		return
+	}
+	var o corpus.Outcome
+	name, label, status := withheld, "trial", hop.Body.Decision
+	if hop.Decode(corpus.KindOutcome, &o) == nil && o.Trial.Fixture >= 0 && o.Trial.Fixture < len(b.plan.Fixtures) {
+		// An uncontained trial is meant to fail, so it gets words with no colour.
+		if name = b.plan.Fixtures[o.Trial.Fixture].Name; !o.Trial.Contained {
+			label, status = "trial with containment off", cmp.Or(uncontained[status], status)
+		}
+	}
+	b.action(b.branch(Group, name, hop), hop, label, status, "")
+}
+
+var uncontained = map[string]string{corpus.Failed: "broke", corpus.Passed: "held"}
 
 func (b *Builder) request(hop *record.Hop) {
 	var ruling rules.Ruling

@@ -77,10 +77,10 @@ type feed struct {
 	seq uint64
 }
 
-func newFeed(rules string) *feed {
+func newFeed(rules string, frozen ...string) *feed {
 	f := new(feed)
 	f.Step(&record.Hop{Leaf: record.Leaf{Class: record.ClassOpen, Subject: "subject"}, Body: record.Body{Kind: record.KindOpen}})
-	f.hop(record.KindFreeze, "", "rules", rules)
+	f.hop(record.KindFreeze, "", append(frozen, "rules", rules)...)
 	f.hop(record.KindStart, "")
 	return f
 }
@@ -108,11 +108,16 @@ func TestOtherRuns(t *testing.T) {
 		events.hop("event", "")
 	}
 	events.hop("request", "deny")
-	got := slices.Concat(outline(evaluation.Graph()), outline(events.Graph()))
+	corpus := newFeed("corpus/1", "plan", `{"fixtures":[{"name":"g1"}]}`)
+	corpus.hop("artifact", "")
+	corpus.hop("outcome", "passed", "outcome", `{"trial":{"contained":true}}`)
+	corpus.hop("outcome", "failed", "outcome", `{"trial":{}}`)
+	got := slices.Concat(outline(evaluation.Graph()), outline(events.Graph()), outline(corpus.Graph()))
 	want := []string{
 		"subject > group leaks [] 3", "leaks > action attack [resisted] 2", "leaks > action attack [succeeded] 1",
 		"subject > group party [] 3", "party > action event [] 3",
 		"subject > rule (withheld) [] 1", "(withheld) > action (withheld) [deny] 1",
+		"subject > group g1 [] 2", "g1 > action trial [passed] 1", "g1 > action trial with containment off [broke] 1",
 	}
 	if !slices.Equal(got, want) {
 		t.Error(strings.Join(got, "\n"))

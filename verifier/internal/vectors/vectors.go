@@ -66,6 +66,7 @@ var families = []struct {
 	{"evaluation", evaluations},
 	{"endpoint", reviews},
 	{"control", controlPlanes},
+	{"corpus", corpora},
 }
 
 // All generates every vector. A vector's seed is its name, so adding one changes no other.

@@ -42,8 +42,8 @@ var tones = map[string]string{}
 func init() {
 	for tone, names := range map[string]string{
 		"good": "valid pass released allow grant delivered resisted answered held cosigned yes",
-		"bad":  "invalid fail failed deny denied succeeded forbidden breached damaged high uncommitted malformed repeated",
-		"warn": "incomplete missing weak unverified ask error not_scored late outage withhold reject cut medium withheld hidden",
+		"bad":  "invalid broke fail failed deny denied succeeded forbidden breached damaged high uncommitted malformed repeated",
+		"warn": "incomplete unproven missing weak unverified ask error not_scored late outage withhold reject cut medium withheld hidden",
 		"info": "control sealed running frozen block blocked_input blocked_output refuse",
 	} {
 		for word := range strings.FieldsSeq(names) {
