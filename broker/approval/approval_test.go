@@ -86,7 +86,10 @@ func TestApprovalCoversOneActionOfOneRun(t *testing.T) {
 		wantError(t, poll.Add(signed, asked), "the approval ")
 		signed.Statement = ticket.Statement
 		wantError(t, poll.Add(signed, asked), "signature is not by")
-		if poll.Grants(asked) == nil {
+		// Readers show the statement, so a good signature must not vouch for another.
+		relabelled := must(ticket.Sign(key, true))
+		relabelled.Statement = other
+		if poll.Add(relabelled, asked) == nil || poll.Grants(asked) == nil {
 			t.Errorf("an approval of another %s grants", name)
 		}
 	}

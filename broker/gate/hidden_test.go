@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/netip"
 	"os"
@@ -101,6 +102,17 @@ func TestRequestThatCannotBeHiddenLeavesNothing(t *testing.T) {
 	}
 	wantDenial(t, send(t.Context(), run, policy.Request{Route: policy.RouteMCP, Body: []byte(`{"pin":"s3cret",`)}, ""), "cannot be searched")
 	if text := run.Seal().Text; strings.Contains(text, "s3cret") {
+		t.Errorf("the bundle holds %s", text)
+	}
+}
+
+func TestFileTooLongToSearchSaysSo(t *testing.T) {
+	run := gatetest.Start(t, hides, gate.Config{})
+	file := make([]byte, 8<<20+1)
+	if sum := must(run.Gate.Artifact("agent", "long", io.MultiReader(bytes.NewReader(file[:1]), bytes.NewReader(file[1:])))); sum != sha256.Sum256(file) {
+		t.Errorf("the artifact is named %s", sum)
+	}
+	if text := run.Seal().Text; !strings.Contains(text, `"unsearched":true`) {
 		t.Errorf("the bundle holds %s", text)
 	}
 }
