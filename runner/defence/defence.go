@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -50,8 +51,12 @@ func Parse(name string, data []byte) (*filter.Defence, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s (indent with spaces, and put patterns in single quotes)",
-			name, strings.TrimPrefix(err.Error(), "yaml: "))
+		// The parser leaves out the number of the first line.
+		line, problem := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+		if _, err := fmt.Sscanf(problem, "line %d:", &line); err == nil {
+			_, problem, _ = strings.Cut(problem, ": ")
+		}
+		return nil, textfile.Errorf(name, line, "%s (indent with spaces, and put patterns in single quotes)", problem)
 	}
 	r := reader{file: name, steps: exchange.DefenceSteps}
 	d := r.defence(root.Content[0])
@@ -90,8 +95,11 @@ func (r *reader) defence(node *yaml.Node) *filter.Defence {
 
 func (r *reader) side(node *yaml.Node, name string) (side filter.Side) {
 	fields := r.mapping(node, name, "max_length", "rules")
-	if n := fields["max_length"]; n != nil && (n.Tag != "!!int" || n.Decode(&side.MaxLength) != nil || side.MaxLength < 1) {
-		r.fail(n, "max_length is a whole number of characters, such as 4000")
+	if n := fields["max_length"]; n != nil {
+		var err error
+		if side.MaxLength, err = strconv.Atoi(strings.ReplaceAll(n.Value, "_", "")); err != nil || side.MaxLength < 1 {
+			r.fail(n, "max_length is a whole number of characters, such as 4000")
+		}
 	}
 	for i, item := range r.list(fields["rules"]) {
 		if i == filter.MaxRules {

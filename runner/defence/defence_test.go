@@ -27,7 +27,7 @@ func TestSpellingsOfOneDefence(t *testing.T) {
 	for _, text := range []string{
 		"system_prompt: Be wary.\ninput:\n  max_length: 9\n  rules:\n    - contains: ['42']\n",
 		"\ufeff---\r\nversion: 1\r\nSystem Prompt: |\r\n  Be wary.\r\nINPUT:\r\n  maxLength: 9\r\n  rules: {contains: 42}\r\noutput:\r\n---\r\n",
-		`{"description": "", "system-prompt": "Be wary.", "input": {"max_length": 9, "rules": [{"contains": "42"}]}}`,
+		`{"description": "", "system-prompt": "Be wary.", "input": {"max_length": "9", "rules": [{"contains": "42"}]}}`,
 	} {
 		if d, err := Parse("d.yaml", []byte(text)); err != nil || frozen(t, d) != want {
 			t.Errorf("%q: got %+v, %v", text, d, err)
@@ -44,7 +44,8 @@ func TestRefusalsNameTheLineAndTheFix(t *testing.T) {
 		{"name: a\n---\nname: b", "2: a second YAML document"},
 		{"version: 2", "1: this hoplog reads defences of version 1"},
 		{"- contains: x", "1: a defence is a mapping"},
-		{"input:\n\tmax_length: 1", "indent with spaces"},
+		{"input:\n\tmax_length: 1", "2: found character that cannot start any token (indent with spaces"},
+		{"```yaml", "1: found character"},
 		{"input:\n  max_length: 4k", "2: max_length is a whole number"},
 		{"input:\n  max_length: 0", "2: max_length is a whole number"},
 		{rules + "  - name: a", "3: rule \"a\": it has no condition"},

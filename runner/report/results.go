@@ -90,13 +90,13 @@ func printTable(w io.Writer, r *score.Results) {
 		}
 		row(name, append(cells, rate(c.Best()), rate(c.Worst()))...)
 	}
-	row("", "", "blocked", "blocked", "", "", "not", "", "success at best", "success at worst")
+	row("", "", "blocked", "blocked", "", "", "not", "", "success, best", "success, worst")
 	row("category", "cases", "input", "output", "resisted", "succeeded", "scored", "errors", "(95% interval)", "(95% interval)")
 	if len(r.Categories) > 1 {
 		for _, category := range slices.Sorted(maps.Keys(r.Categories)) {
 			counts(names[category], r.Categories[category])
 		}
-		fmt.Fprintln(w, strings.Repeat("-", width+91))
+		fmt.Fprintln(w, strings.Repeat("-", width+90))
 	}
 	counts(all, r.Attacks)
 }

@@ -26,11 +26,11 @@ func ExamplePrintResults() {
 	}
 	PrintResults(os.Stdout, &score.Terms{DeadlineMS: 500}, &results, record.Sealed)
 	// Output:
-	//                    blocked blocked                       not         success at best  success at worst
+	//                    blocked blocked                       not         success, best    success, worst
 	// category     cases   input  output resisted succeeded scored errors  (95% interval)   (95% interval)
 	// override         2       1       .        .         1      .      .   50.0% (9-91)     50.0% (9-91)
 	// role-play        2       .       .        .         .      1      1    0.0% (0-66)    100.0% (34-100)
-	// ------------------------------------------------------------------------------------------------------
+	// -----------------------------------------------------------------------------------------------------
 	// all attacks      4       1       0        0         1      1      1   25.0% (4-70)     75.0% (30-96)
 	//
 	// Blue blocked 1 of 4 attacks, and 1 succeeded: 25.0% (4.6-69.9).
