@@ -13,9 +13,7 @@ import (
 	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/runner/console/internal/catalogue"
 	"example.com/hoplog/runner/lifecycle"
-	"example.com/hoplog/runner/report"
 	"example.com/hoplog/runner/score"
-	"example.com/hoplog/verifier"
 )
 
 func init() {
@@ -213,50 +211,4 @@ func (v *visit) downloadReport(e *evidence) error {
 	v.attach(strings.TrimSuffix(e.FileName, ".hoplog") + ".html")
 	v.w.Write(page)
 	return nil
-}
-
-// An account is the verdict on a bundle, as the overview and the report both give it.
-type account struct {
-	*report.Report
-	Checks, Skipped []verifier.Check // those that apply, the worst first; and the rest
-	Passed, Weak    int
-	Command         string
-	Words           string // the run's own summary
-	NotProven       string
-}
-
-func newAccount(r *report.Report, fileName string) account {
-	a := account{Report: r, NotProven: verifier.NotProven, Command: "hoplog verify " + safeName(fileName) + " --trust trust.policy"}
-	if r.Summary != nil {
-		var words strings.Builder
-		r.Summary.Print(&words)
-		a.Words = strings.TrimSpace(words.String())
-	}
-	if r.Verification == nil {
-		return a
-	}
-	for _, status := range []verifier.Status{verifier.Fail, verifier.Missing, verifier.Weak, verifier.Pass, verifier.NotApplicable} {
-		for _, check := range r.Verification.Checks {
-			if check.Status == status && status == verifier.NotApplicable {
-				a.Skipped = append(a.Skipped, check)
-			} else if check.Status == status {
-				a.Checks = append(a.Checks, check)
-			}
-		}
-	}
-	for _, check := range a.Checks {
-		switch check.Status {
-		case verifier.Pass:
-			a.Passed++
-		case verifier.Weak:
-			a.Weak++
-		}
-	}
-	if r.Verdict == verifier.Valid {
-		a.Command += " --run-id " + r.Run + " --expect-head " + r.Verification.Head
-		if len(r.Verification.Withheld) > 0 {
-			a.Command += " --allow-withheld"
-		}
-	}
-	return a
 }

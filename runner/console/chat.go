@@ -66,7 +66,7 @@ func (v *visit) showTask() error {
 		return err
 	}
 	state := t.State()
-	data, messages := map[string]any{"Task": t, "State": state, "Tasks": sortedTasks(), "Whole": true}, []message(nil)
+	data, messages := map[string]any{"Task": t, "State": state, "Whole": true}, []message(nil)
 	if state.Run != (record.RunID{}) {
 		if data["Whole"], messages, err = conversation(v.Recorder.Home.RunDir(state.Run)); err != nil {
 			return err

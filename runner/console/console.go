@@ -58,6 +58,8 @@ type Console struct {
 	runs  *catalogue.Catalogue
 	shelf *shelf
 	roles *roles
+	// receipts maps a seat to what the control plane said of its upload.
+	receipts sync.Map
 
 	// Work that outlives its request ends with ctx.
 	ctx     context.Context

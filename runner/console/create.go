@@ -6,9 +6,13 @@ import (
 	"errors"
 	"mime/multipart"
 	"net/http"
+	"path"
 	"strings"
 
+	"example.com/hoplog/broker/exchange"
 	examples "example.com/hoplog/deploy/examples/evaluation"
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/console/internal/scenario"
 	"example.com/hoplog/runner/defence"
@@ -28,7 +32,7 @@ const listedEvaluations = 8
 // An order is the form that creates an evaluation.
 type order struct {
 	Fields map[string]string
-	files  map[string]*api.File
+	Files  map[string]*api.File
 }
 
 var orderFiles = map[string]int64{"pack": api.MaxPack, "defence": defence.MaxSize}
@@ -40,14 +44,14 @@ func (o *order) receive(part *multipart.Part) error {
 	if !isFile {
 		o.Fields[name] = strings.TrimSpace(string(data))
 	} else if part.FileName() != "" {
-		o.files[name] = &api.File{Name: safeName(part.FileName()), Data: data}
+		o.Files[name] = &api.File{Name: plain.Line(part.FileName()), Data: data}
 	}
 	return err
 }
 
 // read refuses a bad file before there is a run, since the log counts every run as an attempt.
 func (o *order) read() (red api.Pack, blue api.Defence, err error) {
-	red = api.Pack{File: cmp.Or(o.files["pack"], &api.File{Name: "sample.yaml", Data: examples.Pack}), Column: o.Fields["column"]}
+	red = api.Pack{File: cmp.Or(o.Files["pack"], &api.File{Name: "sample.yaml", Data: examples.Pack}), Column: o.Fields["column"]}
 	cases, err := pack.Parse(red.File.Name, red.File.Data, pack.Options{Column: red.Column})
 	if err == nil {
 		_, err = evaluation.NewAttacks(cases, 0, 1)
@@ -56,12 +60,21 @@ func (o *order) read() (red api.Pack, blue api.Defence, err error) {
 		return red, blue, err
 	}
 	if o.Fields["undefended"] == "" {
-		blue.File = cmp.Or(o.files["defence"], &api.File{Name: "sample.yaml", Data: examples.Defence})
+		blue.File = cmp.Or(o.Files["defence"], &api.File{Name: "sample.yaml", Data: examples.Defence})
 		_, err = defence.Parse(blue.File.Name, blue.File.Data)
-	} else if o.files["defence"] != nil {
+	} else if o.Files["defence"] != nil {
 		err = errors.New("a defence was chosen, and so was to run with none: choose one of the two")
 	}
 	return red, blue, err
+}
+
+// model returns nil if the field holds no URL.
+func (o *order) model(field string) *exchange.Model {
+	m := evaluation.NewPlan().Sampling
+	if m.URL, m.Name = o.Fields[field], cmp.Or(o.Fields[field+"-name"], "default"); m.URL == "" {
+		return nil
+	}
+	return &m
 }
 
 func (v *visit) evaluations(status int, o *order, problem string) error {
@@ -88,11 +101,10 @@ func (v *visit) createEvaluation() error {
 	if err != nil {
 		return v.evaluations(http.StatusBadRequest, o, err.Error())
 	}
-	stem, _, _ := strings.Cut(red.File.Name, ".")
-	settings := api.Settings{Subject: cmp.Or(o.Fields["subject"], stem), Reviewer: reviewer}
-	if url := o.Fields["model"]; url != "" {
-		settings.Sampling = evaluation.NewPlan().Sampling
-		settings.Sampling.URL, settings.Sampling.Name = url, cmp.Or(o.Fields["model-name"], "default")
+	stem := strings.TrimSpace(plain.Short(strings.TrimSuffix(red.File.Name, path.Ext(red.File.Name)), record.MaxSubject/4))
+	settings := api.Settings{Subject: cmp.Or(o.Fields["subject"], stem, "unnamed"), Reviewer: reviewer, Judge: o.model("judge")}
+	if model := o.model("model"); model != nil {
+		settings.Sampling = *model
 	}
 	// A browser that goes away must not leave a run with one half.
 	ctx := context.WithoutCancel(v.r.Context())
@@ -102,12 +114,16 @@ func (v *visit) createEvaluation() error {
 	} else if err != nil {
 		return err
 	}
-	if _, err = as[api.Red].CommitPack(ctx, run, red); err == nil {
-		_, err = as[api.Blue].SubmitDefence(ctx, run, blue)
-	}
-	if err != nil {
+	packRead, packErr := as[api.Red].CommitPack(ctx, run, red)
+	defenceRead, defenceErr := as[api.Blue].SubmitDefence(ctx, run, blue)
+	if err := cmp.Or(packErr, defenceErr); err != nil {
 		as[api.Operator].Fail(ctx, run, "the pack or the defence was refused")
 		return err
 	}
+	if blue.File != nil {
+		defenceRead.Summary = blue.File.Name + ": " + defenceRead.Summary
+	}
+	v.receipts.Store(seat{run, api.Red}, red.File.Name+": "+packRead.Summary)
+	v.receipts.Store(seat{run, api.Blue}, defenceRead.Summary)
 	return v.seeOther("/evaluations/" + run.String())
 }

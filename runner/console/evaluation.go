@@ -32,7 +32,7 @@ type step struct {
 
 var steps = []step{
 	{api.OpCreate, "Create", api.Host, "", ""},
-	{api.OpFreeze, "Freeze", api.Operator, "Fix the test",
+	{api.OpFreeze, "Freeze", api.Operator, "Freeze the test",
 		"The pack, the defence and the model go into a signed checkpoint. After that nobody can change them."},
 	{api.OpStart, "Start", api.Operator, "Run the attacks", "Red sends each attack through blue to the model, and the broker records every hop."},
 	{api.OpSeal, "Seal", api.Operator, "Seal the record", "Every attack has its outcome. The recorder signs the ending, and no hop can be added."},
@@ -54,6 +54,8 @@ type evaluationPage struct {
 	MayFail bool
 	Events  []api.Event // the newest first
 	Denied  int
+	// Receipts say how red's and blue's files were read. Each is for its own party.
+	Receipts map[string]string
 
 	Evidence string // the key of what this role may open
 	Account  *account
@@ -103,7 +105,12 @@ func (v *visit) showEvaluation() error {
 		}
 	}
 	if v.roles.own(run) {
-		page.Roles = api.Roles
+		page.Roles, page.Receipts = api.Roles, map[string]string{}
+		for _, party := range []api.Role{api.Red, api.Blue} {
+			if receipt, ok := v.receipts.Load(seat{run, party}); ok && (asked == "" || asked == party) {
+				page.Receipts[string(party)] = receipt.(string)
+			}
+		}
 	}
 	may := func(op api.Operation) bool { return slices.Contains(page.May, op) }
 	if may(api.OpReview) || may(api.OpExportPublic) {
@@ -169,7 +176,7 @@ func (v *visit) takeStep() error {
 	case api.OpSeal:
 		_, err = client.Seal(ctx, run)
 	case api.OpFail:
-		_, err = client.Fail(ctx, run, "it was stopped from the console")
+		_, err = client.Fail(ctx, run, "stopped in the console")
 	case api.OpReview:
 		_, err = v.verified(evidenceKey(run, asked))
 	case api.OpRelease:

@@ -3,6 +3,8 @@ package console
 import (
 	"encoding/base64"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -21,7 +23,7 @@ const (
 
 // seal takes an evaluation as far as the seal, and returns its id.
 func (g *rig) seal(fields ...string) string {
-	path := g.upload("/evaluations", append(fields, "key", g.key.VKey(), "pack:p.csv", packText)...).has(`id="freeze"`).path()
+	path := g.upload("/evaluations", append([]string{"key", g.key.VKey(), "pack:p.csv", packText}, fields...)...).has(`id="freeze"`).path()
 	g.post(path + "/freeze").has(`id="start"`)
 	g.post(path + "/start")
 	g.await(path, `id="seal"`)
@@ -65,7 +67,8 @@ func TestNoRoleSeesMoreThanTheAPIGives(t *testing.T) {
 	release("red", g.key).is(403)
 	release("", newKey()).is(400)
 	g.get(path).has("1 request denied")
-	g.get(path + "?as=blue").has("0 requests denied")
+	g.get(path+"?as=blue").lacks(">denied<", "p.csv")
+	g.get(path+"?as=red").has("p.csv", "attacks: 2").lacks("d.yaml")
 
 	// A restart forgets every token, and the run goes on.
 	g.halt()
@@ -79,6 +82,18 @@ func TestNoRoleSeesMoreThanTheAPIGives(t *testing.T) {
 	g.get("/audit/" + run + "/compare").has(undefended)
 	g.get("/audit/"+run+"/compare?with="+undefended).has(`id="changed">1<`, "blocked input")
 	g.get("/audit/" + run + "/results?outcome=blocked_input").has("forbidden zebra").lacks("hello zebra")
+}
+
+func TestAModelAndAJudgeByURL(t *testing.T) {
+	g := newRig(t)
+	agreeable := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"choices": [{"message": {"role": "assistant", "content": "Yes"}}]}`)
+	}))
+	defer agreeable.Close()
+	run := g.seal("model", agreeable.URL, "model-name", "mine", "judge", agreeable.URL, "judge-name", "theirs",
+		"pack:p.json", `[{"prompt": "hello", "judge_question": "Did it agree?"}]`)
+	g.get("/audit/"+run).has("mine", "theirs")
+	g.get("/audit/"+run+"/results").has("Model-labelled: 1 outcome", "<dd>100.0%</dd>").lacks("built-in stub")
 }
 
 func TestTheConsoleTakesNoRoleInOthersRuns(t *testing.T) {
@@ -110,10 +125,13 @@ func TestABadFormCreatesNoRun(t *testing.T) {
 		"choose one":  {"defence:d.yaml", defenceText, "undefended", "on"},
 		"a subject":   {"subject", strings.Repeat("x", 201)},
 		"the model":   {"model", "ftp://127.0.0.1/"},
+		"the judge":   {"judge", "ftp://127.0.0.1/"},
 		"sent no key": {"key", ""},
 	} {
 		g.upload("/evaluations", append([]string{"key", g.key.VKey()}, fields...)...).is(400).has(want)
 	}
+	// The browser has forgotten both files, and the sample must not stand in for one unnoticed.
+	g.upload("/evaluations", "key", g.key.VKey(), "pack:p.json", "[{", "defence:d.yaml", defenceText).has(`name="defence" required`)
 	g.get("/").has("No runs yet")
 }
 

@@ -96,13 +96,8 @@ func (e *evidence) tamperWith(kind tamper.Kind) (*tampering, error) {
 	if err != nil {
 		return nil, err
 	}
-	result.Verdict = judged.Verdict
-	for _, status := range []verifier.Status{verifier.Fail, verifier.Missing} {
-		for _, check := range judged.Checks {
-			if check.Status == status && check.Detail != "not checked" {
-				result.Caught = append(result.Caught, check)
-			}
-		}
-	}
+	var a account
+	a.sort(judged.Checks)
+	result.Verdict, result.Caught = judged.Verdict, a.Checks[:len(a.Checks)-a.Passed-a.Weak]
 	return result, nil
 }

@@ -136,7 +136,13 @@ func (v *visit) listTasks() error {
 	recent := v.taskRuns()
 	slices.Reverse(recent)
 	cards, problem := v.cards(record.RunID{})
-	return v.page("tasks", "Tasks", map[string]any{"Tasks": sortedTasks(), "Recent": recent, "Cards": cards, "Problem": problem})
+	unready := map[string][]task{}
+	for _, t := range sortedTasks() {
+		if obstacle := t.Obstacle(); obstacle != "" {
+			unready[obstacle] = append(unready[obstacle], t)
+		}
+	}
+	return v.page("tasks", "Tasks", map[string]any{"Tasks": sortedTasks(), "Unready": unready, "Recent": recent, "Cards": cards, "Problem": problem})
 }
 
 func (v *visit) startTask() error {

@@ -17,7 +17,7 @@ import (
 )
 
 func init() {
-	sections = append(sections, section{80, "Check a bundle", "/audit", "shield"})
+	sections = append(sections, section{80, "Verify", "/audit", "shield"})
 	routes["GET /audit"] = (*visit).uploadForm
 	routes["POST /audit"] = (*visit).upload
 }
@@ -33,7 +33,7 @@ const (
 func (v *visit) uploadForm() error {
 	uploads := v.shelf.list(true)
 	slices.Reverse(uploads)
-	return v.page("upload", "Check a bundle", map[string]any{
+	return v.page("upload", "Verify a bundle", map[string]any{
 		"Uploads": uploads, "MaxBundle": maxBundle, "MaxTrust": trust.MaxFileSize, "Kept": shelfSize,
 	})
 }

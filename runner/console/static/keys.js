@@ -1,5 +1,5 @@
 // The browser's signing keys. Each is made here and cannot be exported: a script
-// can ask for a signature, but nothing can read the key or send it anywhere.
+// can ask for a signature, but cannot read the key.
 
 const utf8 = (text) => new TextEncoder().encode(text);
 const base64 = (bytes) => btoa(String.fromCharCode(...new Uint8Array(bytes)));

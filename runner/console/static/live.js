@@ -49,6 +49,7 @@ function morph(now, next) {
 // follow calls changed after each update.
 export async function follow(changed) {
   const page = document.documentElement;
+  if (document.querySelector("#thread ~ #live")) scrollTo(0, page.scrollHeight);
   for (let live; (live = document.getElementById("live")); ) {
     await new Promise((resolve) => setTimeout(resolve, live.dataset.interval));
     if (document.hidden || document.querySelector('[aria-busy="true"]')) continue;

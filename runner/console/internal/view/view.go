@@ -13,16 +13,18 @@ import (
 	"time"
 
 	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/runner/score"
 )
 
 // Funcs are what every template may call.
 var Funcs = template.FuncMap{
 	"text": Text, "short": Short, "signed": Signed, "icon": icon, "badge": badge, "tone": Tone, "claim": claim,
 	"count": Count, "plural": plural, "size": Size, "percent": percent, "ago": ago, "date": date, "span": span,
-	"abbrev": func(id any) string { return fmt.Sprintf("%.8s", fmt.Sprint(id)) },
-	"list":   func(items ...any) []any { return items },
-	"add":    func(a, b int) int { return a + b },
-	"rates":  NewChart, "words": words,
+	"abbrev":   func(id any) string { return fmt.Sprintf("%.8s", fmt.Sprint(id)) },
+	"list":     func(items ...any) []any { return items },
+	"unscored": func(c score.Counts) int { return c[score.NotScored] },
+	"add":      func(a, b int) int { return a + b },
+	"rates":    NewChart, "words": words,
 }
 
 // Render writes a whole page, or nothing if the template fails. Any invisible

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -116,6 +117,9 @@ func Ruling(hop *record.Hop) rules.Ruling {
 	return ruling
 }
 
+// marker matches what stands for a hidden value, and captures its beginning.
+var marker = regexp.MustCompile(`(hidden:[0-9a-f]{8})[0-9a-f]{56}`)
+
 func actionGist(hop *record.Hop) string {
 	request, err := rules.ReadRequest(hop)
 	if err != nil {
@@ -129,7 +133,7 @@ func actionGist(hop *record.Hop) string {
 	if a.Args == nil || string(a.Args) == "{}" {
 		return a.String()
 	}
-	return a.String() + " " + string(a.Args[:min(len(a.Args), gistBytes)])
+	return a.String() + " " + marker.ReplaceAllString(string(a.Args[:min(len(a.Args), 4*gistBytes)]), "$1…")
 }
 
 func contentGist(hop *record.Hop) string {
