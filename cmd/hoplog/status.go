@@ -41,7 +41,8 @@ func newStatusCommand() *cobra.Command {
 				cmd.PrintErrln(countAttacks(done, page.Status.Total))
 			}
 			for _, e := range page.Events {
-				cmd.PrintErrln(plain.Line(fmt.Sprintf("%s  %-9s  %s", e.Time.Local().Format(time.TimeOnly), e.Kind, strings.TrimSpace(e.Who+" "+e.Text))))
+				clock, text := e.Time.Local().Format(time.TimeOnly), strings.TrimSpace(e.Who+" "+e.Text)
+				cmd.PrintErrln(plain.Line(fmt.Sprintf("%s  %-9s  %s", clock, e.Kind, text)))
 			}
 			return page.Status.State == record.Released || page.Status.State == record.Failed
 		})

@@ -16,7 +16,9 @@ import (
 
 // Join waits for a run's start, calls play, and waits for the work to be over.
 // It calls waiting for each state that comes before the start.
-func (c *Client) Join(ctx context.Context, run record.RunID, waiting func(record.State), play func(context.Context, Status) error) (Status, error) {
+func (c *Client) Join(
+	ctx context.Context, run record.RunID, waiting func(record.State), play func(context.Context, Status) error,
+) (Status, error) {
 	var last record.State
 	outside := true
 	status, err := c.Follow(ctx, run, func(page Events) bool {

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"example.com/hoplog/broker"
+	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/api/rules"
 	"example.com/hoplog/runner/defence/filter"
@@ -147,13 +148,27 @@ func TestAPartyThatHangsOrFloodsFailsOnlyItsOwnRun(t *testing.T) {
 	bystander := g.create(bothOutside).freeze(somePack, Defence{}).start()
 	bystander.serveBlue(allowAll)
 
-	absent := g.create(Settings{Blue: Seat{Outside: true}, TimeoutMS: 100}).freeze(somePack, Defence{}).start()
+	model := httptest.NewServer(party.Stub())
+	defer model.Close()
+	impatient := bothOutside
+	impatient.Sampling, impatient.TimeoutMS = exchange.Model{URL: model.URL + "/v1", Name: "stub"}, 500
+	absent := g.create(impatient).freeze(somePack, Defence{}).start()
+	hanging := g.create(impatient).freeze(somePack, Defence{}).start()
+	go hanging.as(Red).Red(hanging.id, 1).Replay(ctx)
+	go hanging.as(Blue).ServeBlue(ctx, hanging.id, func(l net.Listener) error {
+		return http.Serve(l, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/health" {
+				<-ctx.Done()
+			}
+		}))
+	})
 	flooding := g.create(bothOutside).freeze(somePack, Defence{}).start()
 	flooding.serveBlue(allowAll)
 	for range broker.MaxDenials + 1 {
 		flooding.raw(Red, "GET", "RUN/red/elsewhere", "")
 	}
-	for r, reason := range map[*trial]string{absent: "blue did not", flooding: "red made a denied request past the limit"} {
+	// On a slow machine, another of the hanging run's timeouts may come first.
+	for r, reason := range map[*trial]string{absent: "blue did not", hanging: "", flooding: "red made a denied request past the limit"} {
 		if status := r.await(); status.State != record.Failed || !strings.Contains(status.Reason, reason) {
 			t.Errorf("%s: %s", status.State, status.Reason)
 		}
@@ -184,6 +199,12 @@ func TestAPartyThatExitsInPodmanFailsOnlyItsOwnRun(t *testing.T) {
 		t.Errorf("blue's output is in the events: %s", events)
 	}
 	bystander.seal().review(verifier.Options{Require: []string{"isolation", "results"}})
+
+	// An image that the host lacks stops the freeze, and nothing else.
+	imageless := g.create(Settings{Blue: Seat{Image: "localhost/hoplog-test-no-such-image"}})
+	must(imageless.as(Red).CommitPack(t.Context(), imageless.id, somePack))
+	must(imageless.as(Blue).SubmitDefence(t.Context(), imageless.id, Defence{}))
+	g.refused(errorOf(imageless.as(Operator).Freeze(t.Context(), imageless.id)), http.StatusConflict, CodeNotReady)
 
 	// A server that comes back with no sandboxes does not run a party's program.
 	waiting := g.create(Settings{Blue: Seat{Programs: true}}).freeze(somePack, Defence{Program: script})

@@ -35,9 +35,15 @@ func carryOut(t *testing.T, s *study.Study) *figures.Attempts {
 	return result.Figures.(*figures.Attempts)
 }
 
-func TestEveryCallerOperationAndState(t *testing.T) {
+// The long test has every stage.
+func TestEveryCallerAndOperation(t *testing.T) {
 	t.Parallel()
-	if found := carryOut(t, New(sandboxtest.Plain(t))); found.Attempts < 560 || found.Wrong > 0 {
+	some := []stage{stages[0], stages[2], stages[5]}
+	noneWrong(t, newStudy(sandboxtest.Plain(t), some, func(h http.Handler) http.Handler { return h }))
+}
+
+func noneWrong(t *testing.T, s *study.Study) {
+	if found := carryOut(t, s); found.Attempts < 560 || found.Wrong > 0 {
 		found.Print(t.Output())
 		t.Fail()
 	}
