@@ -4,10 +4,12 @@ import (
 	"archive/zip"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"example.com/hoplog/log/record"
@@ -138,5 +140,21 @@ func TestVectors(t *testing.T) {
 		if err := v.Check(vectorsDir); err != nil {
 			t.Errorf("%s: %v", v.Name, err)
 		}
+	}
+}
+
+func TestBodyMayHaveManyContentsButNotGoOnForEver(t *testing.T) {
+	r, content := eventRun(3), forge.Content{}
+	for i := range record.MaxContents {
+		content[fmt.Sprintf("%064d", i)] = ""
+	}
+	r.End(record.Sealed, content)
+	options, members := verifier.Options{Trust: r.Trust()}, unpack(r.Bundle())
+	if !valid(t, pack(members), options) {
+		t.Error("a body of 34 KB is not read")
+	}
+	members[3].data = make([]byte, 2*record.MaxBodySize)
+	if why := judge(t, pack(members), options).Why(); !strings.Contains(why, "its body has over") {
+		t.Error(why)
 	}
 }

@@ -111,10 +111,8 @@ func (r *Reader) readFront() error {
 			return damaged(name, err)
 		}
 		r.closers = append(r.closers, f)
-		r.streams[i] = bufio.NewReaderSize(f, 64<<10)
+		r.streams[i] = bufio.NewReaderSize(f, 16<<10)
 	}
-	// A whole body must fit the buffer.
-	r.streams[bodies] = bufio.NewReaderSize(r.streams[bodies], record.MaxBodySize+1)
 	return nil
 }
 
@@ -163,13 +161,10 @@ func (r *Reader) read(e *Entry) error {
 		return malformed("its index in the log, %d, does not rise from the hop before: hops were reordered or repeated", index)
 	}
 	r.streams[leaves].Discard(len(head))
-	body, err := r.streams[bodies].ReadSlice('\n')
-	if err == bufio.ErrBufferFull {
-		return malformed("its body has over %d bytes", record.MaxBodySize)
-	} else if err != nil {
-		return damaged(bodiesName, err)
+	raw, err := r.bodyAfter(size)
+	if err != nil {
+		return err
 	}
-	raw := append(make([]byte, size, size+len(body)-1), body[:len(body)-1]...)
 	if _, err := io.ReadFull(r.streams[leaves], raw[:size]); err != nil {
 		return damaged(leavesName, err)
 	}
@@ -189,6 +184,23 @@ func (r *Reader) read(e *Entry) error {
 		}
 	}
 	return r.blobs.use(&e.Hop)
+}
+
+// bodyAfter returns room for a leaf followed by the next body, as a rule in one allocation.
+func (r *Reader) bodyAfter(room int) ([]byte, error) {
+	part, err := r.streams[bodies].ReadSlice('\n')
+	raw := append(make([]byte, room, room+len(part)), part...)
+	for err == bufio.ErrBufferFull {
+		if len(raw)-room > record.MaxBodySize {
+			return nil, malformed("its body has over %d bytes", record.MaxBodySize)
+		}
+		part, err = r.streams[bodies].ReadSlice('\n')
+		raw = append(raw, part...)
+	}
+	if err != nil {
+		return nil, damaged(bodiesName, err)
+	}
+	return raw[:len(raw)-1], nil
 }
 
 // gap reads the hashes of the entries from the last hop up to index end.
