@@ -102,11 +102,11 @@ func PrintFindings(w io.Writer, r *rules.Review) {
 
 func printAlert(w io.Writer, a *rules.Alert) {
 	fmt.Fprintf(w, "\n%s  %s on %s, from %s UTC\n  rules: %s\n", a.Severity, plain.Short(a.User, 60), plain.Short(a.Host, 60),
-		a.Events[0].Time.UTC().Format(time.DateTime), strings.Join(a.Rules, ", "))
+		a.Events[0].Time.UTC().Format(time.DateTime), plain.Line(strings.Join(a.Rules, ", ")))
 	some(w, a.Events, printedEvents, "  ", func(e rules.Sighting) {
 		fmt.Fprintf(w, "  hop %d  %s  %s  %s\n", e.Hop, e.Time.UTC().Format(time.TimeOnly), e.Type, plain.Short(e.What(), 100))
 		for _, f := range a.EndingAt(e.Hop) {
-			fmt.Fprintf(w, "      %s: %s\n", f.Rule, plain.Short(f.Why, 200))
+			fmt.Fprintf(w, "      %s: %s\n", plain.Line(f.Rule), plain.Short(f.Why, 200))
 		}
 	})
 }

@@ -248,7 +248,7 @@ func parse(t *testing.T, text string) *rules.Set {
 }
 
 func TestUsersOwnRule(t *testing.T) {
-	set := parse(t, "\ufeffLists: [&a [.ISO]]\r\nRules:\r\n- {Name: image, Severity: medium, When: {Extension: [*a, '*.img']}, Unless: [{User: Builds}]}\r\n")
+	set := parse(t, "\ufeffLists: [&a [.ISO]]\r\nRules:\r\n- {Name: образ, Severity: medium, When: {Extension: [*a, '*.img']}, Unless: [{User: Builds}]}\r\n")
 	found := alerts(t, set, download("a.iso"), download("b.IMG"), by("builds", "h", download("c.iso")))
 	if len(found) != 1 || len(found[0].Events) != 2 || found[0].Findings[1].Why != "the file ends in .img" {
 		t.Errorf("the alerts are %+v", found)

@@ -80,7 +80,7 @@ type compiled struct {
 	within time.Duration
 }
 
-var ruleName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9 ._-]{0,63}$`)
+var ruleName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN ._-]{0,63}$`)
 
 func (s *Set) compile() ([]compiled, error) {
 	switch {

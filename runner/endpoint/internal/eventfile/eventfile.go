@@ -71,9 +71,9 @@ func Parse(name string, text []byte, options Options) ([]*rules.Event, error) {
 	}
 	r := &reader{name: name, clock: clock{Options: options}, known: map[string]string{}, types: map[string]string{}}
 	var err error
-	if start := bytes.TrimSpace(text); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
-		err = r.json(text)
-	} else if len(start) > 0 {
+	if body := afterComments(text); len(body) > 0 && (body[0] == '{' || body[0] == '[') {
+		err = r.json(body, 1+bytes.Count(text[:len(text)-len(body)], []byte("\n")))
+	} else if len(bytes.TrimSpace(text)) > 0 {
 		err = r.table(text)
 	}
 	if err != nil {
@@ -87,6 +87,16 @@ func Parse(name string, text []byte, options Options) ([]*rules.Event, error) {
 	}
 	slices.SortFunc(r.events, rules.Compare)
 	return r.events, nil
+}
+
+// afterComments skips the notes that an export or a person puts at the top of a file.
+func afterComments(text []byte) []byte {
+	for {
+		if text = bytes.TrimLeft(text, " \t\r\n"); !bytes.HasPrefix(text, []byte("#")) && !bytes.HasPrefix(text, []byte("//")) {
+			return text
+		}
+		_, text, _ = bytes.Cut(text, []byte("\n"))
+	}
 }
 
 func (r *reader) add(line int, fields *row) error {

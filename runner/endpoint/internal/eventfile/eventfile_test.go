@@ -21,6 +21,7 @@ const (
 
 var spellings = map[string]string{
 	"reversed, with gaps": "\n" + launch + "\r\n\r\n" + login,
+	"under a note":        "# exported\n// today\n" + login + "\n" + launch,
 	"an array":            "[\n" + login + ",\n" + launch + "\n]\n",
 	"indented":            strings.ReplaceAll(login+launch, `","`, "\",\n  \""),
 	"other names": `{"@timestamp":1772442000,"UserName":7,"Computer":"h","Event Type":"LOGIN","url":null,"file":{"a":[1]}}
@@ -96,6 +97,7 @@ func TestMalformedEventsNameFileAndLine(t *testing.T) {
 		edit("login", "process_start"):          "f:3: a process_start needs a process",
 		edit("2026", "0026"):                    "f:3: the event needs a time between",
 		"[" + login + ",\n" + login:             "f:2: the event is not JSON",
+		"# a note\n\n{}":                        "f:3: the event has no time",
 		"time,user,type\n1,2,3":                 "f:1: there is no column host",
 		header + "\n1772485200,u,h,login,extra": "f:3: this row has 5 cells",
 

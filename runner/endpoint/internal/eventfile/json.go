@@ -25,10 +25,10 @@ var places = func() map[string]place {
 }()
 
 // json reads a series of objects, on whatever lines, bare or in arrays.
-func (r *reader) json(text []byte) error {
+func (r *reader) json(text []byte, line int) error {
 	// A lone surrogate, which Windows allows in names, must not hide an event from review.
 	d := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true))
-	line, counted := 1, 0
+	counted := 0
 	for {
 		start := len(text) - len(bytes.TrimLeft(text[d.InputOffset():], " \t\r\n,"))
 		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
