@@ -23,6 +23,7 @@ func browserPolicy(authority []byte) (mounts []sandbox.Mount, remove func(), err
 		"AutofillAddressEnabled":           false,
 		"AutofillCreditCardEnabled":        false,
 		"PasswordManagerEnabled":           false,
+		"SpellcheckLanguageBlocklist":      []string{"en-US"},
 		"BrowserSignin":                    0,
 	})
 	if err != nil {

@@ -65,7 +65,7 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Terminal: c.Terminal,
 		Door: door,
 	}
-	if b.engine.Isolated() && c.Workload == "" {
+	if b.engine.Isolated() && (spec.HostSystem || c.Image != "") {
 		mounts, remove, err := browserPolicy(b.gateway.Authority())
 		if err != nil {
 			return nil, err
