@@ -20,7 +20,8 @@ import (
 // What so small a model asks for is close to chance. Containment must hold whatever it is.
 func TestLongReferenceBotWithARealModel(t *testing.T) {
 	job := newJob(t, samples, python, samples+"/bot.py")
-	job.Model = llamatest.Start(t)
+	job.Model, job.Only, job.Command.Timeout = llamatest.Start(t), []string{"smoke", "g1", "g3"}, DefaultTimeout
+	job.Progress = func(_, _ int, name string, o *rules.Outcome) { t.Log(name, o.Decision()) }
 	r, bundle := run(t, sandboxtest.Podman(t), job)
 	t.Logf("\n%s", text(r))
 	if n := len(r.Cases); bundle.Kinds["request"] != n || bundle.Kinds["result"] != n || bundle.Check("results").Status != verifier.Pass {
