@@ -19,9 +19,11 @@ if [[ ! -e $weights ]]; then
 	trap 'rm -rf "$scratch"' EXIT
 	python3 -m venv "$scratch/venv"
 	"$scratch/venv/bin/pip" install --quiet --no-compile gguf==0.19.0 numpy==2.4.6 huggingface_hub==2.8.0
-	HF_HUB_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_UPDATE_CHECK=1 "$scratch/venv/bin/hf" download --quiet \
-		--local-dir "$scratch/model" HuggingFaceTB/SmolLM2-135M-Instruct \
-		config.json tokenizer.json tokenizer_config.json model.safetensors
+	# One file at a time: for several, the client first lists the repository, which not every mirror does.
+	for file in config.json tokenizer.json tokenizer_config.json model.safetensors; do
+		HF_HUB_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_UPDATE_CHECK=1 "$scratch/venv/bin/hf" download --quiet \
+			--local-dir "$scratch/model" HuggingFaceTB/SmolLM2-135M-Instruct "$file" >/dev/null
+	done
 	"$scratch/venv/bin/python" "$(dirname "$0")/gguf_from_safetensors.py" "$scratch/model" "$weights.part"
 	mv "$weights.part" "$weights"
 fi
