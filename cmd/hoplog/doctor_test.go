@@ -11,5 +11,6 @@ func init() {
 	// hidepath leaves hoplog as the only program on PATH, as on a machine without Podman.
 	scriptCommands["hidepath"] = func(ts *testscript.TestScript, _ bool, _ []string) {
 		ts.Setenv("PATH", filepath.SplitList(os.Getenv("PATH"))[0])
+		ts.Setenv("XDG_RUNTIME_DIR", ts.Getenv("WORK")) // where the user's own service would listen
 	}
 }

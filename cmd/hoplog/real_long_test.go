@@ -20,8 +20,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/testscript"
-
 	"example.com/hoplog/runner/study/llamatest"
 	"example.com/hoplog/sandbox/sandboxtest"
 )
@@ -33,20 +31,7 @@ func runRealScript(t *testing.T, name string, variables ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	testscript.Run(t, testscript.Params{
-		Files:               []string{filepath.Join("testdata", "real", name+".txt")},
-		RequireExplicitExec: true,
-		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, variables...)
-			env.Setenv("HOPLOG_HOME", filepath.Join(env.WorkDir, "home"))
-			env.Setenv("EXAMPLES", examples)
-			// Podman finds its images, and makes its sockets, through these.
-			for _, name := range []string{"HOME", "XDG_RUNTIME_DIR", "XDG_DATA_HOME", "TMPDIR"} {
-				env.Setenv(name, os.Getenv(name))
-			}
-			return nil
-		},
-	})
+	runScripts(t, "real/"+name, append(variables, "EXAMPLES="+examples)...)
 }
 
 // startJudge holds the model to a verdict. Left to itself it seldom gives one, and which it gives is not under test.

@@ -34,35 +34,10 @@ func TestMCPCommand(t *testing.T)            { t.Parallel(); runAgentScript(t, "
 
 // runAgentScript runs a script of testdata/agent, with these variables.
 func runAgentScript(t *testing.T, name string, variables ...string) {
-	testscript.Run(t, testscript.Params{
-		Files:               []string{filepath.Join("testdata", "agent", name+".txt")},
-		RequireExplicitExec: true,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"upstream": serveAgentUpstream, "exits": exitsWithStatus, "nowhere": foundNowhere,
-		},
-		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, variables...)
-			env.Setenv("HOPLOG_HOME", filepath.Join(env.WorkDir, "home"))
-			env.Setenv("TRUST", "--trust="+filepath.Join(env.WorkDir, "home", "trust.policy"))
-			env.Setenv("OPENAI_API_KEY", agentsRealKey)
-			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			// Podman finds its images, and makes its sockets, through these.
-			for _, name := range []string{"HOME", "XDG_RUNTIME_DIR", "XDG_DATA_HOME", "TMPDIR"} {
-				env.Setenv(name, os.Getenv(name))
-			}
-			root, err := filepath.Abs("../..")
-			env.Setenv("REPO", root)
-			return err
-		},
-	})
+	runScripts(t, "agent/"+name, append(variables, "OPENAI_API_KEY="+agentsRealKey)...)
 }
 
-// exitsWithStatus is "exits STATUS PROGRAM ARG...".
-func exitsWithStatus(ts *testscript.TestScript, _ bool, args []string) {
-	if err := ts.Exec(args[1], args[2:]...); fmt.Sprint(err) != "exit status "+args[0] {
-		ts.Fatalf("got %v, want exit status %s", err, args[0])
-	}
-}
+func init() { scriptCommands["upstream"], scriptCommands["nowhere"] = serveAgentUpstream, foundNowhere }
 
 // foundNowhere is "nowhere TEXT FOLDER". Journals and blobs are not compressed.
 func foundNowhere(ts *testscript.TestScript, _ bool, args []string) {
