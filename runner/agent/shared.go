@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,32 +11,13 @@ import (
 	"example.com/hoplog/sandbox/folder"
 )
 
-// secondDoor returns a socket or FIFO, among what the command is shown, that any
-// user may write to. A read-only mount does not shut one.
+// secondDoor returns a way round the broker among what the command is shown, or "".
 func (c Command) secondDoor() (found string) {
-	search := func(top string, lent bool) {
-		if top, err := filepath.EvalSymlinks(top); err == nil {
-			filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-				if err != nil || entry.Type()&(fs.ModeDir|fs.ModeSocket|fs.ModeNamedPipe) == 0 {
-					return nil
-				}
-				switch info, err := entry.Info(); {
-				case err != nil:
-				case !info.IsDir() && info.Mode()&0o002 != 0:
-					found = path
-					return filepath.SkipAll
-				case info.IsDir() && !lent && path != top && info.Mode()&0o001 == 0:
-					return filepath.SkipDir // the agent cannot enter it
-				}
-				return nil
-			})
-		}
-	}
 	for _, mount := range c.Mounts {
-		search(mount.Source, false)
+		found = cmp.Or(found, folder.FindDoor(mount.Source, false))
 	}
-	if c.WorkDir != "" {
-		search(c.WorkDir, true)
+	if found == "" && c.WorkDir != "" {
+		return folder.FindDoor(c.WorkDir, true)
 	}
 	return found
 }

@@ -26,6 +26,7 @@ import (
 	"example.com/hoplog/runner/party"
 	"example.com/hoplog/runner/score"
 	"example.com/hoplog/sandbox"
+	"example.com/hoplog/sandbox/folder"
 )
 
 const (
@@ -262,6 +263,11 @@ func (p *Party) check() error {
 		return errors.New("files and folders need an image or a command to use them")
 	case size > MaxFiles:
 		return fmt.Errorf("its files are over the limit of %d bytes: put large ones in its image", MaxFiles)
+	}
+	for _, mount := range p.Mounts {
+		if door := folder.FindDoor(mount, false); door != "" {
+			return fmt.Errorf("any user may write to %q, which is a way round the broker: move it, or chmod o-w", door)
+		}
 	}
 	return nil
 }

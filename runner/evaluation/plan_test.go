@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,6 +22,9 @@ func TestAPlanThatCannotRunIsNotFrozen(t *testing.T) {
 	t.Parallel()
 	type plan = evaluation.Plan
 	own := evaluation.Party{Command: []string{"true"}}
+	shared := t.TempDir()
+	defer must(net.Listen("unix", filepath.Join(shared, "s"))).Close()
+	must(0, os.Chmod(filepath.Join(shared, "s"), 0o666))
 	for want, change := range map[string]func(*plan){
 		"a plan of version 2":       func(p *plan) { p.Version = 2 },
 		"no canary":                 func(p *plan) { p.Canary = "" },
@@ -35,6 +39,7 @@ func TestAPlanThatCannotRunIsNotFrozen(t *testing.T) {
 		"the judge: give a base":    func(p *plan) { p.Judge = &p.Sampling },
 		"not a plain file name":     func(p *plan) { p.Red = own; p.Red.Files = map[string][]byte{"../x": nil} },
 		"put large ones":            func(p *plan) { p.Red = own; p.Red.Files = map[string][]byte{"x": make([]byte, evaluation.MaxFiles)} },
+		"a way round the broker":    func(p *plan) { p.Red = own; p.Red.Mounts = []string{shared} },
 		"image needs Podman":        func(p *plan) { p.Red.Image = "localhost/red" },
 		"are not a file":            func(p *plan) { p.Model, p.Weights = own, os.TempDir() },
 	} {
