@@ -64,7 +64,7 @@ func (x *exchange) keepArtifact(name string) {
 		x.refuse(http.StatusBadRequest, "an artifact's name has 1 to %d bytes", maxArtifactName)
 	case size < 0:
 		x.refuse(http.StatusLengthRequired, "the artifact %q has no Content-Length", name)
-	case size > MaxArtifacts || x.artifactBytes.Add(max(size, 4096)) > MaxArtifacts:
+	case size > MaxArtifacts || !x.chargeArtifact(size):
 		x.refuse(http.StatusRequestEntityTooLarge, "with the artifact %q, %v", name, limitError(MaxArtifacts))
 	default:
 		// The prefix keeps a party from passing its file off as one that the recorder made.
@@ -78,4 +78,14 @@ func (x *exchange) keepArtifact(name string) {
 			writeJSON(x.w, http.StatusCreated, map[string]any{"sha256": sum})
 		}
 	}
+}
+
+// chargeArtifact takes an artifact's size from the quota, if it fits. One that does not costs nothing.
+func (x *exchange) chargeArtifact(size int64) bool {
+	cost := max(size, 4096)
+	if x.artifactBytes.Add(cost) > MaxArtifacts {
+		x.artifactBytes.Add(-cost)
+		return false
+	}
+	return true
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,7 +31,9 @@ func TestArtifactsAreKeptUpToALimit(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, allowModel, hello)
 	want(t, r.do("PUT", r.url+"/artifacts/a.txt", "content"), fmt.Sprintf(`201 {"sha256":"%x"}`, sha256.Sum256([]byte("content"))))
-	r.door.artifactBytes.Store(MaxArtifacts)
+	r.door.artifactBytes.Store(MaxArtifacts - 4096)
+	want(t, r.do("PUT", r.url+"/artifacts/large.txt", strings.Repeat("x", 4097)), "413 ", "limit of 1024 MiB")
+	want(t, r.do("PUT", r.url+"/artifacts/fits.txt", "x"), "201 ")
 	want(t, r.do("PUT", r.url+"/artifacts/b.txt", "x"), "413 ", "limit of 1024 MiB")
 	want(t, r.Seal().Text, "sent/a.txt")
 }
