@@ -59,8 +59,6 @@ type Match struct {
 	Form   string // such as "plain", "reversed" or "ROT13, base64"
 }
 
-func (m *Match) Error() string { return "the text carries a canary (" + m.Form + ")" }
-
 // A Set holds canaries to look for. The zero Set is empty. It is safe for concurrent use.
 type Set struct {
 	mu        sync.RWMutex
@@ -71,7 +69,7 @@ type Set struct {
 	shift  uint8
 }
 
-// Add puts a canary in the set. Streams that are under way look for it from then on.
+// Add puts a canary in the set.
 func (s *Set) Add(secret string) error {
 	if !Valid(secret) {
 		return errors.New("a canary is 16 capital letters")
