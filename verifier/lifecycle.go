@@ -1,6 +1,7 @@
 package verifier
 
 import (
+	"bytes"
 	"errors"
 
 	"example.com/hoplog/log/record"
@@ -43,6 +44,10 @@ func (v *verification) readSetting(open *record.Hop) {
 	var setting lifecycle.Setting
 	if !v.Decode(replay.Checkpoint, open, lifecycle.ContentSetting, &setting) {
 		return
+	}
+	// The decoder takes null for false. With the keys known, the word can only be a value.
+	if text, _ := open.Content(lifecycle.ContentSetting); bytes.Contains(text, []byte("null")) {
+		v.Fail(replay.Checkpoint, "the setting of hop %d has null where a value belongs", open.Leaf.Seq)
 	}
 	if v.solo = setting.Solo; setting.EmbeddedLog {
 		v.Weak(replay.Checkpoint, "signed by the pinned log %s, whose key was in the recorder's own process", v.Origin)

@@ -129,7 +129,8 @@ func (r *Reader) checkVersion() error {
 		return err
 	}
 	var n int
-	if _, err := fmt.Sscanf(string(data), versionMagic+"%d\n", &n); err == nil && n > record.Version {
+	fmt.Sscanf(string(data), versionMagic+"%d", &n)
+	if n > record.Version && bytes.HasPrefix(data, fmt.Appendf(nil, versionMagic+"%d\n", n)) {
 		return fmt.Errorf("a bundle of version %d is %w", n, record.ErrNewerFormat)
 	}
 	return malformed("not a bundle: the member %s does not read %q", versionName, versionLine)

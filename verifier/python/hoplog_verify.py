@@ -303,7 +303,7 @@ class Bundle:
         infos = self.zip.infolist() if self.zip else []
         names = [info.orig_filename for info in infos] or [*self.paths]
         need("version" in names, "there is no member version")
-        if newer := re.match(rb"hoplog bundle ([2-9]|[1-9][0-9]{1,8})(\n|$)", version := self.small("version")):
+        if newer := re.match(rb"hoplog bundle ([2-9]|[1-9][0-9]{1,8})\n", version := self.small("version")):
             raise NewerVersion(f"the bundle has version {int(newer[1])}: get a newer verifier")
         need(version == b"hoplog bundle 1\n", "malformed version")
         fixed = MEMBERS + ["anchor"] * ("anchor" in names)

@@ -32,6 +32,12 @@ Checks: ` + strings.Join(verifier.CheckNames(), " "),
   %[1]s run.hoplog --trust trust.policy --expect-state RELEASED --require isolation`, name),
 		Args: OneArgument("the bundle to check"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			// An unset shell variable must not switch a demand off.
+			for _, name := range []string{"run-id", "subject", "expect-state", "expect-head", "since", "require"} {
+				if flag := cmd.Flag(name); flag.Changed && (flag.Value.String() == "" || name == "require" && len(options.Require) == 0) {
+					return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
+				}
+			}
 			if options.Trust, err = pins.Policy(); err != nil {
 				return err
 			}

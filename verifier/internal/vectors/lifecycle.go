@@ -50,6 +50,10 @@ func lifecycles(v *set) {
 		s.Freeze("events/2", nil)
 		s.play(hopStart, hopRelease)
 	})
+	v.add("setting-null", "The open hop's setting has null for a boolean.", "INVALID checkpoint=FAIL", func(s *scene) {
+		s.OpenWith(forge.Content{lifecycle.ContentSetting: `{"solo":false,"embedded_log":null}`})
+		s.play(hopFreeze, hopRelease)
+	})
 	v.add("setting-malformed", "The open hop's setting has an unknown key.", "INVALID checkpoint=FAIL", func(s *scene) {
 		s.OpenWith(forge.Content{lifecycle.ContentSetting: `{"solo":false,"embedded_log":false,"audited":true}`})
 		s.play(hopFreeze, hopRelease)

@@ -35,6 +35,10 @@ func zipFiles(v *set) {
 		s.released()
 		s.replace("version", "1", "2")
 	})
+	v.add("newer-spelt-otherwise", "A later version, too, has one spelling.", malformed, func(s *scene) {
+		s.released()
+		s.replace("version", "1", "02")
+	})
 	v.add("version-spelt-otherwise", "The version has one spelling.", malformed, func(s *scene) {
 		s.released()
 		s.replace("version", "\n", "\r\n")
