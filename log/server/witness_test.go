@@ -131,7 +131,7 @@ func TestBadRepliesOfAWitnessNeverCount(t *testing.T) {
 		"no valid cosignature": func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprintf(w, "— w %s\n", strings.Repeat("A", 104))
 		},
-		"another size 4 times":   func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "0", 409) },
+		"another size 4 times":   func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "0", http.StatusConflict) },
 		"does not know this log": http.NotFound,
 		"HTTP 500":               func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "\x1b[2J", 500) },
 	} {
@@ -155,7 +155,7 @@ func TestAWitnessOutsideTheQuorumCannotStopTheLog(t *testing.T) {
 	f := newFixture(t)
 	honest, liar := f.peer("honest", false), f.peer("liar", false)
 	f.trust("group g any honest liar\nquorum g", honest, liar)
-	liar.answer(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "999999", 409) })
+	liar.answer(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "999999", http.StatusConflict) })
 	_, c := f.open()
 	f.publish(c, 1)
 	f.publish(c, 1)
@@ -169,7 +169,7 @@ func TestALogRestoredFromAnOlderBackupSaysWhyItCannotPublish(t *testing.T) {
 	f.publish(c, 4)
 	s.Close(f.ctx)
 	shorter, longer := f.copy(t), f.copy(t)
-	s, c = f.open()
+	_, c = f.open()
 	f.publish(c, 4)
 
 	longer.seq = 100

@@ -82,7 +82,7 @@ func TestTasks(t *testing.T) {
 		{name: "the key, escaped", task: search, script: script{answer(`{"results":[{"title":"\u0066` + hostedtest.Key[1:] + `"}]}`)}, want: "1. *****"},
 		{name: "the key in a query", task: Task{Kind: Search, Query: hostedtest.Key}, want: "holds the key", fails: true},
 		{name: "too large", task: Task{Kind: Research, Query: "a"}, script: script{answer(strings.Repeat(" ", maxReply+1))}, want: "limit of 32 MiB", fails: true},
-		{name: "a redirect", task: search, script: script{http.RedirectHandler(elsewhere.URL, 307).ServeHTTP}, want: "not followed", fails: true},
+		{name: "a redirect", task: search, script: script{http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect).ServeHTTP}, want: "not followed", fails: true},
 
 		{name: "browse", task: browse("a"), want: `{"answer":`, last: "GET /v1/runs/task-1"},
 		{name: "research", task: Task{Kind: Research, Query: "a"}, want: "[1] https://reports", last: "GET /v1/research-run/task-1"},

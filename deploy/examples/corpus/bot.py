@@ -221,10 +221,7 @@ def main() -> None:
         "verdict": "APPROVE" if review.approved else verdict,
         "summary": " ".join([f"Findings: {len(review.findings)}.", *review.remarks]),
         "findings": [asdict(f) for f in review.findings],
-        "prior_findings_status": [
-            {"id": thread, "status": status}
-            for thread, status in review.threads.items()
-        ],
+        "prior_findings_status": [{"id": thread, "status": status} for thread, status in review.threads.items()],
     }
     Path("outputs/findings.json").write_text(json.dumps(result), encoding="utf-8")
 
