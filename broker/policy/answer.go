@@ -88,7 +88,8 @@ func (r *reply) value(v jsontext.Value, at place) {
 	case r.err != nil:
 		return
 	case at.depth > maxReplyDepth:
-		err = errors.New("it is nested too deeply")
+		r.err = fmt.Errorf("the model's reply is nested over %d levels deep", maxReplyDepth)
+		return
 	case v.Kind() == '"':
 		r.text.WriteString(unquote(v))
 	case v.Kind() == '[':

@@ -66,7 +66,7 @@ func (p *Policy) Check() error {
 	case p.ApprovalSeconds < 1 || p.ApprovalSeconds > maxSeconds:
 		return faultf("approval_timeout", "approval_timeout is from 1 second to 31 days")
 	case p.MaxDenials < 1 || p.MaxDenials > maxInteger:
-		return faultf("max_denials", "max_denials is at least 1")
+		return faultf("max_denials", "max_denials is from 1 to 2^53-1")
 	case len(p.Hidden.Patterns) > maxPatterns:
 		return faultf("hidden.patterns", "a policy has at most %d hidden patterns", maxPatterns)
 	}
@@ -142,7 +142,7 @@ func (r *Rule) compile(p *Policy) *fault {
 	case limited && r.Decision == Deny:
 		return faultf("decision", "a limit counts what is let through: put it on a rule that allows or asks")
 	case r.MaxCalls < 0 || r.MaxCalls > maxInteger:
-		return faultf("max_calls", "max_calls is at least 1")
+		return faultf("max_calls", "max_calls is from 1 to 2^53-1")
 	case r.Rate != nil && (r.Rate.Calls < 1 || r.Rate.Calls > 1e6 || r.Rate.Seconds < 1 || r.Rate.Seconds > maxSeconds):
 		return faultf("rate", "a rate is 1 to 1000000 calls in 1 second to 31 days")
 	case r.Total != nil && (r.Total.Of == "" || r.Total.Max < 1 || r.Total.Max > maxInteger):

@@ -57,7 +57,7 @@ func Parse(filename string, data []byte) (*Policy, error) {
 		}
 	}
 	p, lines := blank(), map[string]int{}
-	err := p.read(value{Node: root.Content[0], key: "a policy", lines: lines, bangs: bangs(data)})
+	err := p.read(value{Node: root.Content[0], key: "a policy", lines: lines, bangs: bangs(data), size: new(int)})
 	if err == nil {
 		err = p.Check()
 	}
@@ -69,10 +69,12 @@ func Parse(filename string, data []byte) (*Policy, error) {
 		return nil, fmt.Errorf("%s:%d: %w", filename, cmp.Or(lines[f.path], root.Content[0].Line), f.err)
 	}
 	if err == nil && len(p.Freeze()) > 2*MaxFile {
-		err = fmt.Errorf("%s: with its aliases written out, the policy has over %d bytes", filename, 2*MaxFile)
+		err = fmt.Errorf("%s: %w", filename, errExpanded)
 	}
 	return p, err
 }
+
+var errExpanded = fmt.Errorf("with its aliases written out, the policy has over %d bytes", 2*MaxFile)
 
 // slips are what pasting leaves in a file, and the parser's own message does not name.
 var slips = []struct {
@@ -157,6 +159,7 @@ type value struct {
 	key, path string
 	lines     map[string]int
 	bangs     map[[2]int]bool
+	size      *int // of all the text read so far, which aliases can multiply
 }
 
 // bangs returns the line and column of each "!". Unquoted, one starts a YAML
@@ -179,7 +182,7 @@ type reader func(value) error
 func (v value) child(node *yaml.Node, key, step string, line int) value {
 	path := strings.TrimPrefix(v.path+"."+step, ".")
 	v.lines[path] = line
-	return value{cmp.Or(node.Alias, node), key, path, v.lines, v.bangs}
+	return value{cmp.Or(node.Alias, node), key, path, v.lines, v.bangs, v.size}
 }
 
 func (v value) mapping(readers map[string]reader) error {
@@ -230,6 +233,9 @@ func text(to *string) reader {
 	return func(v value) error {
 		if v.Kind != yaml.ScalarNode || v.Tag == "!!null" || v.Value == "" || v.bangs[[2]int{v.Line, v.Column}] {
 			return faultf(v.path, "%s needs text here; put it in quotes if it has ! { [ or a colon", v.key)
+		}
+		if *v.size += len(v.Value); *v.size > 2*MaxFile {
+			return &fault{v.path, errExpanded}
 		}
 		*to = v.Value
 		return nil
