@@ -91,7 +91,11 @@ func expose(mounts map[string]string, m Mount, empty string) error {
 		mounts[m.Target] = empty
 		return nil
 	}
-	if !readable || len(entries) > maxEntryMounts {
+	if len(entries) > maxEntryMounts {
+		return fmt.Errorf("only you can enter %s, and such a folder is mounted with at most %d entries: open it with chmod -R o+rX",
+			m.Source, maxEntryMounts)
+	}
+	if !readable {
 		return fmt.Errorf("the sandbox has a user id of its own, and could not read %s: allow that with chmod -R o+rX",
 			m.Source)
 	}
