@@ -1,0 +1,25 @@
+//go:build linux
+
+package agent_test
+
+import (
+	"testing"
+
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/runner/agent"
+	"example.com/hoplog/runner/agent/gatetest"
+	"example.com/hoplog/sandbox/sandboxtest"
+)
+
+func TestALargeChangedFileIsListedWithoutItsContent(t *testing.T) {
+	t.Parallel()
+	office := gatetest.New(t, "")
+	job := jobOf(office, agent.Command{WorkDir: t.TempDir(), Args: []string{"truncate", "-s", "67108865", "large"}})
+	_, result, err := agent.Record(t.Context(), office.Recorder, sandboxtest.Plain(t), job)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if c := result.Changes; len(c) != 1 || c[0].Kept || c[0].Size != 64<<20+1 || c[0].SHA256 == (record.Hash{}) {
+		t.Errorf("got %+v", c)
+	}
+}
