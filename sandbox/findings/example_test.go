@@ -1,0 +1,19 @@
+package findings_test
+
+import (
+	"fmt"
+
+	"example.com/hoplog/sandbox/findings"
+)
+
+// A party that ran with no sandbox is never judged isolated.
+func ExampleJudge() {
+	isolation := findings.Judge(findings.Process()).Isolation
+	fmt.Println(isolation.Status)
+	for _, reason := range isolation.Reasons {
+		fmt.Println("red", reason)
+	}
+	// Output:
+	// weaker
+	// red ran as a plain process, with no sandbox
+}
