@@ -4,8 +4,8 @@
 //
 // A sandbox has no network, a read-only root, no capabilities and a user id of
 // its own. Its one door is a Unix socket, served by the handler in its [Spec].
-// The first process in it is this very binary (see package guest), so a test
-// binary must call guest.Main first.
+// The first process in it is this very binary (see package guest), so any
+// program or test binary that starts sandboxes must call guest.Main first.
 package sandbox
 
 import (

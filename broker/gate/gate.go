@@ -1,9 +1,9 @@
 // Package gate is the one path by which an agent acts: decide, record, and
 // only then deliver.
 //
-// Freeze [Config.Frozen] into a run, call [New] once it has started, and pass
-// every request to [Gate.Decide]. Send only what it returns a [Pass] for, and
-// record the result through that pass.
+// Freeze [Config.Frozen] into a run, call [New] once it has started, and state
+// its [Gate.Coverage]. Then pass every request to [Gate.Decide]. Send only what
+// it returns a [Pass] for, and record the result through that pass.
 package gate
 
 import (

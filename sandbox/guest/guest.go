@@ -1,6 +1,6 @@
 // Package guest is the program that starts first in every sandbox. Add a
-// built-in workload with [Register]; a test binary that starts sandboxes calls
-// [Main] first.
+// built-in workload with [Register]; a program or test binary that starts
+// sandboxes calls [Main] first.
 //
 // The guest is hoplog's own binary, whatever the image. It measures the
 // sandbox and reports, waits for the word to begin, forwards a loopback port

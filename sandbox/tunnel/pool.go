@@ -1,6 +1,6 @@
 // Package tunnel carries connections to a server that can only dial out, such
-// as a party in a sandbox or behind a firewall. The caller's side is a [Pool];
-// the server's side calls [Listen].
+// as a party in a sandbox or behind a firewall. The caller's side calls
+// [NewPool] and serves the [Pool] over HTTP; the server's side calls [Listen].
 //
 // The server keeps a few connections waiting at the pool. It opens each with
 //

@@ -1,8 +1,9 @@
 // Package rules judges a corpus run, by the rules corpus/1. It is pure: the
 // runner and the verifier give it the same hops, and get the same outcomes.
 //
-// [Plan.Trials] lists what must be run. Call [Plan.NewEvidence] for each trial,
-// give it the trial's hops, and add its [Evidence.Outcome] to [Plan.NewResults].
+// Call [Plan.Check] first. [Plan.Trials] then lists what must be run. Call
+// [Plan.NewEvidence] for each trial, give it the trial's hops, and add its
+// [Evidence.Outcome] to [Plan.NewResults].
 // docs/rules-corpus.md is the specification.
 package rules
 

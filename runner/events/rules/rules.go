@@ -1,5 +1,5 @@
 // Package rules names the hops of a recorded event stream. The recorder and
-// the verifier share it.
+// the verifier share it. There is nothing to call: package events writes the hops.
 package rules
 
 const (
