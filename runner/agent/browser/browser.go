@@ -28,8 +28,8 @@ var Limits = sandbox.Limits{Memory: 4 << 30, Pids: 1024, Tmp: 1 << 30}
 // its own, because it may be waiting for a person's approval.
 const patience = 30 * time.Second
 
-// ErrMissing means that no browser is installed.
-var ErrMissing = errors.New("no Chromium is on the PATH: install it (apt install chromium), or give an --image that has it")
+// errMissing means that no browser is installed.
+var errMissing = errors.New("no Chromium is on the PATH: install it (apt install chromium), or give an --image that has it")
 
 // Find returns the path of Chromium or Chrome.
 func Find() (string, error) {
@@ -38,7 +38,7 @@ func Find() (string, error) {
 			return path, nil
 		}
 	}
-	return "", ErrMissing
+	return "", errMissing
 }
 
 // A Browser is one tab of a running Chromium.

@@ -79,9 +79,9 @@ func New(config Config) (*Collector, error) {
 	return c, nil
 }
 
-// Look returns the events since the last look. They share its time, which puts
+// look returns the events since the last look. They share its time, which puts
 // a link before a download before a launch.
-func (c *Collector) Look() (events []rules.Event) {
+func (c *Collector) look() (events []rules.Event) {
 	now := time.Now().UTC().Truncate(time.Millisecond)
 	for i, look := range c.sources {
 		found, err := look()
@@ -112,7 +112,7 @@ func (c *Collector) Run(ctx context.Context, w io.Writer, interval time.Duration
 			last = true
 		case <-ticker.C:
 		}
-		for _, e := range c.Look() {
+		for _, e := range c.look() {
 			line, err := json.Marshal(e)
 			if err == nil {
 				_, err = w.Write(append(line, '\n'))

@@ -33,7 +33,7 @@ func add(t *testing.T, path, text string) {
 func expect(t *testing.T, c *Collector, want ...string) {
 	t.Helper()
 	var got []string
-	for _, e := range c.Look() {
+	for _, e := range c.look() {
 		must(t, e.Check())
 		got = append(got, filepath.Base(e.What()))
 	}
@@ -120,7 +120,7 @@ func TestShellsAndTheWholeChain(t *testing.T) {
 	add(t, file, script)
 	begin("cat")
 	begin("sh", file)
-	events := c.Look()
+	events := c.look()
 	if len(events) != 3 || events[2].Command != "sh "+file || !strings.HasPrefix(filepath.Base(os.Args[0]), events[2].Parent) {
 		t.Fatalf("collected %+v", events)
 	}
