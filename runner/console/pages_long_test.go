@@ -16,6 +16,7 @@ import (
 	"example.com/hoplog/runner/graph"
 	"example.com/hoplog/runner/graph/graphtest"
 	"example.com/hoplog/sandbox/sandboxtest"
+	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/conformance"
 )
 
@@ -33,7 +34,10 @@ func TestLongEveryVectorHasItsPages(t *testing.T) {
 		}
 		key := strings.TrimPrefix(page.path(), "/audit/")
 		for _, tab := range []string{"/results", "/timeline", "/timeline/1", "/timeline/5", "/graph", "/artifacts", "/compare?with=" + key, "/report"} {
-			if got := g.get(page.path() + tab); got.StatusCode != 200 && got.StatusCode != 404 {
+			got := g.get(page.path() + tab)
+			if tab == "/results" && got.StatusCode == 422 && vector.Checks["results"] != verifier.Pass {
+				got.has("cannot be recomputed")
+			} else if got.StatusCode != 200 && got.StatusCode != 404 {
 				t.Errorf("%s%s: %d %s", vector.Name, tab, got.StatusCode, got.words())
 			}
 		}
