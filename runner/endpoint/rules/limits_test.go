@@ -29,7 +29,10 @@ func TestRulesAreReadUpToEachLimit(t *testing.T) {
 			}
 			return text
 		}, "1 to 200 rules"},
-		{20_000, 1, func(n int) string { return rule("when: {user: [" + strings.Repeat("u,", n) + "]}") }, "at most 20000 values"},
+		// Nearly 1 MiB with no alias, which must not count as more when it is expanded.
+		{20_000, 1, func(n int) string {
+			return rule("when: {user: [" + strings.Repeat(strings.Repeat("u", 50)+",", n) + "]}")
+		}, "at most 20000 values"},
 		{1024, 1, func(n int) string { return rule("when: {command: " + strings.Repeat("c", n) + "}") }, "of 1024 bytes each"},
 		{8, 1, func(n int) string { return chain(n, 60) }, "2 to 8 steps"},
 		{2, -1, func(n int) string { return chain(n, 60) }, "2 to 8 steps"},

@@ -116,8 +116,11 @@ func (p *parser) items(n *yaml.Node) []*yaml.Node {
 	return []*yaml.Node{n}
 }
 
-func (p *parser) text(n *yaml.Node) string {
-	if n = p.follow(n); n.Kind != yaml.ScalarNode {
+func (p *parser) text(n *yaml.Node) string { return p.scalar(p.follow(n)) }
+
+// scalar reads a node that has been followed, and so charged, already.
+func (p *parser) scalar(n *yaml.Node) string {
+	if n.Kind != yaml.ScalarNode {
 		p.fail(n, "one plain value belongs here; put quotes around text that has [ { or :")
 	}
 	return strings.TrimSpace(n.Value)
@@ -126,7 +129,7 @@ func (p *parser) text(n *yaml.Node) string {
 // values flattens lists within lists, so that one list can add to another.
 func (p *parser) values(values []string, n *yaml.Node) []string {
 	if n = p.follow(n); n.Kind != yaml.SequenceNode {
-		return append(values, p.text(n))
+		return append(values, p.scalar(n))
 	}
 	for _, item := range n.Content {
 		values = p.values(values, item)
