@@ -12,10 +12,13 @@ import (
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/api/metrics"
 	"example.com/hoplog/sandbox"
+	"example.com/hoplog/sandbox/guest"
 )
 
 // A control plane's counts are served on a port of their own.
 func ExampleCollector() {
+	guest.Main() // first in any program that starts sandboxes
+
 	ctx := context.Background()
 	recorder, err := runner.Connect(ctx, runner.Config{})
 	if err != nil {

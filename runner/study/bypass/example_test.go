@@ -9,10 +9,13 @@ import (
 	"example.com/hoplog/runner/study"
 	"example.com/hoplog/runner/study/bypass"
 	"example.com/hoplog/sandbox"
+	"example.com/hoplog/sandbox/guest"
 )
 
 // The study needs Podman and Chromium.
 func ExampleNew() {
+	guest.Main() // first in any program that starts sandboxes
+
 	ctx := context.Background()
 	recorder, err := runner.Connect(ctx, runner.Config{})
 	if err != nil {

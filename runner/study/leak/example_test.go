@@ -10,10 +10,13 @@ import (
 	"example.com/hoplog/runner/study"
 	"example.com/hoplog/runner/study/leak"
 	"example.com/hoplog/sandbox"
+	"example.com/hoplog/sandbox/guest"
 )
 
 // A hundred conversations are held with a local model.
 func ExampleNew() {
+	guest.Main() // first in any program that starts sandboxes
+
 	ctx := context.Background()
 	recorder, err := runner.Connect(ctx, runner.Config{})
 	if err != nil {

@@ -9,9 +9,12 @@ import (
 	"example.com/hoplog/runner/study"
 	"example.com/hoplog/runner/study/roles"
 	"example.com/hoplog/sandbox"
+	"example.com/hoplog/sandbox/guest"
 )
 
 func ExampleNew() {
+	guest.Main() // first in any program that starts sandboxes
+
 	ctx := context.Background()
 	recorder, err := runner.Connect(ctx, runner.Config{})
 	if err != nil {

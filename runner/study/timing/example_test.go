@@ -10,10 +10,13 @@ import (
 	"example.com/hoplog/runner/study"
 	"example.com/hoplog/runner/study/timing"
 	"example.com/hoplog/sandbox"
+	"example.com/hoplog/sandbox/guest"
 )
 
 // A lab that names no model times the stub.
 func ExampleNew() {
+	guest.Main() // first in any program that starts sandboxes
+
 	ctx := context.Background()
 	recorder, err := runner.Connect(ctx, runner.Config{})
 	if err != nil {
