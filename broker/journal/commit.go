@@ -14,6 +14,7 @@ type commit struct {
 	pending []byte // frames not yet written
 	spare   []byte // the buffer of the write before, for reuse
 	scratch []byte // for encoding one body
+	room    room   // belongs to whoever is writing
 	writing bool
 	synced  uint64 // leaves on disk
 	done    sync.Cond
@@ -49,10 +50,7 @@ func (j *Journal) flush() {
 	c.pending, c.spare, c.writing = c.spare[:0], nil, true
 	j.mu.Unlock()
 
-	_, err := j.file.Write(frames)
-	if err == nil {
-		err = datasync(j.file)
-	}
+	err := c.room.write(j.file, frames)
 
 	j.mu.Lock()
 	c.writing = false

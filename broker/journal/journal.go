@@ -206,6 +206,9 @@ func (j *Journal) Close() error {
 	err := j.Sync()
 	j.mu.Lock()
 	again := j.commit.err == errClosed
+	if j.commit.err == nil && !j.commit.writing {
+		err = j.commit.room.trim(j.file)
+	}
 	j.commit.err = errClosed
 	j.stop(errClosed)
 	j.mu.Unlock()

@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-	"github.com/natefinch/atomic"
 
 	"example.com/hoplog/log/record"
 )
@@ -152,22 +150,6 @@ func (j *Journal) compare(ctx context.Context, from, size uint64) (uint64, error
 		return 0, j.behind(logged)
 	}
 	return checkpoint.Size, j.markShipped(found)
-}
-
-// cutTail moves aside what follows the last whole frame. Nothing in it was
-// delivered or logged, but it may help to explain a crash.
-func (j *Journal) cutTail(end int64) error {
-	info, err := j.file.Stat()
-	if err == nil && info.Size() > end {
-		name := filepath.Join(j.dir, fmt.Sprintf("torn-at-%d", end))
-		if err = atomic.WriteFile(name, io.NewSectionReader(j.file, end, info.Size()-end)); err == nil {
-			err = j.file.Truncate(end)
-		}
-	}
-	if err == nil {
-		_, err = j.file.Seek(end, io.SeekStart)
-	}
-	return os.NewSyscallError("cutting the journal's torn end", err)
 }
 
 // Live reports whether a process has the run in dir open.

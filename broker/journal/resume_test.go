@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -48,14 +49,16 @@ func TestTornEndIsMovedAside(t *testing.T) {
 	r := newRig(t)
 	j := r.create()
 	appendNotes(j, 1)
+	j.Close()
 	whole := must(os.ReadFile(file(j)))
+	j = must(r.resume(j.Dir()))
 	j.Hold()
 	appendNotes(j, 1)
 	j.Close()
 	last := must(os.ReadFile(file(j)))[len(whole):]
 	garbled := bytes.Clone(last)
 	garbled[len(garbled)-1] ^= 1
-	for _, tail := range [][]byte{last[:3], last[:len(last)-1], garbled, make([]byte, 4096)} {
+	for _, tail := range [][]byte{last[:3], last[:len(last)-1], garbled, append(make([]byte, 4096), last...)} {
 		must(0, os.WriteFile(file(j), slices.Concat(whole, tail), 0o600))
 		resumed := must(r.resume(j.Dir()))
 		resumed.Hold()
@@ -65,6 +68,24 @@ func TestTornEndIsMovedAside(t *testing.T) {
 		if hops := read(j.Dir()); len(hops) != 3 || len(kept) != 1 || !bytes.Equal(must(os.ReadFile(kept[0])), tail) {
 			t.Errorf("after a tail of %d bytes: %d hops, and %v", len(tail), len(hops), kept)
 		}
+	}
+}
+
+func TestUnusedRoomIsNoTornEnd(t *testing.T) {
+	r := newRig(t)
+	j := r.create()
+	appendNotes(j, 3)
+	live := must(os.ReadFile(file(j)))
+	j.Close()
+	closed := must(os.ReadFile(file(j)))
+	if runtime.GOOS == "linux" && len(closed) >= len(live) {
+		t.Errorf("it had %d bytes while live, and %d once closed", len(live), len(closed))
+	}
+	// This is what a kill leaves.
+	must(0, os.WriteFile(file(j), live, 0o600))
+	must(r.resume(j.Dir())).Close()
+	if kept := must(filepath.Glob(filepath.Join(j.Dir(), "torn-*"))); len(kept) > 0 || !bytes.Equal(must(os.ReadFile(file(j))), closed) {
+		t.Errorf("the room was not given back, or was kept as %v", kept)
 	}
 }
 

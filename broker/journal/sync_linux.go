@@ -14,3 +14,10 @@ func datasync(f *os.File) error {
 		}
 	}
 }
+
+// allocate extends a file with zeros to the given size, if it can.
+func allocate(f *os.File, size int64) {
+	if info, err := f.Stat(); err == nil && info.Size() < size {
+		unix.Fallocate(int(f.Fd()), 0, info.Size(), size-info.Size())
+	}
+}

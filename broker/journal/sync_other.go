@@ -5,3 +5,5 @@ package journal
 import "os"
 
 func datasync(f *os.File) error { return f.Sync() }
+
+func allocate(*os.File, int64) {}
