@@ -56,7 +56,9 @@ func timeReview(b *testing.B, n int) time.Duration {
 // BenchmarkRatioMillionEvents compares a million events with 100,000. The target is at most 12.
 func BenchmarkRatioMillionEvents(b *testing.B) {
 	for b.Loop() {
-		small, large := timeReview(b, 100_000), timeReview(b, 1_000_000)
+		// The small job is timed on both sides of the large one, since a machine's speed drifts.
+		before, large, after := timeReview(b, 100_000), timeReview(b, 1_000_000), timeReview(b, 100_000)
+		small := (before + after) / 2
 		b.ReportMetric(small.Seconds(), "s/100k")
 		b.ReportMetric(large.Seconds(), "s/1M")
 		b.ReportMetric(large.Seconds()/small.Seconds(), "ratio")

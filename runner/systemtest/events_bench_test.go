@@ -9,7 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
-	"syscall"
+	"strings"
 	"testing"
 	"time"
 )
@@ -23,14 +23,31 @@ func (s *site) measure(times int, program string, args ...string) (c cost) {
 	for range times {
 		start := time.Now()
 		p := s.start(program, args...)
+		peak := make(chan float64)
+		go func() { peak <- watchPeak(p.Process.Pid) }()
 		if p.wait() != 0 {
 			s.t.Fatalf("%s %q: %s", program, args, p.said())
 		}
 		all = append(all, time.Since(start).Seconds())
-		c.megabytes = max(c.megabytes, float64(p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6)
+		c.megabytes = max(c.megabytes, <-peak)
 	}
 	c.seconds = slices.Sorted(slices.Values(all))[times/2]
 	return c
+}
+
+// watchPeak follows a process to its end, and returns its peak memory in megabytes.
+// The kernel's own account at the end starts from the peak of this test's process.
+func watchPeak(pid int) (megabytes float64) {
+	for ; ; time.Sleep(5 * time.Millisecond) {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		_, peak, alive := strings.Cut(string(status), "VmHWM:")
+		if !alive {
+			return megabytes
+		}
+		var kibibytes float64
+		fmt.Sscan(peak, &kibibytes)
+		megabytes = kibibytes * 1024 / 1e6
+	}
 }
 
 // writeEvents writes tool calls of about 125 bytes each, and returns the size of their content.
