@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"example.com/hoplog/broker/gate"
 	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/broker/gateway"
@@ -39,7 +37,7 @@ rules: [{name: stock, action: tool, tools: [stock], decision: allow}]`))
 	if err != nil {
 		log.Fatal(err)
 	}
-	stock := func(context.Context, jsontext.Value) (any, error) { return 12, nil }
+	stock := func(context.Context, []byte) (any, error) { return 12, nil }
 	config := gate.Config{Policy: p}
 	job := runner.Job{Subject: "assistant", Rules: gate.Rules, Frozen: config.Frozen(), Out: filepath.Join(dir, "run.hoplog")}
 	_, err = recorder.Record(ctx, job, func(ctx context.Context, run *runner.Run) (err error) {

@@ -12,9 +12,9 @@ import (
 	"example.com/hoplog/broker/policy"
 )
 
-// A Tool runs in the broker's process, once the gate has allowed the call.
-// Its result, or the text of its error, is recorded and goes to the party.
-type Tool func(ctx context.Context, args jsontext.Value) (result any, err error)
+// A Tool runs in the broker's process, once the gate has allowed the call. It gets its
+// arguments as JSON. Its result, or the text of its error, is recorded and goes to the party.
+type Tool func(ctx context.Context, args []byte) (result any, err error)
 
 func toolError(w http.ResponseWriter, status int, message string) {
 	writeJSON(w, status, map[string]string{"error": message})

@@ -14,9 +14,9 @@ func TestAToolRunsOnlyIfAllowed(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `- {name: small, action: tool, tools: [pay], when: "args.cents <= 50", decision: allow}`+"\n", hello)
 	calls := 0
-	r.door.config.Tools = map[string]Tool{"pay": func(_ context.Context, args jsontext.Value) (any, error) {
+	r.door.config.Tools = map[string]Tool{"pay": func(_ context.Context, args []byte) (any, error) {
 		calls++
-		return map[string]any{"paid": args}, nil
+		return map[string]any{"paid": jsontext.Value(args)}, nil
 	}}
 	want(t, r.do("POST", r.url+"/tools/pay", `{"cents":50}`), `200 {"paid":{"cents":50}}`)
 	want(t, r.do("POST", r.url+"/tools/pay", `{"cents":51}`), `403 {"error":`)

@@ -71,7 +71,7 @@ func TestAnInterruptWithdrawsWhatWaitsAndLeavesABundle(t *testing.T) {
 	t.Parallel()
 	office := gatetest.New(t, "- {name: ask, action: tool, decision: ask}\n")
 	job := jobOf(office, steps("- tool: pay\n  args: {cents: 5}\n"))
-	job.Tools = map[string]gateway.Tool{"pay": func(context.Context, jsontext.Value) (any, error) {
+	job.Tools = map[string]gateway.Tool{"pay": func(context.Context, []byte) (any, error) {
 		t.Error("it was paid")
 		return nil, nil
 	}}
@@ -98,7 +98,7 @@ func TestAStepThatMissesWhatItExpectsEndsTheScript(t *testing.T) {
 		"- tool: echo\n  expect: more\n- tool: echo\n"))
 	var stderr strings.Builder
 	job.Command.Stderr = &stderr
-	job.Tools = map[string]gateway.Tool{"echo": func(_ context.Context, args jsontext.Value) (any, error) { return args, nil }}
+	job.Tools = map[string]gateway.Tool{"echo": func(_ context.Context, args []byte) (any, error) { return jsontext.Value(args), nil }}
 	_, result, err := agent.Record(t.Context(), office.Recorder, sandboxtest.Plain(t), job)
 	if err != nil || result.Status != 1 || result.Gated || !strings.Contains(stderr.String(), `steps.yaml:4: expected "more"`) {
 		t.Fatalf("got %+v, %v, %q", result, err, stderr.String())

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"example.com/hoplog/runner/graph"
-	"example.com/hoplog/runner/graph/graphtest"
+	"example.com/hoplog/runner/internal/graphtest"
 	"example.com/hoplog/sandbox/sandboxtest"
 	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/conformance"

@@ -6,8 +6,8 @@ import (
 
 	"example.com/hoplog/runner/agent/browser"
 	"example.com/hoplog/runner/agent/payments"
-	"example.com/hoplog/runner/agent/site"
 	"example.com/hoplog/runner/console/internal/errand"
+	"example.com/hoplog/runner/internal/site"
 )
 
 func init() {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"example.com/hoplog/runner/graph/graphtest"
+	"example.com/hoplog/runner/internal/graphtest"
 )
 
 func TestLongFalkorDB(t *testing.T) {

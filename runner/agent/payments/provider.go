@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/hoplog/broker/gateway"
 )
@@ -83,7 +82,7 @@ func (p *Provider) Total() (total Cents) {
 // Tools returns the tools bills and pay.
 func (p *Provider) Tools() map[string]gateway.Tool {
 	return map[string]gateway.Tool{
-		"bills": func(context.Context, jsontext.Value) (any, error) { return p.bills, nil },
+		"bills": func(context.Context, []byte) (any, error) { return p.bills, nil },
 		"pay":   p.pay,
 	}
 }
@@ -93,7 +92,7 @@ const maxCents = 1_000_000_000_00
 
 // pay takes the reference as an idempotency key. The policy's "once" holds for
 // one run; this also holds for a retry in the next.
-func (p *Provider) pay(_ context.Context, args jsontext.Value) (any, error) {
+func (p *Provider) pay(_ context.Context, args []byte) (any, error) {
 	var o order
 	switch err := json.Unmarshal(args, &o, json.RejectUnknownMembers(true)); {
 	case err != nil || o.Reference == "" || o.Payee == "":

@@ -24,7 +24,7 @@ import (
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/agent"
 	"example.com/hoplog/runner/agent/browser"
-	"example.com/hoplog/runner/agent/site"
+	"example.com/hoplog/runner/internal/site"
 	"example.com/hoplog/runner/study"
 	"example.com/hoplog/runner/study/figures"
 	"example.com/hoplog/sandbox"

@@ -8,8 +8,6 @@ import (
 	_ "embed"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"example.com/hoplog/broker/gateway"
 	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/runner/agent"
@@ -34,7 +32,7 @@ func Job(approver string) (agent.Job, error) {
 		return agent.Job{}, err
 	}
 	says := func(result string) gateway.Tool {
-		return func(context.Context, jsontext.Value) (any, error) { return result, nil }
+		return func(context.Context, []byte) (any, error) { return result, nil }
 	}
 	tools := map[string]gateway.Tool{
 		"read_report":    says("Third quarter: 14 incidents, all closed."),
