@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -91,10 +92,12 @@ func TestDocsNameOnlyPagesAndTestsThatExist(t *testing.T) {
 			defined[m[1]] = true
 		}
 	}
-	for path, text := range sources(t, ".md") {
-		for _, m := range regexp.MustCompile(`\]\(([\w./-]+)[#)]`).FindAllStringSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), m[1])); err != nil {
-				t.Errorf("%s links to %s, which is not there", path, m[1])
+	pages := sources(t, ".md")
+	for path, text := range pages {
+		for _, m := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(text, -1) {
+			target := filepath.Join(filepath.Dir(path), cmp.Or(m[1], filepath.Base(path)))
+			if _, err := os.Stat(target); err != nil || m[2] != "" && !hasHeading(pages[target], m[2]) {
+				t.Errorf("%s links to %s, which is not there", path, m[0][1:])
 			}
 		}
 		for _, name := range regexp.MustCompile(`\b(Test|Fuzz|Benchmark)[A-Z]\w+`).FindAllString(text, -1) {
@@ -103,4 +106,14 @@ func TestDocsNameOnlyPagesAndTestsThatExist(t *testing.T) {
 			}
 		}
 	}
+}
+
+func hasHeading(page, anchor string) bool {
+	for _, m := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(page, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(m[1]), "")
+		if strings.ReplaceAll(words, " ", "-") == anchor {
+			return true
+		}
+	}
+	return false
 }
