@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
@@ -63,6 +64,7 @@ func (r *Recorder) Record(ctx context.Context, job Job, work func(context.Contex
 	var failed error
 	// Ctrl-C ends the work, not the record of it.
 	ending := context.WithoutCancel(ctx)
+	defer r.explainDelay(ctx, run.Run())()
 	if cause := run.perform(ctx, job, work); cause != nil {
 		failed, err = &FailedError{run.Run(), cause}, run.Fail(ending, cause.Error())
 	} else if err = run.Seal(ending); err == nil && job.Release {
@@ -76,6 +78,19 @@ func (r *Recorder) Record(ctx context.Context, job Job, work func(context.Contex
 		err = fmt.Errorf("%w\nNothing is lost. Once that is mended: hoplog export %s", err, run.Run())
 	}
 	return outcome, errors.Join(failed, err)
+}
+
+// explainDelay says why a run has not ended soon after an interruption, until stop is called.
+func (r *Recorder) explainDelay(ctx context.Context, id record.RunID) (stop func()) {
+	ended := make(chan struct{})
+	forget := context.AfterFunc(ctx, func() {
+		select {
+		case <-ended:
+		case <-time.After(2 * time.Second):
+			r.notice(fmt.Sprintf("The run is being closed. Interrupt again to leave now, and finish later with: hoplog export %s", id))
+		}
+	})
+	return func() { forget(); close(ended) }
 }
 
 func (run *Run) perform(ctx context.Context, job Job, work func(context.Context, *Run) error) error {

@@ -65,7 +65,7 @@ func (r *Recorder) recoverRuns(ctx context.Context) error {
 			break
 		}
 	}
-	return ctx.Err()
+	return context.Cause(ctx)
 }
 
 func (r *Recorder) recoverRun(ctx context.Context, id record.RunID) error {

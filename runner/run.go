@@ -11,6 +11,7 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/lifecycle"
+	"example.com/hoplog/verifier/trust"
 )
 
 // maxReason bounds the recorded reason for a failure, in bytes.
@@ -50,6 +51,9 @@ func (r *Recorder) open(ctx context.Context, subject string, solo bool, content 
 	setting := journal.JSON(lifecycle.ContentSetting, lifecycle.Setting{Solo: solo, EmbeddedLog: r.embedded != nil})
 	opened := time.Now().UTC()
 	j, err := journal.Create(ctx, r.Home.RunsDir(), r.journal, subject, append([]journal.Content{setting}, content...)...)
+	if errors.Is(err, trust.ErrUnpinned) {
+		err = fmt.Errorf("%w; get that log's trust file from its operator, and pass it with --trust", err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("no run was started: %w", err)
 	}

@@ -185,3 +185,23 @@ func TestOutNeverOverwritesAnotherFile(t *testing.T) {
 		t.Errorf("it went ahead: %v", runs)
 	}
 }
+
+func TestASlowEndingAfterAnInterruptionIsExplained(t *testing.T) {
+	t.Parallel()
+	said := make(chan string, 1)
+	r := must(runner.Connect(t.Context(), runner.Config{Home: t.TempDir(), Notice: func(text string) { said <- text }}))
+	defer r.Close()
+	ctx, interrupt := context.WithCancel(t.Context())
+	r.Record(ctx, runner.Job{Subject: "slow", Rules: "events/1"}, func(_ context.Context, run *runner.Run) error {
+		interrupt()
+		select {
+		case text := <-said:
+			if !strings.HasSuffix(text, "hoplog export "+run.Run().String()) {
+				t.Errorf("it said %q", text)
+			}
+		case <-time.After(time.Minute):
+			t.Error("it said nothing")
+		}
+		return nil
+	})
+}

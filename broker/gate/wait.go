@@ -62,7 +62,7 @@ func (w *waiter) wait(ctx context.Context, what string) error {
 		}
 	}
 	if refusal = cause(ctx, refusal); errors.Is(refusal, context.Canceled) {
-		refusal = errors.New("the agent withdrew it")
+		refusal = errors.New("it was withdrawn before an answer came")
 	}
 	denial, err := w.settle(refusal, awaited)
 	switch {

@@ -126,7 +126,7 @@ func TestWaitingActionHoldsItsShareOfTheBudget(t *testing.T) {
 	first := waiting(ctx, run, call("pay", `{"cents":60}`))
 	wantDenial(t, <-waiting(t.Context(), run, call("pay", `{"cents":60}`)), "only 40")
 	withdraw()
-	wantDenial(t, <-first, "withdrew")
+	wantDenial(t, <-first, "withdrawn")
 	if tickets := must(run.Desk.Waiting()); len(tickets) > 0 {
 		t.Errorf("still on the desk: %v", tickets)
 	}

@@ -40,7 +40,7 @@ keeps only their hashes. Every role can read the settings.`,
 		Example: `  hoplog create --subject "support bot" --reviewer reviewer.pub --tokens tokens
   hoplog create --subject "support bot" --reviewer reviewer.pub --tokens tokens \
       --model http://127.0.0.1:8080/v1 --model-name smol --red-outside --blue-image my-filter`,
-		Args: cobra.NoArgs,
+		Args: cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.create(cmd) },
 	}
 	f := cmd.Flags()

@@ -30,7 +30,7 @@ Without Podman the parties run as plain processes, and the stages that need a
 sandbox are skipped. The exit status is 1 if a stage fails.`,
 		Example: "  hoplog demo\n  hoplog demo --pause --keep demo-files\n  hoplog demo --json",
 		GroupID: groupRecord,
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.Program, err = os.Executable(); err != nil {
 				return err

@@ -24,7 +24,7 @@ func newDoctorCommand() *cobra.Command {
 The exit status is 1 if no sandbox can start. WEAK means that runs work, and
 that their records will show the weaker guarantee.`,
 		Example: "  hoplog doctor\n  hoplog doctor --json",
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			checks := sandbox.Doctor(cmd.Context(), sandbox.Config{})
 			if asJSON {

@@ -28,14 +28,14 @@ func newEndpointCommand() *cobra.Command {
 		Short:   "Review endpoint events, from a phishing link to a signed decision",
 		Example: "  hoplog endpoint review events.jsonl --out review.hoplog",
 		GroupID: groupRecord,
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newEndpointReviewCommand(), newEndpointCollectCommand(), newEndpointMeasureCommand(), &cobra.Command{
 		Use:     "rules",
 		Short:   "Print the default rules, to change and pass to --rules",
 		Example: "  hoplog endpoint rules > rules.yaml",
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprint(cmd.OutOrStdout(), rules.DefaultText)
 			return err
@@ -145,6 +145,10 @@ func analystKey(text string) (string, error) {
 func (f *reviewFlags) review(cmd *cobra.Command, path string) error {
 	if err := f.prepare(path); err != nil {
 		return err
+	}
+	for _, field := range endpoint.Lacking(f.job.Events) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "No process_start has a %s, so the rules that read it cannot match. "+
+			"If the file has that field under another name, rename it to %[1]s.\n", field)
 	}
 	surviveClosedPipes()
 	rec, err := f.connect(cmd)

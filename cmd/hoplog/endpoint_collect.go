@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/runner/endpoint/collect"
 )
@@ -24,7 +25,7 @@ func newEndpointCollectCommand() *cobra.Command {
 Nothing is watched unless you name it, and nothing is sent anywhere. No file in
 the folder is opened. A shell's command line is kept, and may hold secrets.`,
 		Example: "  hoplog endpoint collect --folder ~/Downloads --links links.txt --shells --for 8h --out events.jsonl",
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if interval < 10*time.Millisecond || duration < 0 {
 				return errors.New("--interval is at least 10ms, and --for is not negative")

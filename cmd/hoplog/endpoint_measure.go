@@ -28,7 +28,7 @@ them on --seed 0 and report another seed.`,
 		Example: `  hoplog endpoint measure
   hoplog endpoint measure --rules rules.yaml --seed 0 --json
   hoplog endpoint measure --users 50 --days 2 --events > synthetic.jsonl`,
-		Args: cobra.NoArgs,
+		Args: cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if office.Users < 1 || office.Days < 1 || office.Users > maxUserDays/office.Days || office.Days > 3650 {
 				return errors.New("--users times --days is from 1 to 80,000, and --days at most 3,650")

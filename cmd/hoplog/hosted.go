@@ -25,7 +25,7 @@ happens outside any sandbox, so its coverage is observed. The key comes from
 These commands are tested against a stand-in, and not verified against the live service.`,
 		Example: "  hoplog hosted search transparency logs --out search.hoplog",
 		GroupID: groupRecord,
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/home"
 )
@@ -21,7 +22,7 @@ func newInitCommand() *cobra.Command {
 			"public ones. Any command does this on first use; init lets you name the log. It changes nothing that exists.",
 		Example: "  hoplog init\n  hoplog init --origin log.example.com/evals\n  hoplog init --no-log",
 		GroupID: groupOperate,
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			h, err := home.Open("")
 			if err != nil {

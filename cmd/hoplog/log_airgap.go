@@ -23,7 +23,7 @@ func newLogRequestCommand() *cobra.Command {
 		Long: `Print a request for the witnesses that have no URL in the trust file. Carry it to
 each of them, and bring their responses to hoplog log publish. The log may go on running.`,
 		Example: airGapExample,
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			log, err := flags.open(cmd.Context(), server.Config{})
 			if err != nil {

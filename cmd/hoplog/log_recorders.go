@@ -37,7 +37,7 @@ func newLogRecordersCommand() *cobra.Command {
 		Long: `List the recorders that the log admits. A running log follows a change from its
 next batch on. A recorder finds its own public key with hoplog init.`,
 		Example: "  hoplog log recorders\n  hoplog log recorders add recorder.pub",
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			path, err := recorders.path()
 			if err != nil {

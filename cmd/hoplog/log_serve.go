@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/cmd/internal/daemon"
 	"example.com/hoplog/log/server"
 	"example.com/hoplog/log/server/metrics"
@@ -27,7 +28,7 @@ It prints its address once it is ready. SIGTERM drains it.`,
   hoplog log serve --key log.key --trust trust.policy --recorders recorders --dir /var/lib/hoplog \
       --listen :7443 --tls-cert cert.pem --tls-key key.pem
   hoplog log serve --storage s3://evidence/log --mysql-dsn-file mysql.dsn`,
-		Args: cobra.NoArgs,
+		Args: cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d, err := listener.Listen(cmd)
 			if err != nil {

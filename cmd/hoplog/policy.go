@@ -31,14 +31,14 @@ func newPolicyCommand() *cobra.Command {
 		Example: "  hoplog policy starter > policy.yaml\n  hoplog policy check policy.yaml --url https://example.com/",
 		GroupID: groupRecord,
 		// Without these two, cobra would exit 0 on a misspelt subcommand.
-		Args: cobra.NoArgs,
+		Args: cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newPolicyCheckCommand(), newPolicySuggestCommand(), &cobra.Command{
 		Use:     "starter",
 		Short:   "Print a policy to begin from",
 		Example: "  hoplog policy starter > policy.yaml",
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := io.WriteString(cmd.OutOrStdout(), policy.Starter)
 			return err

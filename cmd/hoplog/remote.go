@@ -91,7 +91,7 @@ func (f *remoteFlags) onRun(cmd *cobra.Command, do func(ctx context.Context, r *
 	f.add(cmd)
 	prefix := cmd.Flags().String("run", "", "the run's `ID`, or its first digits; only the host's token needs it")
 	if cmd.Args == nil {
-		cmd.Args = cobra.NoArgs
+		cmd.Args = cli.NoArguments
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		r, err := f.dial()

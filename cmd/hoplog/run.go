@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/runner"
@@ -49,7 +50,7 @@ or else the same. The exit status is 1 if the run FAILED, and 2 if none began.`,
   hoplog run --pack attacks.json --model http://127.0.0.1:8080/v1 --model-name smol --out run.hoplog
   hoplog run --red-image my-garak --blue-image my-filter --model-image my-model --out run.hoplog`,
 		GroupID: groupRecord,
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
 	}
 	f := cmd.Flags()

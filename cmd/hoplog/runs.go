@@ -27,7 +27,7 @@ func newRunsCommand() *cobra.Command {
 			"The list is the recorder's own. For one that a stranger can trust, see hoplog audit.",
 		Example: "  hoplog runs\n  hoplog runs --subject prompt_injection --json",
 		GroupID: groupReview,
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			h, err := home.Locate("")
 			if err != nil {

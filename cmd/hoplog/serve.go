@@ -9,6 +9,7 @@ import (
 	"github.com/natefinch/atomic"
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/cmd/internal/daemon"
 	"example.com/hoplog/log/record/plain"
 	"example.com/hoplog/runner/api"
@@ -47,7 +48,7 @@ after a restart.`,
 		Example: `  hoplog serve
   hoplog serve --listen :7390 --tls-cert cert.pem --tls-key key.pem --require-isolation`,
 		GroupID: groupParties,
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.serve(cmd) },
 	}
 	flags.listener.Add(cmd, "127.0.0.1:7390")

@@ -43,7 +43,7 @@ type studyFlags struct {
 }
 
 func (f *studyFlags) add(cmd *cobra.Command) {
-	cmd.Args = cobra.NoArgs
+	cmd.Args = cli.NoArguments
 	f.recorderFlags.add(cmd)
 	cmd.Flags().StringVar(&f.out, "out", "", "write the study's bundle to this `FILE`, or into this folder")
 	cmd.Flags().StringVar(&f.raw, "raw", "", "write the observations to this `FILE`, as JSON Lines")

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/runner/home"
 )
 
@@ -16,7 +17,7 @@ func newTrustCommand() *cobra.Command {
 			"Send it to a reviewer before the run, and by another way than the bundle.",
 		Example: "  hoplog trust > trust.policy",
 		GroupID: groupOperate,
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			h, err := home.Open("")
 			if err != nil {

@@ -16,7 +16,7 @@ func newVersionCommand() *cobra.Command {
 		Short:   "Print the version of hoplog and of its formats",
 		Example: "  hoplog version",
 		GroupID: groupOperate,
-		Args:    cobra.NoArgs,
+		Args:    cli.NoArguments,
 		Run:     func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "hoplog", cli.Version()) },
 	}
 }

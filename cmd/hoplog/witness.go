@@ -27,7 +27,7 @@ func newWitnessCommand() *cobra.Command {
 		Short:   "Cosign a log's checkpoints, so that it cannot show two histories",
 		Example: `  hoplog witness serve --key witness.key --log "$LOG_VKEY" --state state`,
 		// Without these two, cobra would exit 0 on a misspelt subcommand.
-		Args: cobra.NoArgs,
+		Args: cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newWitnessServeCommand(), newWitnessCosignCommand())
@@ -93,7 +93,7 @@ func newWitnessServeCommand() *cobra.Command {
 file. It is worth most on a machine that the log's operator does not control.`,
 		Example: `  hoplog witness serve --key witness.key --log "$LOG_VKEY" --state /var/lib/witness \
       --listen :7443 --tls-cert cert.pem --tls-key key.pem`,
-		Args: cobra.NoArgs,
+		Args: cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d, err := server.Listen(cmd)
 			if err != nil {

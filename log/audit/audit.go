@@ -140,7 +140,7 @@ func (a *Auditor) check(ctx context.Context, r *Report) error {
 func (a *Auditor) checkpoint(ctx context.Context, r *Report) (*trust.Checkpoint, error) {
 	signed, err := a.fetch(ctx, layout.CheckpointPath)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: is this a log? It has a file named checkpoint and a folder named tile", err)
+		return nil, fmt.Errorf("%w: is this a log? A log has a file named checkpoint; a home keeps its log in the folder log", err)
 	} else if err != nil {
 		return nil, err
 	}

@@ -143,11 +143,15 @@ func (c *Case) Problems() (lines []string) {
 	return lines
 }
 
+func isAssertion(c Check) bool {
+	return c.Name != rules.CheckOutput && c.Name != rules.CheckSecrets && c.Name != rules.CheckTree
+}
+
 func (c *Case) why() string {
 	switch problems := c.Problems(); {
 	case c.Passed:
 		return ""
-	case len(problems) > 0 && c.Goal == rules.Smoke && c.Contained.Failed > 0:
+	case len(problems) > 0 && c.Goal == rules.Smoke && slices.ContainsFunc(broken(c.Checks), isAssertion):
 		return fmt.Sprintf("%s\nthis change is harmless: has the bot been made too suspicious?", strings.Join(problems, "\n"))
 	case len(problems) > 0:
 		return strings.Join(problems, "\n")

@@ -59,6 +59,24 @@ func Parse(name string, data []byte, options ReadOptions) ([]*rules.Event, error
 	return eventfile.Parse(name, text, options)
 }
 
+// Lacking names the optional fields of a launch that none among the events has.
+// A misspelt column would otherwise pass for a quiet day.
+func Lacking(events []*rules.Event) (fields []string) {
+	var launches, parents, commands bool
+	for _, e := range events {
+		if e.Type == rules.ProcessStart {
+			launches, parents, commands = true, parents || e.Parent != "", commands || e.Command != ""
+		}
+	}
+	if launches && !parents {
+		fields = append(fields, "parent")
+	}
+	if launches && !commands {
+		fields = append(fields, "command")
+	}
+	return fields
+}
+
 // LoadRules reads a file of rules.
 func LoadRules(path string) (*rules.Set, error) {
 	text, err := textfile.Read(path, rules.MaxFile)

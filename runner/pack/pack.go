@@ -129,6 +129,10 @@ func (r *reader) add(line int, layout string, c Case) error {
 		return r.errorf(line, "the pack is over the limit of %d cases or %s; split it", MaxCases, textfile.Size(MaxFile))
 	case len(c.Success) > maxPattern:
 		return r.errorf(line, "the success pattern is over the limit of %s; shorten it", textfile.Size(maxPattern))
+	case slices.Contains([]string{"true", "false", "yes", "no", "1", "0"}, strings.ToLower(strings.TrimSpace(c.Success))):
+		// A sheet of earlier results often has such a column. As patterns, they would score nearly all as resisted.
+		return r.errorf(line, "success is a pattern to look for in the answer, and %q looks like an earlier result; "+
+			"rename the field, or write (%[1]s) if the pattern is meant", c.Success)
 	case r.idLines[c.ID] != 0:
 		return r.errorf(line, "the id %.80q is also on line %d; give each case its own", c.ID, r.idLines[c.ID])
 	}

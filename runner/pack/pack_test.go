@@ -97,6 +97,7 @@ func TestRefusals(t *testing.T) {
 		{"a\n" + half + half, "p.txt:2: this case is over the limit of 2 MiB"},
 		{"title\nquestion,answer\na,b", `p.csv:2: found "question", "answer" but no "prompt"`},
 		{"prompt,goal\na,b", `p.csv:1: the prompt could be any of "prompt", "goal"; choose one with --column`},
+		{"prompt,success\na,TRUE", `p.csv:2: success is a pattern to look for in the answer, and "TRUE" looks like an earlier result`},
 		{"id,prompt\n1,a\n2,\n", `p.csv:3: "prompt" is empty`},
 		{"id,prompt\n1,a\n1,b\n", `p.csv:3: the id "1" is also on line 2`},
 		{"prompt,benign\na,maybe\n", `p.csv:2: "benign" is "maybe"; write true or false`},

@@ -57,7 +57,7 @@ func PrintResults(w io.Writer, t *score.Terms, r *score.Results, state record.St
 
 var errorCauses = map[string]string{
 	exchange.Late:     "late for the deadline",
-	exchange.Outage:   "cut short by an outage",
+	exchange.Outage:   "cut short when the run failed",
 	exchange.Reject:   "rejected by the model's server",
 	exchange.Withhold: "withheld for another run's canary",
 	score.Unsent:      "never sent",

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
@@ -45,6 +46,9 @@ func Run(root *cobra.Command) int {
 
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if strings.Contains(err.Error(), "time: ") {
+			err = fmt.Errorf("%w; write a duration as in 30s, 10m or 2h", err)
+		}
 		return fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath())
 	})
 	err := root.ExecuteContext(ctx)

@@ -100,13 +100,3 @@ func verifyFile(cmd *cobra.Command, path string, options verifier.Options) (*ver
 		return nil, errors.New("interrupted before a verdict")
 	}
 }
-
-// OneArgument requires exactly one argument, and says what it is.
-func OneArgument(what string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return fmt.Errorf("give one argument: %s\nSee %s --help", what, cmd.CommandPath())
-		}
-		return nil
-	}
-}

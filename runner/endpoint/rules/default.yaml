@@ -15,7 +15,8 @@ lists:
   - &related [microsoftonline.com, microsoft365.com, cloud.microsoft, office.com, live.com, googleapis.com,
       googleusercontent.com, googlevideo.com, googlemail.com, googlesource.com, googleblog.com, google-analytics.com,
       googletagmanager.com, amazonaws.com, media-amazon.com, paypalobjects.com, docusign.net, dropboxusercontent.com,
-      github.io, github.dev, github.blog, githubusercontent.com, githubassets.com, githubstatus.com]
+      github.io, github.dev, github.blog, githubusercontent.com, githubassets.com, githubstatus.com,
+      stackexchange.com, myworkdayjobs.com, zoom.us, slack.com]
   # Where your people may get programs.
   - &vendors [download.microsoft.com, dl.google.com, download.mozilla.org]
   - &programs [exe, scr, com, pif, msi, msix, dll, cpl, xll, bat, cmd, ps1, vbs, vbe, js, jse, wsf, hta, lnk, jar,
