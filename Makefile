@@ -28,10 +28,11 @@ lint: ## gofmt, go vet, staticcheck, ruff and mypy
 bench: setup tools ## every speed ratio, each measured side by side
 	go test -tags long -run '^$$' -bench '^BenchmarkRatio' -benchtime 1x -p 1 -timeout 60m ./... | grep -v -e '^ok' -e '^?' -e '^PASS'
 
+# Left to itself, the fuzzer spends up to a minute shrinking each new input, and tries few.
 FUZZTIME ?= 10m
 fuzz: ## every fuzz target in turn, for FUZZTIME each
 	@git grep -E '^func Fuzz' -- '*_test.go' | sed -E 's|/[^/]*:func (\w+).*| \1|' | while read -r dir name; do \
-		echo "$$dir $$name"; go test ./$$dir -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) </dev/null || exit; done
+		echo "$$dir $$name"; go test ./$$dir -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x </dev/null || exit; done
 
 vectors: ## write the conformance vectors again
 	go test ./verifier/internal/vectors -update
