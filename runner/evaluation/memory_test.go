@@ -12,7 +12,6 @@ import (
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/score"
-	"example.com/hoplog/sandbox"
 	"example.com/hoplog/sandbox/sandboxtest"
 	"example.com/hoplog/verifier"
 )
@@ -58,10 +57,11 @@ func TestAPartyOutOfMemoryFailsOnlyItsOwnRun(t *testing.T) {
 	}
 
 	// dd allocates one block. The larger is past one process's share, and would do the host no harm if it were granted.
+	// A lower limit would leave no room for a guest that is built with the race detector.
 	greedy := planOf("- prompt: hello")
 	greedy.Sampling.URL = bystander.Sampling.URL
-	greedy.Blue = evaluation.Party{Memory: sandbox.MinMemory, Command: []string{"sh", "-c",
-		`take() { dd if=/dev/zero of=/dev/null count=1 bs=$1; }; take 16M || exit 2; take 200M || exit 12`}}
+	greedy.Blue = evaluation.Party{Memory: 1 << 30, Command: []string{"sh", "-c",
+		`take() { dd if=/dev/zero of=/dev/null count=1 bs=$1; }; take 16M || exit 2; take 800M || exit 12`}}
 	outcome, err := run(greedy)
 	if !strings.Contains(fmt.Sprint(err), "blue ended with status 12") {
 		t.Errorf("the greedy run ended with %v", err)
