@@ -21,9 +21,10 @@ type room struct{ end, size int64 }
 // write puts frames on disk. Only one goroutine at a time may call it.
 func (r *room) write(file *os.File, frames []byte) error {
 	if r.end += int64(len(frames)); r.end > r.size {
-		r.size = r.end + min(r.end, maxAhead)
+		size := r.end + min(r.end, maxAhead)
 		// This only saves time. If the disk is full, the write says so.
-		allocate(file, r.size)
+		allocate(file, r.size, size)
+		r.size = size
 	}
 	if _, err := file.Write(frames); err != nil {
 		return err

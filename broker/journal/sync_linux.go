@@ -15,9 +15,5 @@ func datasync(f *os.File) error {
 	}
 }
 
-// allocate extends a file with zeros to the given size, if it can.
-func allocate(f *os.File, size int64) {
-	if info, err := f.Stat(); err == nil && info.Size() < size {
-		unix.Fallocate(int(f.Fd()), 0, info.Size(), size-info.Size())
-	}
-}
+// allocate extends a file with zeros from one size to another, if it can.
+func allocate(f *os.File, from, to int64) { unix.Fallocate(int(f.Fd()), 0, from, to-from) }

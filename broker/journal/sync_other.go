@@ -6,4 +6,4 @@ import "os"
 
 func datasync(f *os.File) error { return f.Sync() }
 
-func allocate(*os.File, int64) {}
+func allocate(*os.File, int64, int64) {}

@@ -8,12 +8,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"example.com/hoplog/log/record/plain"
 )
@@ -46,7 +46,7 @@ func Run(root *cobra.Command) int {
 
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		if strings.Contains(err.Error(), "time: ") {
+		if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok && bad.GetFlag().Value.Type() == "duration" {
 			err = fmt.Errorf("%w; write a duration as in 30s, 10m or 2h", err)
 		}
 		return fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath())

@@ -34,7 +34,7 @@ Checks: ` + strings.Join(verifier.CheckNames(), " "),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			// An unset shell variable must not switch a demand off.
 			for _, name := range []string{"run-id", "subject", "expect-state", "expect-head", "since", "require"} {
-				if flag := cmd.Flag(name); flag.Changed && (flag.Value.String() == "" || name == "require" && len(options.Require) == 0) {
+				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == flag.DefValue {
 					return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
 				}
 			}
