@@ -41,7 +41,7 @@ reference: ## write docs/commands.md again
 	go test ./cmd/hoplog -run TestCommandReference -update-reference
 
 figures: ## recompute the figures in docs/studies.md from docs/data
-	go test ./runner/study -run '^TestPublishedFigures$$' -update
+	go test ./cmd/internal/study -run '^TestPublishedFigures$$' -update
 
 dist: ## reproducible archives with checksums, in dist/
 	@bash deploy/dist.sh

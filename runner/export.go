@@ -10,9 +10,8 @@ import (
 
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/lifecycle"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/verifier/bundle"
-	"example.com/hoplog/verifier/trust"
 )
 
 // ExportOptions choose what a bundle discloses. The zero value discloses all
@@ -97,16 +96,16 @@ func (r *Recorder) shippedRun(ctx context.Context, id record.RunID) (Summary, ui
 		return summary, 0, fmt.Errorf("run %s: %w", id, err)
 	}
 	shipped, size := journal.Shipped(dir)
-	if lifecycle.Ended(summary.State) && shipped >= summary.Hops {
+	if record.Ended(summary.State) && shipped >= summary.Hops {
 		return summary, size, nil
 	}
-	if !lifecycle.Ended(summary.State) && journal.Live(dir) {
+	if !record.Ended(summary.State) && journal.Live(dir) {
 		return summary, 0, &StateError{"export", summary.State}
 	}
 	if err := r.recoverRun(ctx, id); err != nil {
 		return summary, 0, err
 	}
-	if summary, err = Summarize(r.Home, id); err == nil && !lifecycle.Ended(summary.State) {
+	if summary, err = Summarize(r.Home, id); err == nil && !record.Ended(summary.State) {
 		err = &StateError{"export", summary.State}
 	}
 	_, size = journal.Shipped(dir)
@@ -160,6 +159,6 @@ func (o *ExportOptions) read(dir string, count uint64, visit func(*record.Hop) e
 }
 
 func structural(hop *record.Hop, name string) bool {
-	return hop.Body.Kind == record.KindOpen && name == lifecycle.ContentSetting ||
-		hop.Body.Kind == record.KindFreeze && name == lifecycle.ContentRules
+	return hop.Body.Kind == record.KindOpen && name == record.ContentSetting ||
+		hop.Body.Kind == record.KindFreeze && name == record.ContentRules
 }

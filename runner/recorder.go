@@ -17,8 +17,8 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/server"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner/home"
-	"example.com/hoplog/verifier/trust"
 )
 
 // closeWait bounds the embedded log's last attempt to publish.

@@ -10,7 +10,6 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/home"
-	"example.com/hoplog/runner/lifecycle"
 )
 
 const crashReason = "the recorder stopped before the run ended; any action with no recorded result has an unknown outcome"
@@ -27,7 +26,7 @@ func Abandoned(h *home.Home) ([]record.RunID, error) {
 		}
 		summary, err := Summarize(h, id)
 		shipped, _ := journal.Shipped(dir)
-		waiting := err == nil && shipped == summary.Hops && !summary.orphaned() && !lifecycle.Ended(summary.State)
+		waiting := err == nil && shipped == summary.Hops && !summary.orphaned() && !record.Ended(summary.State)
 		if !waiting && !neverBegan(err) {
 			abandoned = append(abandoned, id)
 		}
@@ -38,7 +37,7 @@ func Abandoned(h *home.Home) ([]record.RunID, error) {
 // orphaned reports whether an unlocked run can never go on. Its sandboxes are
 // gone if it was RUNNING, and nobody else has a part in a one-person run.
 func (s *Summary) orphaned() bool {
-	return s.State == record.Running || s.Solo && !lifecycle.Ended(s.State)
+	return s.State == record.Running || s.Solo && !record.Ended(s.State)
 }
 
 // recoverRuns reports a run that it cannot settle, and goes on: one damaged
@@ -80,7 +79,7 @@ func (r *Recorder) recoverRun(ctx context.Context, id record.RunID) error {
 			return err
 		}
 		r.notice(fmt.Sprintf("Run %s was interrupted, and is now FAILED. For its bundle: hoplog export %[1]s", id))
-	case lifecycle.Ended(summary.State):
+	case record.Ended(summary.State):
 		return run.settleEnding(ctx)
 	}
 	return nil

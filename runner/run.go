@@ -10,8 +10,7 @@ import (
 
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/lifecycle"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // maxReason bounds the recorded reason for a failure, in bytes.
@@ -48,7 +47,7 @@ func (r *Recorder) Open(ctx context.Context, subject string, content ...journal.
 }
 
 func (r *Recorder) open(ctx context.Context, subject string, solo bool, content []journal.Content) (*Run, error) {
-	setting := journal.JSON(lifecycle.ContentSetting, lifecycle.Setting{Solo: solo, EmbeddedLog: r.embedded != nil})
+	setting := journal.JSON(record.ContentSetting, record.Setting{Solo: solo, EmbeddedLog: r.embedded != nil})
 	opened := time.Now().UTC()
 	j, err := journal.Create(ctx, r.Home.RunsDir(), r.journal, subject, append([]journal.Content{setting}, content...)...)
 	if errors.Is(err, trust.ErrUnpinned) {
@@ -89,7 +88,7 @@ func (run *Run) move(step string, hop *record.Hop, to record.State, write func()
 	if run.summary.State == to {
 		return nil
 	}
-	if _, err := lifecycle.Next(run.summary.State, hop); err != nil {
+	if _, err := record.NextState(run.summary.State, hop); err != nil {
 		return &StateError{step, run.summary.State}
 	}
 	if err := write(); err != nil {
@@ -105,7 +104,7 @@ func shape(class record.Class, kind string, ending record.State) *record.Hop {
 
 // Freeze fixes the rules and all that they need, and waits until a checkpoint holds them.
 func (run *Run) Freeze(ctx context.Context, rules string, content ...journal.Content) error {
-	content = append([]journal.Content{journal.Bytes(lifecycle.ContentRules, []byte(rules))}, content...)
+	content = append([]journal.Content{journal.Bytes(record.ContentRules, []byte(rules))}, content...)
 	err := run.move("freeze", shape(record.ClassHop, record.KindFreeze, ""), record.Frozen, func() error {
 		_, err := run.Append(journal.Hop{From: "operator", To: "recorder", Kind: record.KindFreeze, Content: content})
 		if err == nil {
@@ -140,7 +139,7 @@ func (run *Run) Seal(ctx context.Context, content ...journal.Content) error {
 func (run *Run) Fail(ctx context.Context, reason string) error {
 	reason = strings.ToValidUTF8(reason[:min(len(reason), maxReason)], "?")
 	err := run.move("fail", shape(record.ClassTerminal, record.KindTerminal, record.Failed), record.Failed, func() error {
-		return run.Journal.Fail(journal.Bytes(lifecycle.ContentReason, []byte(reason)))
+		return run.Journal.Fail(journal.Bytes(record.ContentReason, []byte(reason)))
 	})
 	if err != nil {
 		return err

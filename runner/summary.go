@@ -16,7 +16,6 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/home"
-	"example.com/hoplog/runner/lifecycle"
 )
 
 // summaryName is a cache in the folder of each run that has ended and is wholly
@@ -40,18 +39,18 @@ type Summary struct {
 }
 
 func (s *Summary) add(hop *record.Hop) (err error) {
-	if s.State, err = lifecycle.Next(s.State, hop); err != nil {
+	if s.State, err = record.NextState(s.State, hop); err != nil {
 		return err
 	}
 	s.Hops++
 	switch hop.Body.Kind {
 	case record.KindOpen:
-		var setting lifecycle.Setting
-		err = hop.Decode(lifecycle.ContentSetting, &setting)
+		var setting record.Setting
+		err = hop.Decode(record.ContentSetting, &setting)
 		s.Run, s.Subject, s.Opened, s.Solo = hop.Leaf.Run, hop.Leaf.Subject, hop.Body.Time, setting.Solo
 	case record.KindFreeze:
 		var rules []byte
-		rules, err = hop.Content(lifecycle.ContentRules)
+		rules, err = hop.Content(record.ContentRules)
 		s.Rules = string(rules)
 	}
 	return err

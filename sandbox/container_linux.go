@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hoplog/sandbox/findings"
 	"example.com/hoplog/sandbox/internal/keeper"
 	"example.com/hoplog/sandbox/internal/podman"
 	"example.com/hoplog/sandbox/internal/probe"
 	"example.com/hoplog/sandbox/internal/wire"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // sharedDir is the only part of a container's folder that the container sees.
@@ -64,8 +64,8 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 		return err
 	}
 
-	s.findings = findings.Report{
-		Version: findings.Version, Kind: findings.KindPodman,
+	s.findings = isolation.Report{
+		Version: isolation.Version, Kind: isolation.KindPodman,
 		Image: cmp.Or(s.spec.Image, podman.EmptyName), ImageDigest: "sha256:" + image.ID,
 		HostSystem: s.spec.HostSystem, WorkDir: s.spec.WorkDir, Asked: s.spec.Limits.asked(), Inside: inside,
 	}
@@ -74,8 +74,8 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 	}
 	// Where the host hides other users' processes, the findings say that this is lacking.
 	s.findings.Host, _ = probe.Host(s.control.UnixConn)
-	if isolation := findings.Judge(s.findings).Isolation; isolation.Status == findings.Broken {
-		return fmt.Errorf("it was not isolated, so nothing was run: it %s", strings.Join(isolation.Reasons, "; it "))
+	if isolated := isolation.Judge(s.findings).Isolation; isolated.Status == isolation.Broken {
+		return fmt.Errorf("it was not isolated, so nothing was run: it %s", strings.Join(isolated.Reasons, "; it "))
 	}
 	return nil
 }

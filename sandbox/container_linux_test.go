@@ -14,18 +14,18 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/hoplog/sandbox"
-	"example.com/hoplog/sandbox/findings"
 	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/sandbox/internal/podman"
 	"example.com/hoplog/sandbox/sandboxtest"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
-func init() {
+var limitWorkloads = guest.Workloads{
 	// greedy asks for memory and never touches it, so nothing is at stake if it gets it.
-	guest.Register("greedy", func(context.Context, guest.Env) error {
+	"greedy": func(context.Context, guest.Env) error {
 		_, err := unix.Mmap(-1, 0, 2<<30, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 		return err
-	})
+	},
 }
 
 func TestWeakenedProfileIsMeasuredAndRefused(t *testing.T) {
@@ -52,7 +52,7 @@ func TestWeakenedProfileIsMeasuredAndRefused(t *testing.T) {
 func TestDroppedLimitsAreRecorded(t *testing.T) {
 	t.Parallel()
 	engine := sandboxtest.Podman(t)
-	start := func() findings.Report {
+	start := func() isolation.Report {
 		s, err := engine.Start(patient(t), sandbox.Spec{Name: "party", Workload: "idle"})
 		check(t, err)
 		return s.Findings()
@@ -60,10 +60,10 @@ func TestDroppedLimitsAreRecorded(t *testing.T) {
 	full := start()
 	engine.Alter(func(c *podman.Container) { c.Resources = nil })
 	dropped := start()
-	if got := findings.Judge(full).Limits; len(podman.Controllers()) == 3 && got.Status != findings.Held {
+	if got := isolation.Judge(full).Limits; len(podman.Controllers()) == 3 && got.Status != isolation.Held {
 		t.Errorf("with every controller, limits are %v", got)
 	}
-	if got := findings.Judge(dropped).Limits; got.Status != findings.Weaker {
+	if got := isolation.Judge(dropped).Limits; got.Status != isolation.Weaker {
 		t.Errorf("with no cgroup limits, limits are %v", got)
 	}
 	if full.Host.UID == dropped.Host.UID {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hoplog/sandbox/findings"
 	"example.com/hoplog/sandbox/guest"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // The statuses of a Check.
@@ -35,11 +35,6 @@ func firstFault(checks []Check) error {
 	return nil
 }
 
-// idle is the workload of a sandbox that is only measured.
-const idle = "idle"
-
-func init() { guest.Register(idle, func(context.Context, guest.Env) error { return nil }) }
-
 // Doctor checks every prerequisite. If none is missing it starts a sandbox,
 // and says what was measured there.
 func Doctor(ctx context.Context, config Config) []Check {
@@ -55,14 +50,14 @@ func Doctor(ctx context.Context, config Config) []Check {
 	}
 	checks = append(checks, Check{Name: "sandbox", Status: OK,
 		Detail: fmt.Sprintf("one started, ran and was removed in %.1f s", time.Since(began).Seconds())})
-	add := func(name string, f findings.Finding, held, fix string) {
-		if f.Status == findings.Held {
+	add := func(name string, f isolation.Finding, held, fix string) {
+		if f.Status == isolation.Held {
 			checks = append(checks, Check{name, OK, held, ""})
 		} else {
 			checks = append(checks, Check{name, Weak, "it " + strings.Join(f.Reasons, "; it "), fix})
 		}
 	}
-	judgement := findings.Judge(report)
+	judgement := isolation.Judge(report)
 	add("isolation", judgement.Isolation, "no network, read-only root, no capabilities, a user id of its own",
 		"mount /proc without hidepid, and leave seccomp on in containers.conf")
 	add("limits", judgement.Limits, "memory, processes, CPU and /tmp are bounded",
@@ -70,18 +65,18 @@ func Doctor(ctx context.Context, config Config) []Check {
 	return checks
 }
 
-func trial(ctx context.Context, config Config) (findings.Report, error) {
+func trial(ctx context.Context, config Config) (isolation.Report, error) {
 	engine, err := Open(ctx, config)
 	if err != nil {
-		return findings.Report{}, err
+		return isolation.Report{}, err
 	}
 	defer engine.Close()
-	s, err := engine.Start(ctx, Spec{Name: "doctor", Workload: idle})
+	s, err := engine.Start(ctx, Spec{Name: "doctor", Workload: guest.Idle})
 	if err != nil {
-		return findings.Report{}, err
+		return isolation.Report{}, err
 	}
 	if err := s.Run(); err != nil {
-		return findings.Report{}, err
+		return isolation.Report{}, err
 	}
 	return s.Findings(), errors.Join(s.Wait(ctx), engine.Close())
 }

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"example.com/hoplog/sandbox/internal/socket"
 	"example.com/hoplog/sandbox/internal/wire"
 )
 
@@ -34,7 +33,7 @@ type door struct {
 // whoever reaches the socket is that party.
 func (s *Sandbox) openDoor(dir string) error {
 	path := filepath.Join(dir, wire.DoorFile)
-	l, err := socket.Listen(path)
+	l, err := wire.ListenUnix(path)
 	if err != nil {
 		return err
 	}

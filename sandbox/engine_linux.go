@@ -14,7 +14,7 @@ import (
 	"example.com/hoplog/sandbox/internal/keeper"
 	"example.com/hoplog/sandbox/internal/podman"
 	"example.com/hoplog/sandbox/internal/self"
-	"example.com/hoplog/sandbox/internal/socket"
+	"example.com/hoplog/sandbox/internal/wire"
 )
 
 // patience bounds each dealing with Podman. It is long, for a busy machine.
@@ -71,7 +71,7 @@ func openPodman(ctx context.Context, config Config) (_ launcher, err error) {
 }
 
 func listening(ctx context.Context, path string) bool {
-	conn, err := socket.Dial(ctx, path)
+	conn, err := wire.DialUnix(ctx, path)
 	if err == nil {
 		conn.Close()
 	}

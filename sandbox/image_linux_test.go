@@ -20,13 +20,13 @@ import (
 	"example.com/hoplog/sandbox/sandboxtest"
 )
 
-func init() {
-	guest.Register("describe", func(context.Context, guest.Env) error {
+var imageWorkloads = guest.Workloads{
+	"describe": func(context.Context, guest.Env) error {
 		dir, _ := os.Getwd()
 		note, err := os.ReadFile("note")
 		fmt.Println(dir, string(note), os.Getenv("FLAVOUR"))
 		return err
-	})
+	},
 }
 
 // importImage makes an image of files, with Containerfile instructions.

@@ -18,7 +18,7 @@ import (
 const runnerVariable = "HOPLOG_TEST_RUNNER"
 
 func TestMain(m *testing.M) {
-	guest.Main()
+	guest.Main(limitWorkloads, imageWorkloads, doorWorkloads)
 	if work := os.Getenv(runnerVariable); work != "" {
 		log.Fatal(beRunner(work))
 	}

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"example.com/hoplog/sandbox/findings"
 	"example.com/hoplog/sandbox/internal/wire"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // processes launches guests as plain children of this process.
@@ -81,7 +81,7 @@ func (p processes) launch(ctx context.Context, s *Sandbox) error {
 		<-exited
 		return nil
 	})
-	s.findings = findings.Process()
+	s.findings = isolation.Process()
 	_, err = s.greet(ctx, s.spec.setup(hostEnv("PATH", "PATHEXT", "SYSTEMROOT"), scratch), nil)
 	return err
 }

@@ -11,10 +11,10 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
-	"example.com/hoplog/sandbox/findings"
 	"example.com/hoplog/sandbox/internal/keeper"
 	"example.com/hoplog/sandbox/internal/podman"
 	"example.com/hoplog/sandbox/internal/wire"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // profile describes the container of one sandbox. It sets even what Podman
@@ -69,8 +69,8 @@ func (c *containers) profile(spec *Spec, dir string, image *podman.Image, uid in
 	return container, err
 }
 
-func (l Limits) asked() findings.Limits {
-	return findings.Limits{Memory: l.Memory, Pids: int64(l.Pids), MilliCPUs: int64(l.CPUs * 1000), Tmp: l.Tmp}
+func (l Limits) asked() isolation.Limits {
+	return isolation.Limits{Memory: l.Memory, Pids: int64(l.Pids), MilliCPUs: int64(l.CPUs * 1000), Tmp: l.Tmp}
 }
 
 // resources returns those of the limits that the given controllers enforce.

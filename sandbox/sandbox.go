@@ -13,15 +13,15 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"example.com/hoplog/sandbox/findings"
 	"example.com/hoplog/sandbox/internal/wire"
 	"example.com/hoplog/sandbox/tunnel"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // A Sandbox is one started party. Its methods may be called concurrently.
 type Sandbox struct {
 	spec     Spec
-	findings findings.Report
+	findings isolation.Report
 	door     *door
 	doorAddr string
 	folder   string // on the host; holds the door
@@ -71,7 +71,7 @@ func (s *Sandbox) onClose(undo func() error) { s.undo = append(s.undo, undo) }
 
 // greet takes the guest's connection, sends it setup and returns what it
 // measured. between, if any, runs before the guest's answer is read.
-func (s *Sandbox) greet(ctx context.Context, setup wire.Setup, between func() error) (*findings.Inside, error) {
+func (s *Sandbox) greet(ctx context.Context, setup wire.Setup, between func() error) (*isolation.Inside, error) {
 	conn, err := s.door.first(ctx)
 	if err != nil {
 		return nil, err
@@ -126,7 +126,7 @@ func (s *Sandbox) watch() {
 }
 
 // Findings returns what was measured before the workload could run.
-func (s *Sandbox) Findings() findings.Report { return s.findings }
+func (s *Sandbox) Findings() isolation.Report { return s.findings }
 
 // DoorAddr returns the door's loopback address as the workload sees it, such
 // as "127.0.0.1:40123".

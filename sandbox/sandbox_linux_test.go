@@ -20,22 +20,22 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/hoplog/sandbox"
-	"example.com/hoplog/sandbox/findings"
 	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/sandbox/sandboxtest"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
-func init() {
+var doorWorkloads = guest.Workloads{
 	// relay answers each call with what the door says of its input and the call's path.
-	guest.Register("relay", func(ctx context.Context, env guest.Env) error {
+	"relay": func(ctx context.Context, env guest.Env) error {
 		return http.Serve(env.Listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if resp, err := env.Client.Post("http://door"+r.URL.Path, "", bytes.NewReader(env.Input)); err == nil {
 				defer resp.Body.Close()
 				io.Copy(w, resp.Body)
 			}
 		}))
-	})
-	guest.Register("connect", func(ctx context.Context, env guest.Env) error {
+	},
+	"connect": func(ctx context.Context, env guest.Env) error {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(env.DoorURL, "http://"))
 		if err != nil {
 			return err
@@ -44,13 +44,13 @@ func init() {
 		conn.(*net.TCPConn).CloseWrite()
 		_, err = io.Copy(os.Stdout, conn)
 		return err
-	})
-	guest.Register("flood", func(ctx context.Context, env guest.Env) error {
+	},
+	"flood": func(ctx context.Context, env guest.Env) error {
 		for range sandbox.MaxDoorConns + 50 {
 			go env.Client.Get("http://door/")
 		}
 		select {}
-	})
+	},
 }
 
 func get(t *testing.T, s *sandbox.Sandbox, path string) (string, error) {
@@ -73,8 +73,8 @@ func TestCallsGoInAndOutThroughTheDoor(t *testing.T) {
 				fmt.Fprint(w, r.URL.Path, " ", n)
 			})})
 		check(t, err)
-		want := map[bool]findings.Status{true: findings.Held, false: findings.Weaker}[engine.Isolated()]
-		if got := findings.Judge(s.Findings()).Isolation; got.Status != want {
+		want := map[bool]isolation.Status{true: isolation.Held, false: isolation.Weaker}[engine.Isolated()]
+		if got := isolation.Judge(s.Findings()).Isolation; got.Status != want {
 			t.Errorf("isolation is %v, want %v", got, want)
 		}
 		early, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)

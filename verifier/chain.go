@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/bundle"
-	"example.com/hoplog/verifier/internal/replay"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // checkChain checks that a hop follows the one before, and that its body is its leaf's.
@@ -56,7 +57,7 @@ func (v *verification) checkSigned(e *bundle.Entry, hash record.Hash) {
 		if leaf.Seq != r.Hops {
 			v.Fail(replay.Terminal, "it counts %d hops before it, and the bundle has %d", leaf.Seq, r.Hops)
 		}
-		v.Pass(replay.Terminal, "the recorder signed the ending %s, after %s", leaf.State, replay.Count(leaf.Seq, "hop"))
+		v.Pass(replay.Terminal, "the recorder signed the ending %s, after %s", leaf.State, text.Count(leaf.Seq, "hop"))
 	}
 }
 

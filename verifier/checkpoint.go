@@ -9,8 +9,8 @@ import (
 	"github.com/transparency-dev/merkle/proof"
 	"github.com/transparency-dev/merkle/rfc6962"
 
-	"example.com/hoplog/verifier/internal/replay"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // checkCheckpoint reports whether there is a pinned tree to check the rest against.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/internal/replay"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // maxWithheldNames bounds the list in Report.Withheld. The rest count as "other".

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"testing"
 
-	"example.com/hoplog/runner/lifecycle"
+	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/internal/forge"
 )
@@ -17,7 +17,7 @@ func eventRun(seed uint64) *forge.Run {
 }
 
 func startEvents(r *forge.Run) *forge.Run {
-	r.Open(lifecycle.Setting{})
+	r.Open(record.Setting{})
 	r.Freeze("events/1", nil)
 	r.Noise(2)
 	r.Start()

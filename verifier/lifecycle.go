@@ -5,13 +5,14 @@ import (
 	"errors"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/lifecycle"
-	"example.com/hoplog/verifier/internal/replay"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/verifier/rules"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // checkLifecycle moves the run's state on, and hands the hop to the run's rules.
 func (v *verification) checkLifecycle(hop *record.Hop) {
-	state, err := lifecycle.Next(v.report.State, hop)
+	state, err := record.NextState(v.report.State, hop)
 	if err != nil {
 		v.Fail(replay.Lifecycle, "hop %d: %v", hop.Leaf.Seq, err)
 		return
@@ -31,7 +32,7 @@ func (v *verification) checkLifecycle(hop *record.Hop) {
 			v.Measure(hop)
 		}
 		if state == record.Failed {
-			reason, _ := hop.Content(lifecycle.ContentReason)
+			reason, _ := hop.Content(record.ContentReason)
 			v.report.Reason = string(reason)
 		}
 		if v.replay != nil {
@@ -41,12 +42,12 @@ func (v *verification) checkLifecycle(hop *record.Hop) {
 }
 
 func (v *verification) readSetting(open *record.Hop) {
-	var setting lifecycle.Setting
-	if !v.Decode(replay.Checkpoint, open, lifecycle.ContentSetting, &setting) {
+	var setting record.Setting
+	if !v.Decode(replay.Checkpoint, open, record.ContentSetting, &setting) {
 		return
 	}
 	// The decoder takes null for false. With the keys known, the word can only be a value.
-	if text, _ := open.Content(lifecycle.ContentSetting); bytes.Contains(text, []byte("null")) {
+	if text, _ := open.Content(record.ContentSetting); bytes.Contains(text, []byte("null")) {
 		v.Fail(replay.Checkpoint, "the setting of hop %d has null where a value belongs", open.Leaf.Seq)
 	}
 	if v.solo = setting.Solo; setting.EmbeddedLog {
@@ -55,13 +56,14 @@ func (v *verification) readSetting(open *record.Hop) {
 }
 
 func (v *verification) startReplay(freeze *record.Hop) {
-	var err error
 	v.froze = true
-	v.report.Rules, v.replay, err = replay.Start(&v.Ledger, freeze)
+	run, err := rules.Start(&v.Ledger, freeze, v.options.Observers)
 	if errors.Is(err, record.ErrNewerFormat) {
 		v.unknownRules = err
-	} else {
-		v.Holds(replay.Lifecycle, err)
+	} else if v.Holds(replay.Lifecycle, err) {
+		v.replay = run
+		v.report.Rules = run.Rules
+		v.report.Summary = run.Summary
 	}
 }
 
@@ -71,7 +73,7 @@ func (v *verification) finishRun() {
 	v.checkPins()
 	if v.ending == "" {
 		v.Missing(replay.Terminal, "the terminal leaf is missing: the bundle stops after %s, so the run was cut off",
-			replay.Count(v.report.Hops, "hop"))
+			text.Count(v.report.Hops, "hop"))
 		v.Missing(replay.Lifecycle, "the run has no ending")
 		return
 	}
@@ -85,7 +87,7 @@ func (v *verification) finishRun() {
 	if v.awaited == 0 {
 		v.Note(replay.Consistency, NotApplicable, "the run failed before it had a checkpoint to cite")
 	} else {
-		v.Pass(replay.Consistency, "the run waited for %s, all in the last one's history", replay.Count(v.awaited, "checkpoint"))
+		v.Pass(replay.Consistency, "the run waited for %s, all in the last one's history", text.Count(v.awaited, "checkpoint"))
 	}
 	story := "never frozen"
 	if v.froze {

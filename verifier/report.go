@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/internal/replay"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
+	"example.com/hoplog/verifier/rules"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // A Verdict sums up the checks.
@@ -68,8 +69,8 @@ type Report struct {
 	Checkpoint *trust.Checkpoint `json:"-"`
 	// Terminal is the encoded terminal leaf, for [record.NewRelease].
 	Terminal []byte `json:"-"`
-	// Summary is what the run's rules recomputed. Its type depends on Rules.
-	Summary any `json:"-"`
+	// Summary is what the run's rules recomputed.
+	Summary rules.Summary `json:"-"`
 }
 
 // NotProven is what even a VALID verdict leaves open.

@@ -3,19 +3,19 @@ package verifier_test
 import (
 	"testing"
 
-	"example.com/hoplog/runner/study/figures"
 	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/internal/forge"
+	studyrules "example.com/hoplog/verifier/rules/study"
 )
 
 func TestStudyFiguresAreRecomputed(t *testing.T) {
 	hop := func(kind string, content any) forge.Hop {
 		return forge.Hop{Kind: kind, Content: forge.Content{kind: content}}
 	}
-	mistake := figures.Attempt{Name: "b", Want: "403", Got: "200"}
-	right, wrong := hop("observation", figures.Attempt{Name: "a", Want: "403", Got: "403"}), hop("observation", mistake)
-	honest := hop("figures", figures.Attempts{Attempts: 2, Wrong: 1, Listed: []figures.Attempt{mistake}})
-	clean := func(attempts int) forge.Hop { return hop("figures", figures.Attempts{Attempts: attempts}) }
+	mistake := studyrules.Attempt{Name: "b", Want: "403", Got: "200"}
+	right, wrong := hop("observation", studyrules.Attempt{Name: "a", Want: "403", Got: "403"}), hop("observation", mistake)
+	honest := hop("figures", studyrules.Attempts{Attempts: 2, Wrong: 1, Listed: []studyrules.Attempt{mistake}})
+	clean := func(attempts int) forge.Hop { return hop("figures", studyrules.Attempts{Attempts: attempts}) }
 
 	for name, test := range map[string]struct {
 		hops     []forge.Hop
@@ -33,8 +33,8 @@ func TestStudyFiguresAreRecomputed(t *testing.T) {
 		"observations are withheld": {[]forge.Hop{right, wrong, clean(2)}, "observation", verifier.Incomplete},
 	} {
 		r := forge.New(1)
-		design := figures.Design{Study: "roles", Method: figures.MethodAttempts, Observations: 2}
-		r.Freeze(figures.Rules, forge.Content{figures.ContentDesign: design})
+		design := studyrules.Design{Study: "roles", Method: studyrules.MethodAttempts, Observations: 2}
+		r.Freeze(studyrules.Name1, forge.Content{studyrules.ContentDesign: design})
 		r.Start()
 		for _, hop := range test.hops {
 			r.Add(hop)

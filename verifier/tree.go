@@ -12,7 +12,7 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier/bundle"
-	"example.com/hoplog/verifier/internal/replay"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // ranges hashes RFC 6962 nodes with one allocation each, where the library's hasher makes three.

@@ -16,10 +16,11 @@ import (
 	"github.com/transparency-dev/merkle/compact"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/verifier/bundle"
-	"example.com/hoplog/verifier/internal/replay"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/verifier/rules"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // Options are the reviewer's pins and demands. Only Trust is required.
@@ -46,6 +47,8 @@ type Options struct {
 	// Visit sees each hop in order, before there is a verdict on it. An opening
 	// that does not match its commitment appears as withheld.
 	Visit func(*record.Hop)
+	// Observers see what the run's rules recompute, also before there is a verdict.
+	Observers rules.Observers
 }
 
 // VerifyFile judges a bundle file, or a folder that holds its members.
@@ -202,8 +205,8 @@ func (v *verification) fillReport() {
 		} else if status == "" {
 			status, detail = Missing, "not checked"
 		}
-		r.Checks = append(r.Checks, Check{string(check), status, plain.Line(detail)})
+		r.Checks = append(r.Checks, Check{string(check), status, text.Line(detail)})
 	}
-	r.Signers, r.Summary = append(r.Signers, v.Signers...), v.Summary
+	r.Signers = append(r.Signers, v.Signers...)
 	r.judge(v.options)
 }

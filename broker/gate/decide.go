@@ -11,11 +11,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"example.com/hoplog/broker/approval"
-	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/log/record"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 const resolveTimeout = 10 * time.Second
@@ -31,7 +30,7 @@ func (d *Denial) Error() string {
 	switch {
 	case d.Rule == policy.ByDefault:
 		return "denied by the policy's default: " + d.Reason
-	case d.Rule == rules.ByMandate:
+	case d.Rule == agentrules.ByMandate:
 		return "denied by the mandate: " + d.Reason
 	case strings.HasPrefix(d.Rule, "("):
 		return "denied: " + d.Reason
@@ -54,9 +53,9 @@ func (g *Gate) Decide(ctx context.Context, party string, r policy.Request) (*Pas
 // A draft is a request that is ready to be recorded.
 type draft struct {
 	request    policy.Request // with markers
-	head, body approval.Opening
+	head, body agentrules.Opening
 	content    []journal.Content
-	keeper     *keeper
+	keeper     *secretStore
 }
 
 // draft fails with a reason fit for a refusal, unless it has broken the gate.
@@ -91,11 +90,11 @@ func (g *Gate) draft(r policy.Request) (*draft, error) {
 		d.keeper.abandon()
 		return nil, err
 	}
-	d.head = approval.Opening{Nonce: record.NewNonce(), Data: head}
-	d.body = approval.Opening{Nonce: record.NewNonce(), Data: d.request.Body}
+	d.head = agentrules.Opening{Nonce: record.NewNonce(), Data: head}
+	d.body = agentrules.Opening{Nonce: record.NewNonce(), Data: d.request.Body}
 	d.content = append(d.keeper.content,
-		journal.Opened(rules.ContentRequest, d.head.Nonce, d.head.Data),
-		journal.Opened(rules.ContentBody, d.body.Nonce, d.body.Data))
+		journal.Opened(agentrules.ContentRequest, d.head.Nonce, d.head.Data),
+		journal.Opened(agentrules.ContentBody, d.body.Nonce, d.body.Data))
 	return d, nil
 }
 
@@ -128,7 +127,7 @@ func (g *Gate) decide(ctx context.Context, party string, r policy.Request, ref u
 			return nil
 		}
 		advice := g.adviser.Advise(actions, len(r.Body), g.config.Now())
-		d.content = append(d.content, journal.JSON(rules.ContentAdvice, advice))
+		d.content = append(d.content, journal.JSON(agentrules.ContentAdvice, advice))
 		return advice
 	})
 	what := "a request"
@@ -137,7 +136,7 @@ func (g *Gate) decide(ctx context.Context, party string, r policy.Request, ref u
 	}
 
 	g.mu.Lock()
-	hop := journal.Hop{From: party, To: string(r.Route), Kind: rules.KindRequest, Ref: ref, Time: g.now()}
+	hop := journal.Hop{From: party, To: string(r.Route), Kind: agentrules.KindRequest, Ref: ref, Time: g.now()}
 	seq, decided, err := g.enter(hop, d, judgement)
 	var w *waiter
 	switch {
@@ -169,9 +168,9 @@ func (g *Gate) decide(ctx context.Context, party string, r policy.Request, ref u
 }
 
 // enter decides a request and gives it its place in the chain. The caller holds mu.
-func (g *Gate) enter(hop journal.Hop, d *draft, j rules.Judgement) (uint64, rules.Decided, error) {
+func (g *Gate) enter(hop journal.Hop, d *draft, j agentrules.Judgement) (uint64, agentrules.Decided, error) {
 	var seq uint64
-	var decided rules.Decided
+	var decided agentrules.Decided
 	err := context.Cause(g.life)
 	if err == nil {
 		decided = g.book.Decide(j, hop.Time)
@@ -187,7 +186,7 @@ func (g *Gate) enter(hop journal.Hop, d *draft, j rules.Judgement) (uint64, rule
 }
 
 func ruling(rule, reason string) journal.Content {
-	return journal.JSON(rules.ContentRuling, rules.Ruling{Rule: rule, Reason: validText(reason)})
+	return journal.JSON(agentrules.ContentRuling, agentrules.Ruling{Rule: rule, Reason: validText(reason)})
 }
 
 // validText bounds a message and makes it fit for JSON.
@@ -231,7 +230,7 @@ func (g *Gate) refuse(party, reason string) error {
 		return err
 	}
 	seq, err := g.journal.Append(journal.Hop{
-		From: party, To: broker, Kind: rules.KindRefusal, Decision: string(policy.Deny),
+		From: party, To: broker, Kind: agentrules.KindRefusal, Decision: string(policy.Deny),
 		Content: []journal.Content{ruling(policy.ByMalformed, g.discreet(reason))},
 	})
 	if g.broken(err) != nil {

@@ -10,9 +10,10 @@ import (
 	"path/filepath"
 
 	"example.com/hoplog/broker/gate"
-	"example.com/hoplog/broker/gate/rules"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/input"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 // A program asks the gate before each tool call, and records what came of it.
@@ -29,7 +30,7 @@ func Example() {
 	}
 	defer recorder.Close()
 
-	p, err := policy.Parse("policy.yaml", []byte(`
+	p, err := input.ParsePolicy("policy.yaml", []byte(`
 default: deny
 rules: [{name: reading, action: tool, tools: [search], decision: allow}]`))
 	if err != nil {
@@ -43,7 +44,7 @@ rules: [{name: reading, action: tool, tools: [search], decision: allow}]`))
 			return err
 		}
 		defer func() { err = errors.Join(err, g.Close()) }()
-		if err := g.Coverage(rules.Coverage{Level: rules.Observed, Detail: "the agent has no sandbox"}); err != nil {
+		if err := g.Coverage(agentrules.Coverage{Level: agentrules.Observed, Detail: "the agent has no sandbox"}); err != nil {
 			return err
 		}
 

@@ -15,17 +15,15 @@ import (
 	"sync"
 	"time"
 
-	"example.com/hoplog/broker/desk"
-	"example.com/hoplog/broker/gate/internal/advice"
-	"example.com/hoplog/broker/gate/rules"
+	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/mandate"
-	"example.com/hoplog/broker/policy"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 // Rules is the name to freeze for a run that uses the gate.
-const Rules = rules.Name
+const Rules = agentrules.Name1
 
 const (
 	// maxDeniedBytes keeps an agent from filling the disk with what it may not send.
@@ -42,13 +40,13 @@ var ErrClosed = errors.New("the run has ended")
 // Config says what a gate enforces.
 type Config struct {
 	Policy  *policy.Policy
-	Mandate *mandate.Mandate // optional
+	Mandate *agentrules.Mandate // optional
 	// Upstreams are the base URLs of the models and MCP servers that the
 	// operator named. They are exempt from the private-address rule.
 	Upstreams []string
 
-	// Desk is where asks wait. Without one, each is refused.
-	Desk *desk.Desk
+	// Approvals is where asks wait. Without one, each is refused.
+	Approvals *approvals.Queue
 	// Notice, if set, gets a line for each wait and for the first denials,
 	// safe for a terminal. Calls do not overlap.
 	Notice func(string)
@@ -61,11 +59,11 @@ type Config struct {
 // Frozen returns the content that the run's freeze hop must hold.
 func (c Config) Frozen() []journal.Content {
 	frozen := []journal.Content{
-		journal.Bytes(rules.ContentPolicy, c.Policy.Freeze()),
-		journal.JSON(rules.ContentUpstreams, c.Upstreams),
+		journal.Bytes(agentrules.ContentPolicy, c.Policy.Freeze()),
+		journal.JSON(agentrules.ContentUpstreams, c.Upstreams),
 	}
 	if c.Mandate != nil {
-		frozen = append(frozen, journal.Bytes(rules.ContentMandate, c.Mandate.Signed))
+		frozen = append(frozen, journal.Bytes(agentrules.ContentMandate, c.Mandate.Signed))
 	}
 	return frozen
 }
@@ -74,8 +72,8 @@ func (c Config) Frozen() []journal.Content {
 type Gate struct {
 	journal *journal.Journal
 	config  Config
-	terms   *rules.Terms
-	adviser *advice.Adviser // nil unless a rule reads advice
+	terms   *agentrules.Terms
+	adviser *adviser // nil unless a rule reads advice
 	secrets secrets
 
 	life    context.Context // ends with the reason that the gate shut
@@ -86,7 +84,7 @@ type Gate struct {
 	// mu makes the order of decisions the order of the chain. Nothing waits
 	// for the disk, the log or a person while it is held.
 	mu          sync.Mutex
-	book        *rules.Book
+	book        *agentrules.State
 	last        time.Time
 	denials     int64
 	deniedBytes int
@@ -105,10 +103,10 @@ func New(j *journal.Journal, c Config) (*Gate, error) {
 	if err := c.Check(j.Origin()); err != nil {
 		return nil, err
 	}
-	g := &Gate{journal: j, config: c, terms: &rules.Terms{Policy: c.Policy, Mandate: c.Mandate, Upstreams: c.Upstreams}}
-	g.book = rules.NewBook(g.terms)
+	g := &Gate{journal: j, config: c, terms: &agentrules.Terms{Policy: c.Policy, Mandate: c.Mandate, Upstreams: c.Upstreams}}
+	g.book = agentrules.NewState(g.terms)
 	if c.Policy.ReadsAdvice() {
-		g.adviser = advice.New()
+		g.adviser = newAdviser()
 	}
 	g.life, g.shut = context.WithCancelCause(context.Background())
 	go func() {
@@ -187,6 +185,6 @@ func (g *Gate) notice(format string, args ...any) {
 	if g.config.Notice != nil {
 		g.notices.Lock()
 		defer g.notices.Unlock()
-		g.config.Notice(plain.Short(fmt.Sprintf(format, args...), 400))
+		g.config.Notice(text.Short(fmt.Sprintf(format, args...), 400))
 	}
 }

@@ -15,15 +15,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/hoplog/broker/gate"
-	"example.com/hoplog/broker/gate/rules"
-	"example.com/hoplog/broker/gate/suggest"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/mandate"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/agent/gatetest"
+	"example.com/hoplog/runner/agent"
+	"example.com/hoplog/runner/input"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/verifier"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 func must[T any](v T, err error) T {
@@ -36,7 +36,7 @@ func must[T any](v T, err error) T {
 func call(tool, args string) policy.Request { return must(policy.ToolCall(tool, jsontext.Value(args))) }
 
 // send stands for a gateway. Nothing is dialled: it only records the reply.
-func send(ctx context.Context, run *gatetest.Run, r policy.Request, reply string) error {
+func send(ctx context.Context, run *runnertest.Run, r policy.Request, reply string) error {
 	pass, err := run.Gate.Decide(ctx, "agent", r)
 	if err != nil {
 		return err
@@ -51,7 +51,7 @@ func wantDenial(t *testing.T, err error, part string) {
 	}
 }
 
-func wantCheck(t *testing.T, b gatetest.Bundle, name string, status verifier.Status, part string) {
+func wantCheck(t *testing.T, b runnertest.Bundle, name string, status verifier.Status, part string) {
 	t.Helper()
 	if c := b.Check(name); c.Status != status || !strings.Contains(c.Detail, part) {
 		t.Errorf("got %+v, want %s with %q", c, status, part)
@@ -59,7 +59,7 @@ func wantCheck(t *testing.T, b gatetest.Bundle, name string, status verifier.Sta
 }
 
 // runDir returns the folder of the office's only run.
-func runDir(run *gatetest.Run) string {
+func runDir(run *runnertest.Run) string {
 	return must(filepath.Glob(run.Recorder.Home.Path("runs/*")))[0]
 }
 
@@ -69,7 +69,7 @@ type clock struct{ ahead atomic.Int64 }
 func (c *clock) now() time.Time { return time.Now().Add(time.Duration(c.ahead.Load())) }
 
 func TestRacingRequestsStayWithinEveryLimit(t *testing.T) {
-	run := gatetest.Start(t, `
+	run := runnertest.Start(t, `
   - {name: total, action: tool, tools: total, decision: allow, total: {of: args.cents, max: 100}}
   - {name: calls, action: tool, tools: calls, decision: allow, max_calls: 4}
   - {name: rate, action: tool, tools: rate, decision: allow, rate: 2/day}
@@ -96,7 +96,7 @@ func TestRacingRequestsStayWithinEveryLimit(t *testing.T) {
 
 func TestClockThatStepsBackStillReplays(t *testing.T) {
 	var c clock
-	run := gatetest.Start(t, "  - {name: slow, action: tool, decision: allow, rate: 1/hour}", gate.Config{Now: c.now})
+	run := runnertest.Start(t, "  - {name: slow, action: tool, decision: allow, rate: 1/hour}", gate.Config{Now: c.now})
 	must(0, send(t.Context(), run, call("a", "{}"), ""))
 	c.ahead.Store(int64(-2 * time.Hour))
 	wantDenial(t, send(t.Context(), run, call("a", "{}"), ""), "rate of 1")
@@ -114,7 +114,7 @@ func TestNameIsLookedUpOnlyIfItMightPass(t *testing.T) {
 			"b.example.com": {netip.MustParseAddr("::ffff:127.0.0.1")},
 		}[host], nil
 	}
-	run := gatetest.Start(t, `  - {name: docs, action: http, hosts: "*.example.com", decision: allow}`, gate.Config{Resolve: resolve})
+	run := runnertest.Start(t, `  - {name: docs, action: http, hosts: "*.example.com", decision: allow}`, gate.Config{Resolve: resolve})
 	get := func(host string) (*gate.Pass, error) {
 		return run.Gate.Decide(t.Context(), "agent", policy.Request{Route: policy.RouteHTTP, Method: "GET", URL: "https://" + host})
 	}
@@ -132,7 +132,7 @@ func TestNameIsLookedUpOnlyIfItMightPass(t *testing.T) {
 }
 
 func TestAdviceIsRecordedAndReplayed(t *testing.T) {
-	run := gatetest.Start(t, `
+	run := runnertest.Start(t, `
   - {name: tools, action: tool, decision: allow}
   - {name: wary, action: tool, tools: mail, when: "advice.tainted >= 50", decision: deny}`, gate.Config{})
 	must(0, send(t.Context(), run, call("mail", "{}"), "sent"))
@@ -150,7 +150,7 @@ func TestAdviceIsRecordedAndReplayed(t *testing.T) {
 
 func TestAnswerIsScreened(t *testing.T) {
 	const model = "http://model.test/v1"
-	run := gatetest.Start(t, `
+	run := runnertest.Start(t, `
   - {name: chat, action: model, decision: allow}
   - {name: shell, action: answer, tools: sh, decision: deny}`, gate.Config{Upstreams: []string{model}})
 	screen := func(tool string) error {
@@ -165,7 +165,7 @@ func TestAnswerIsScreened(t *testing.T) {
 }
 
 func TestOversizedRequestsAndDenialsAreBounded(t *testing.T) {
-	office := gatetest.New(t, "  - {name: all, action: tool, decision: allow}\nmax_denials: 3")
+	office := runnertest.NewHome(t, "  - {name: all, action: tool, decision: allow}\nmax_denials: 3")
 	job := runner.Job{Subject: "test", Rules: gate.Rules, Frozen: gate.Config{Policy: office.Policy}.Frozen(), Out: office.Out}
 	_, err := office.Recorder.Record(t.Context(), job, func(ctx context.Context, run *runner.Run) error {
 		g := must(gate.New(run.Journal, gate.Config{Policy: office.Policy}))
@@ -189,9 +189,9 @@ func TestOversizedRequestsAndDenialsAreBounded(t *testing.T) {
 
 func TestMandateIsEnforcedAndVerified(t *testing.T) {
 	var c clock
-	office := gatetest.New(t, "  - {name: all, action: tool, decision: allow}")
+	office := runnertest.NewHome(t, "  - {name: all, action: tool, decision: allow}")
 	origin := must(office.Recorder.Log.Origin(t.Context()))
-	config := gate.Config{Now: c.now, Mandate: must(mandate.Sign(mandate.Terms{
+	config := gate.Config{Now: c.now, Mandate: must(agentrules.SignMandate(agentrules.MandateTerms{
 		Origin: origin, Actions: []policy.Type{policy.TypeTool}, Tools: []string{"pay"}, Expires: time.Now().Add(time.Hour),
 	}, office.Approver))}
 	if err := config.Check("example.com/other"); !strings.Contains(fmt.Sprint(err), "is for the log") {
@@ -209,14 +209,14 @@ func TestMandateIsEnforcedAndVerified(t *testing.T) {
 }
 
 func TestGatedNeedsProbesThatHeld(t *testing.T) {
-	run := gatetest.Start(t, "", gate.Config{})
-	must(0, run.Gate.Coverage(rules.Coverage{Level: rules.Gated}))
-	must(0, run.Gate.Coverage(rules.Coverage{Level: rules.Gated, Probes: []rules.Probe{{Name: "socket"}}}))
+	run := runnertest.Start(t, "", gate.Config{})
+	must(0, run.Gate.Coverage(agentrules.Coverage{Level: agentrules.Gated}))
+	must(0, run.Gate.Coverage(agentrules.Coverage{Level: agentrules.Gated, Probes: []agentrules.Probe{{Name: "socket"}}}))
 	wantCheck(t, run.Seal(), "coverage", verifier.Weak, `no probe was made; observed only: the probe "socket" got out`)
 }
 
 func TestSuggestedPolicyAllowsWhatTheRunDid(t *testing.T) {
-	run := gatetest.Start(t, `
+	run := runnertest.Start(t, `
   - {name: tools, action: tool, decision: allow}
   - {name: pay, action: tool, tools: pay, decision: ask}
   - {name: shell, action: tool, tools: shell, decision: deny}
@@ -235,10 +235,10 @@ hidden: {fields: pin}`, gate.Config{})
 	must(0, <-paid)
 	run.Seal()
 
-	var draft suggest.Draft
+	var draft agent.Draft
 	must(0, journal.Read(runDir(run), draft.Step))
 	text := must(draft.Policy())
-	terms := rules.Terms{Policy: must(policy.Parse("draft.yaml", []byte(text)))}
+	terms := agentrules.Terms{Policy: must(input.ParsePolicy("draft.yaml", []byte(text)))}
 	for want, requests := range map[policy.Decision][]policy.Request{
 		policy.Allow: {call("a!", "{}"), hostile, wiki("GET", "10.0.0.1")},
 		policy.Ask:   {call("pay", "{}")},

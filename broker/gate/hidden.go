@@ -37,8 +37,8 @@ func (s *secrets) echoes(text []byte) bool {
 	return slices.ContainsFunc(values, func(value []byte) bool { return bytes.Contains(text, value) })
 }
 
-// A keeper stores the hidden values of one hop.
-type keeper struct {
+// A secretStore stores the hidden values of one hop.
+type secretStore struct {
 	gate    *Gate
 	content []journal.Content
 	seen    map[record.Hash]record.Hash // from a value's SHA-256 to its commitment
@@ -53,10 +53,10 @@ type secret struct {
 	content journal.Content
 }
 
-func (g *Gate) newKeeper() *keeper { return &keeper{gate: g} }
+func (g *Gate) newKeeper() *secretStore { return &secretStore{gate: g} }
 
 // commit is a [policy.Commit].
-func (k *keeper) commit(value []byte) record.Hash {
+func (k *secretStore) commit(value []byte) record.Hash {
 	digest := record.Hash(sha256.Sum256(value))
 	if commitment, ok := k.seen[digest]; ok || k.err != nil {
 		return commitment
@@ -84,7 +84,7 @@ func (k *keeper) commit(value []byte) record.Hash {
 }
 
 // recorded shares the new values with later hops, now that one refers to them.
-func (k *keeper) recorded() {
+func (k *secretStore) recorded() {
 	if k.fresh == nil {
 		return
 	}
@@ -103,7 +103,7 @@ func (k *keeper) recorded() {
 }
 
 // abandon removes values that no hop will refer to: hoplog shred could not find them.
-func (k *keeper) abandon() {
+func (k *secretStore) abandon() {
 	if k.whole != nil {
 		k.fresh = append(k.fresh, secret{content: *k.whole})
 	}

@@ -15,12 +15,11 @@ import (
 
 	"example.com/hoplog/broker/gate"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/agent/gatetest"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/verifier"
-	"example.com/hoplog/verifier/tamper"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 const hides = `
@@ -41,7 +40,7 @@ func holders(root, text string) (found []string) {
 }
 
 func TestHiddenValuesAreInOnePlaceUntilShredded(t *testing.T) {
-	run := gatetest.Start(t, hides, gate.Config{})
+	run := runnertest.Start(t, hides, gate.Config{})
 	root, g := filepath.Dir(run.Out), run.Gate
 	paid := waiting(t.Context(), run, call("pay", `{"account":"s3cret-account","pin":"s3cret-pin","payee":"Example"}`))
 	if text := run.Waiting("Example").Text; strings.Contains(text, "s3cret") || len(holders(root, "s3cret")) != 2 {
@@ -91,7 +90,7 @@ func TestHiddenValuesAreInOnePlaceUntilShredded(t *testing.T) {
 }
 
 func TestRequestThatCannotBeHiddenLeavesNothing(t *testing.T) {
-	run := gatetest.Start(t, hides, gate.Config{})
+	run := runnertest.Start(t, hides, gate.Config{})
 	var many []string
 	for i := range 201 {
 		many = append(many, fmt.Sprintf("XX%06d", i))
@@ -107,27 +106,12 @@ func TestRequestThatCannotBeHiddenLeavesNothing(t *testing.T) {
 }
 
 func TestFileTooLongToSearchSaysSo(t *testing.T) {
-	run := gatetest.Start(t, hides, gate.Config{})
+	run := runnertest.Start(t, hides, gate.Config{})
 	file := make([]byte, 8<<20+1)
 	if sum := must(run.Gate.Artifact("agent", "long", io.MultiReader(bytes.NewReader(file[:1]), bytes.NewReader(file[1:])))); sum != sha256.Sum256(file) {
 		t.Errorf("the artifact is named %s", sum)
 	}
 	if text := run.Seal().Text; !strings.Contains(text, `"unsearched":true`) {
 		t.Errorf("the bundle holds %s", text)
-	}
-}
-
-func TestSwappedArtifactFails(t *testing.T) {
-	for _, file := range [][]byte{[]byte("a report"), bytes.Repeat([]byte("a"), record.MinBlob+1)} {
-		run := gatetest.Start(t, "", gate.Config{})
-		if sum := must(run.Gate.Artifact("agent", "report.txt", bytes.NewReader(file))); sum != sha256.Sum256(file) {
-			t.Errorf("the artifact is named %s", sum)
-		}
-		wantCheck(t, run.Seal(), "artifacts", verifier.Pass, "1 file")
-		var swapped bytes.Buffer
-		must(tamper.Copy(&swapped, run.Out, tamper.Artifact))
-		must(0, os.WriteFile(run.Out, swapped.Bytes(), 0o600))
-		report := must(verifier.VerifyFile(run.Out, verifier.Options{Trust: run.Recorder.Trust}))
-		wantCheck(t, gatetest.Bundle{Report: report}, "artifacts", verifier.Fail, "edited")
 	}
 }

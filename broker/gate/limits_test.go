@@ -5,11 +5,11 @@ import (
 	"testing"
 
 	"example.com/hoplog/broker/gate"
-	"example.com/hoplog/runner/agent/gatetest"
+	"example.com/hoplog/runner/runnertest"
 )
 
 func TestOnlyValuesOf6To512BytesAreRecognisedLater(t *testing.T) {
-	run := gatetest.Start(t, hides, gate.Config{})
+	run := runnertest.Start(t, hides, gate.Config{})
 	recognised := map[string]bool{
 		strings.Repeat("w", 5): false, strings.Repeat("x", 6): true, strings.Repeat("y", 512): true, strings.Repeat("z", 513): false,
 	}

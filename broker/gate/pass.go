@@ -6,9 +6,9 @@ import (
 	"net/netip"
 	"sync/atomic"
 
-	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/policy"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 // A Pass lets one request be sent, once. End it with [Pass.Finish],
@@ -33,7 +33,7 @@ func (p *Pass) Finish(status int, header map[string][]string, body []byte) error
 
 // Fail records that no reply came. The request may still have arrived.
 func (p *Pass) Fail(cause error) error {
-	return p.Stream(0, nil).end(rules.NoReply, cause)
+	return p.Stream(0, nil).end(agentrules.NoReply, cause)
 }
 
 // Screen judges a model's whole reply, after [Pass.Finish], where the policy
@@ -45,7 +45,7 @@ func (p *Pass) Screen(ctx context.Context, body []byte) error {
 
 // Stream starts to record a reply that is delivered as it comes.
 func (p *Pass) Stream(status int, header map[string][]string) *Reply {
-	return &Reply{pass: p, recording: p.gate.newRecording(rules.ContentReply, status, header)}
+	return &Reply{pass: p, recording: p.gate.newRecording(agentrules.ContentReply, status, header)}
 }
 
 // A Reply commits to what is delivered of a stream. It is not safe for concurrent use.
@@ -57,9 +57,9 @@ type Reply struct {
 // Close records the closing hop. A cause says that the reply was cut short.
 func (r *Reply) Close(cause error) error {
 	if cause != nil {
-		return r.end(rules.CutShort, cause)
+		return r.end(agentrules.CutShort, cause)
 	}
-	return r.end(rules.Delivered, nil)
+	return r.end(agentrules.Delivered, nil)
 }
 
 func (r *Reply) end(decision string, cause error) error {
@@ -80,7 +80,7 @@ func (r *Reply) end(decision string, cause error) error {
 	}
 	if err == nil {
 		_, err = g.journal.Append(journal.Hop{
-			From: string(p.route), To: p.party, Kind: rules.KindResult, Decision: decision, Ref: p.Seq,
+			From: string(p.route), To: p.party, Kind: agentrules.KindResult, Decision: decision, Ref: p.Seq,
 			Content: append(content, k.content...),
 		})
 	}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
+	agentrules "example.com/hoplog/verifier/rules/agent"
 )
 
 // maxSearched bounds the copy of a stream that is kept to search for hidden
@@ -18,7 +18,7 @@ const maxSearched = 8 << 20
 type recording struct {
 	gate     *Gate
 	name     string
-	response rules.Response
+	response agentrules.Response
 	stream   *journal.Stream
 	holding  bool   // whether writes go to held
 	held     []byte // what has not gone to stream
@@ -33,7 +33,7 @@ func (g *Gate) newRecording(name string, status int, header map[string][]string)
 		}
 	}
 	return &recording{
-		gate: g, name: name, response: rules.Response{Status: status, Header: valid},
+		gate: g, name: name, response: agentrules.Response{Status: status, Header: valid},
 		stream: g.journal.NewStream(name), holding: g.config.Policy.HidesContent() || g.adviser != nil,
 	}
 }
@@ -60,14 +60,14 @@ func (r *recording) Write(b []byte) (int, error) {
 // phrase that two writes share. It cannot wait for the end of a stream: the
 // agent may act on the start.
 func (r *recording) advise(n int) {
-	if r.gate.adviser != nil && r.name == rules.ContentReply {
+	if r.gate.adviser != nil && r.name == agentrules.ContentReply {
 		fresh := r.held[max(len(r.held)-n-256, 0):]
 		r.gate.adviser.Read(fresh[:min(len(fresh), maxSearched)])
 	}
 }
 
 // body returns what was written, hidden whole if any of it is hidden.
-func (r *recording) body(k *keeper) (journal.Content, error) {
+func (r *recording) body(k *secretStore) (journal.Content, error) {
 	g := r.gate
 	defer r.stream.Discard()
 	if !g.config.Policy.Exposes(r.response.Header, r.held, g.secrets.echoes) {
@@ -82,11 +82,11 @@ func (r *recording) body(k *keeper) (journal.Content, error) {
 }
 
 // finish returns a reply's response and body, and gives k what they hide.
-func (r *recording) finish(k *keeper) ([]journal.Content, error) {
+func (r *recording) finish(k *secretStore) ([]journal.Content, error) {
 	r.advise(len(r.held))
 	body, err := r.body(k)
 	r.response.Header = r.gate.config.Policy.HideHeader(r.response.Header, k.commit)
-	return []journal.Content{journal.JSON(rules.ContentResponse, r.response), body}, errors.Join(err, k.err)
+	return []journal.Content{journal.JSON(agentrules.ContentResponse, r.response), body}, errors.Join(err, k.err)
 }
 
 // discreet returns text that is fit to record. An error from net/http, for

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/hoplog/broker/approval"
-	"example.com/hoplog/broker/desk"
-	"example.com/hoplog/broker/gate/rules"
+	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/log/record"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 type onWaitKey struct{}
@@ -27,13 +26,13 @@ func OnWait(ctx context.Context, f func()) context.Context {
 type waiter struct {
 	*Gate
 	party, rule string
-	ticket      *approval.Ticket
-	poll        *approval.Poll
+	ticket      *agentrules.PendingRequest
+	poll        *agentrules.Poll
 }
 
 // newWaiter opens the poll. The caller holds mu, and must call waiters.Done.
-func (g *Gate) newWaiter(seq uint64, hop journal.Hop, d *draft, decided rules.Decided) (*waiter, error) {
-	ticket, err := approval.NewTicket(g.journal.Origin(), g.journal.Run(), seq, d.head, d.body,
+func (g *Gate) newWaiter(seq uint64, hop journal.Hop, d *draft, decided agentrules.Decided) (*waiter, error) {
+	ticket, err := agentrules.NewPendingRequest(g.journal.Origin(), g.journal.Run(), seq, d.head, d.body,
 		hop.Time, g.config.Policy.ApprovalTimeout())
 	if g.broken(err) != nil {
 		return nil, err
@@ -88,10 +87,10 @@ func (w *waiter) collect(ctx context.Context, what string) (last uint64, err err
 	switch {
 	case len(w.ticket.Approvers()) == 0:
 		return 0, fmt.Errorf("the rule %s asks for approval, and the policy lists no approvers", w.rule)
-	case w.config.Desk == nil:
+	case w.config.Approvals == nil:
 		return 0, fmt.Errorf("the rule %s asks for approval, and this run takes none", w.rule)
 	}
-	tray, err := w.config.Desk.Post(w.ticket)
+	tray, err := w.config.Approvals.Post(w.ticket)
 	if err != nil {
 		return 0, w.deskFailed(err)
 	}
@@ -126,14 +125,14 @@ func (w *waiter) deskFailed(err error) error {
 
 // take records an answer if it is valid. A void one changes nothing, so
 // whoever can reach the desk still cannot deny an action without a key.
-func (w *waiter) take(tray *desk.Tray, slip desk.Slip) (seq uint64, ok bool) {
+func (w *waiter) take(tray *approvals.Entry, slip approvals.Submission) (seq uint64, ok bool) {
 	w.mu.Lock()
 	now := w.now()
 	err := w.book.Approve(w.ticket.Seq, slip.Approval, now)
 	if err == nil {
 		seq, err = w.journal.Add(journal.Hop{
 			From: "approver", To: broker, Kind: record.KindApproval, Decision: string(slip.Approval.Answer),
-			Ref: w.ticket.Seq, Time: now, Content: []journal.Content{journal.JSON(rules.ContentApproval, slip.Approval)},
+			Ref: w.ticket.Seq, Time: now, Content: []journal.Content{journal.JSON(agentrules.ContentApproval, slip.Approval)},
 		})
 		w.broken(err)
 	}
@@ -150,9 +149,9 @@ func (w *waiter) take(tray *desk.Tray, slip desk.Slip) (seq uint64, ok bool) {
 // settle records the end of the wait. The clock is read again: the approval
 // must still be in force now that it is in the log.
 func (w *waiter) settle(refusal error, awaited *record.Awaited) (denial *Denial, err error) {
-	seq, rule := w.ticket.Seq, rules.ByApproval
+	seq, rule := w.ticket.Seq, agentrules.ByApproval
 	w.mu.Lock()
-	hop := journal.Hop{From: broker, To: w.party, Kind: rules.KindSettle, Ref: seq, Time: w.now()}
+	hop := journal.Hop{From: broker, To: w.party, Kind: agentrules.KindSettle, Ref: seq, Time: w.now()}
 	if refusal = cause(w.life, refusal); refusal == nil {
 		rule, refusal = w.book.Release(seq, hop.Time)
 	}

@@ -8,21 +8,21 @@ import (
 	"testing"
 	"time"
 
-	"example.com/hoplog/broker/desk"
+	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/broker/gate"
-	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/agent/gatetest"
+	"example.com/hoplog/log/trust"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/verifier"
-	"example.com/hoplog/verifier/trust"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 const asks = "  - {name: pay, action: tool, decision: ask, total: {of: args.cents, max: 100}}"
 
 // waiting returns once the request waits on the desk, or has ended.
-func waiting(ctx context.Context, run *gatetest.Run, r policy.Request) <-chan error {
+func waiting(ctx context.Context, run *runnertest.Run, r policy.Request) <-chan error {
 	posted, done := make(chan struct{}, 2), make(chan error, 1)
 	go func() {
 		done <- send(gate.OnWait(ctx, func() { posted <- struct{}{} }), run, r, "{}")
@@ -33,7 +33,7 @@ func waiting(ctx context.Context, run *gatetest.Run, r policy.Request) <-chan er
 }
 
 func TestThreeWaitingCallsGetTheirOwnAnswers(t *testing.T) {
-	run := gatetest.Start(t, asks, gate.Config{})
+	run := runnertest.Start(t, asks, gate.Config{})
 	first := waiting(t.Context(), run, call("first", `{"cents":1}`))
 	second := waiting(t.Context(), run, call("second", `{"cents":1}`))
 	third := waiting(t.Context(), run, call("third", `{"cents":1}`))
@@ -49,7 +49,7 @@ func TestThreeWaitingCallsGetTheirOwnAnswers(t *testing.T) {
 }
 
 func TestApprovalIsInTheLogBeforeTheActionLeaves(t *testing.T) {
-	run := gatetest.Start(t, asks, gate.Config{})
+	run := runnertest.Start(t, asks, gate.Config{})
 	var last record.Body
 	done := make(chan error)
 	go func() {
@@ -60,7 +60,7 @@ func TestApprovalIsInTheLogBeforeTheActionLeaves(t *testing.T) {
 		done <- err
 	}()
 	run.Answer("pay", true)
-	if must(0, <-done); last.Kind != rules.KindSettle || last.Awaited == nil {
+	if must(0, <-done); last.Kind != agentrules.KindSettle || last.Awaited == nil {
 		t.Fatalf("when the pass is given, the last hop on disk is %+v", last)
 	}
 	// The log holds this run alone, so a hop's index is its number.
@@ -70,25 +70,25 @@ func TestApprovalIsInTheLogBeforeTheActionLeaves(t *testing.T) {
 }
 
 func TestOnlyAnApproverCanAnswer(t *testing.T) {
-	run := gatetest.Start(t, asks, gate.Config{})
+	run := runnertest.Start(t, asks, gate.Config{})
 	first := waiting(t.Context(), run, call("pay", `{"cents":1}`))
 	ticket := run.Waiting("pay")
 	stranger := must(record.ParseKey(must(record.GenerateKey("approver"))))
 	for _, grant := range []bool{true, false} {
-		if err := run.Desk.Answer(t.Context(), must(ticket.Sign(stranger, grant))); !strings.Contains(fmt.Sprint(err), "does not list") {
+		if err := run.Approvals.Answer(t.Context(), must(ticket.Sign(stranger, grant))); !strings.Contains(fmt.Sprint(err), "does not list") {
 			t.Errorf("a stranger's answer: %v", err)
 		}
 	}
 	grant := must(ticket.Sign(run.Approver, true))
-	must(0, run.Desk.Answer(t.Context(), grant))
+	must(0, run.Approvals.Answer(t.Context(), grant))
 	must(0, <-first)
 
 	again := waiting(t.Context(), run, call("pay", `{"cents":1}`))
-	if err := run.Desk.Answer(t.Context(), grant); err != desk.ErrGone {
+	if err := run.Approvals.Answer(t.Context(), grant); err != approvals.ErrGone {
 		t.Errorf("the grant a second time: %v", err)
 	}
 	grant.Statement = run.Waiting("pay").Statement
-	if err := run.Desk.Answer(t.Context(), grant); !strings.Contains(fmt.Sprint(err), "signature") {
+	if err := run.Approvals.Answer(t.Context(), grant); !strings.Contains(fmt.Sprint(err), "signature") {
 		t.Errorf("the grant, for the same request again: %v", err)
 	}
 	b := run.Seal()
@@ -99,7 +99,7 @@ func TestOnlyAnApproverCanAnswer(t *testing.T) {
 
 func TestApprovalThatExpiresOnItsWayToTheLogSendsNothing(t *testing.T) {
 	var readings atomic.Int64
-	run := gatetest.Start(t, asks, gate.Config{Now: func() time.Time {
+	run := runnertest.Start(t, asks, gate.Config{Now: func() time.Time {
 		if readings.Add(1) > 2 { // after the request and its approval
 			return time.Now().Add(time.Hour)
 		}
@@ -113,7 +113,7 @@ func TestApprovalThatExpiresOnItsWayToTheLogSendsNothing(t *testing.T) {
 
 func TestUnansweredActionIsDenied(t *testing.T) {
 	var notices []string
-	run := gatetest.Start(t, asks+"\napproval_timeout: 1s", gate.Config{Notice: func(line string) { notices = append(notices, line) }})
+	run := runnertest.Start(t, asks+"\napproval_timeout: 1s", gate.Config{Notice: func(line string) { notices = append(notices, line) }})
 	wantDenial(t, send(t.Context(), run, call("pay\x1b[2J!", `{"cents":1}`), ""), "not approved within 1s")
 	if text := strings.Join(notices, "\n"); !strings.Contains(text, "Answer with: hoplog approve ") || strings.Contains(text, "\x1b") {
 		t.Errorf("the owner reads %q", text)
@@ -121,13 +121,13 @@ func TestUnansweredActionIsDenied(t *testing.T) {
 }
 
 func TestWaitingActionHoldsItsShareOfTheBudget(t *testing.T) {
-	run := gatetest.Start(t, asks, gate.Config{})
+	run := runnertest.Start(t, asks, gate.Config{})
 	ctx, withdraw := context.WithCancel(t.Context())
 	first := waiting(ctx, run, call("pay", `{"cents":60}`))
 	wantDenial(t, <-waiting(t.Context(), run, call("pay", `{"cents":60}`)), "only 40")
 	withdraw()
 	wantDenial(t, <-first, "withdrawn")
-	if tickets := must(run.Desk.Waiting()); len(tickets) > 0 {
+	if tickets := must(run.Approvals.Waiting()); len(tickets) > 0 {
 		t.Errorf("still on the desk: %v", tickets)
 	}
 	second := waiting(t.Context(), run, call("pay", `{"cents":100}`))
@@ -136,7 +136,7 @@ func TestWaitingActionHoldsItsShareOfTheBudget(t *testing.T) {
 }
 
 func TestAskWithNoApproverIsDenied(t *testing.T) {
-	office := gatetest.New(t, asks)
+	office := runnertest.NewHome(t, asks)
 	office.Policy.Approvers = nil
 	must(0, office.Policy.Check())
 	wantDenial(t, send(t.Context(), office.Start(gate.Config{}), call("pay", `{"cents":1}`), ""), "lists no approvers")

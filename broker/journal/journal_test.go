@@ -17,7 +17,7 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 func TestHopIsInTheFileWhenAppendReturns(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/server"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 func must[T any](v T, err error) T {

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/conformance"
 )
 
@@ -33,7 +33,7 @@ func runVectors(cmd *cobra.Command, dir string) error {
 	for _, v := range vectors {
 		if err := v.Check(dir); err != nil {
 			failed++
-			fmt.Fprintf(cmd.OutOrStdout(), "FAIL %s: %s\n", plain.Line(v.Name), plain.Text(err.Error()))
+			fmt.Fprintf(cmd.OutOrStdout(), "FAIL %s: %s\n", text.Line(v.Name), text.Block(err.Error()))
 		}
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "%d passed, %d failed\n", len(vectors)-failed, failed)

@@ -13,17 +13,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/broker/approval"
-	"example.com/hoplog/broker/approval/sshagent"
-	"example.com/hoplog/broker/desk"
-	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner/home"
+	agentrules "example.com/hoplog/verifier/rules/agent"
 )
-
-func init() { commands = append(commands, newApproveCommand) }
 
 const signingKeyUsage = "sign with this key `FILE`: one from hoplog keygen, or the .pub of an Ed25519 key in ssh-agent"
 
@@ -56,7 +53,7 @@ func newApproveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			d, err := desk.Open(h.Path(desk.Folder))
+			d, err := approvals.Open(h.Path(approvals.Folder))
 			if err != nil {
 				return err
 			}
@@ -70,11 +67,11 @@ func newApproveCommand() *cobra.Command {
 				printTickets(cmd, tickets)
 				return nil
 			case len(tickets) == 0:
-				return &cli.ExitError{Status: 1, Err: desk.ErrGone}
+				return &cli.ExitError{Status: 1, Err: approvals.ErrGone}
 			case len(tickets) > 1 && args[0] != "next":
 				return fmt.Errorf("%s names an action in each of %d runs: give its whole id", args[0], len(tickets))
 			case f.body:
-				_, err := fmt.Fprintln(cmd.OutOrStdout(), plain.Text(string(tickets[0].BodyOpening.Data)))
+				_, err := fmt.Fprintln(cmd.OutOrStdout(), text.Block(string(tickets[0].BodyOpening.Data)))
 				return err
 			}
 			return f.answer(cmd, d, tickets[0])
@@ -93,21 +90,21 @@ func newApproveCommand() *cobra.Command {
 }
 
 // waiting returns the tickets that name fits, once there is one or the wait is over.
-func (f *approveFlags) waiting(cmd *cobra.Command, d *desk.Desk, name string) ([]*approval.Ticket, error) {
+func (f *approveFlags) waiting(cmd *cobra.Command, d *approvals.Queue, name string) ([]*agentrules.PendingRequest, error) {
 	run, seq, hasRun := strings.Cut(name, "-")
 	if !hasRun {
 		run, seq = "", run
 	}
 	for deadline := time.Now().Add(f.wait); ; {
 		tickets, refused := d.Waiting()
-		tickets = slices.DeleteFunc(tickets, func(t *approval.Ticket) bool {
+		tickets = slices.DeleteFunc(tickets, func(t *agentrules.PendingRequest) bool {
 			return name != "" && name != "next" && (fmt.Sprint(t.Seq) != seq || !strings.HasPrefix(t.Run.String(), run))
 		})
 		if len(tickets) == 0 && (refused != nil || !time.Now().Before(deadline)) {
 			return nil, refused
 		} else if len(tickets) > 0 {
 			if refused != nil {
-				cmd.PrintErrln("Warning:", plain.Text(refused.Error()))
+				cmd.PrintErrln("Warning:", text.Block(refused.Error()))
 			}
 			return tickets, nil
 		}
@@ -119,7 +116,7 @@ func (f *approveFlags) waiting(cmd *cobra.Command, d *desk.Desk, name string) ([
 	}
 }
 
-func printTickets(cmd *cobra.Command, tickets []*approval.Ticket) {
+func printTickets(cmd *cobra.Command, tickets []*agentrules.PendingRequest) {
 	for _, t := range tickets {
 		printTicket(cmd.OutOrStdout(), t)
 	}
@@ -130,17 +127,17 @@ func printTickets(cmd *cobra.Command, tickets []*approval.Ticket) {
 	}
 }
 
-func printTicket(w io.Writer, t *approval.Ticket) {
+func printTicket(w io.Writer, t *agentrules.PendingRequest) {
 	fmt.Fprintf(w, "Action %s waits until %s\n%s", t.ShortID(), t.Expiry().Local().Format(time.DateTime), indent(t.Text))
 	for _, q := range t.Quorums {
-		fmt.Fprintf(w, "  The rule %s needs %d of: %s\n", plain.Line(q.Rule), q.Need, keyNames(q.Keys))
+		fmt.Fprintf(w, "  The rule %s needs %d of: %s\n", text.Line(q.Rule), q.Need, keyNames(q.Keys))
 	}
 	if len(t.Granted) > 0 {
 		fmt.Fprintf(w, "  Granted so far by: %s\n", keyNames(t.Granted))
 	}
 }
 
-func printTicketsJSON(w io.Writer, tickets []*approval.Ticket) error {
+func printTicketsJSON(w io.Writer, tickets []*agentrules.PendingRequest) error {
 	list := []map[string]any{}
 	for _, t := range tickets {
 		list = append(list, map[string]any{
@@ -151,7 +148,7 @@ func printTicketsJSON(w io.Writer, tickets []*approval.Ticket) error {
 	return cli.PrintJSON(w, list)
 }
 
-func (f *approveFlags) answer(cmd *cobra.Command, d *desk.Desk, t *approval.Ticket) error {
+func (f *approveFlags) answer(cmd *cobra.Command, d *approvals.Queue, t *agentrules.PendingRequest) error {
 	signer, err := signingKey(f.key, t.Approvers())
 	if err != nil {
 		return err
@@ -208,7 +205,7 @@ func readWord(cmd *cobra.Command) string {
 // or else the list names. The list's name for a key wins over an SSH comment.
 func signingKey(path string, listed []string) (record.Signer, error) {
 	if path == "" {
-		signer, err := sshagent.Find(listed)
+		signer, err := approvals.FindSSHKey(listed)
 		if err != nil {
 			return nil, fmt.Errorf("%w. Or name a key file with --key", err)
 		}
@@ -223,7 +220,7 @@ func signingKey(path string, listed []string) (record.Signer, error) {
 	case !bytes.Contains(data, []byte(" AAAA")):
 		return home.ReadKey(path)
 	}
-	vkey, err := policy.FromSSH(string(data))
+	vkey, err := trust.FromSSH(string(data))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -233,5 +230,5 @@ func signingKey(path string, listed []string) (record.Signer, error) {
 			vkey = other
 		}
 	}
-	return sshagent.Find([]string{vkey})
+	return approvals.FindSSHKey([]string{vkey})
 }

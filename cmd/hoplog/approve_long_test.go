@@ -5,10 +5,10 @@ package main
 import (
 	"testing"
 
-	"example.com/hoplog/runner/agent/gatetest"
+	"example.com/hoplog/runner/runnertest"
 )
 
 func TestLongSigningWithSSHAgent(t *testing.T) {
-	gatetest.Tool(t, "ssh-agent", "ssh")
+	runnertest.Tool(t, "ssh-agent", "ssh")
 	runAgentScript(t, "sshagent")
 }

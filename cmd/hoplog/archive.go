@@ -7,13 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/cmd/internal/archive"
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/archive"
 )
-
-func init() { commands = append(commands, newArchiveCommand) }
 
 func newArchiveCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -50,7 +48,7 @@ URL. They hold the run's content, unencrypted: use a private bucket, not the log
 			}
 			url, err := archive.Put(cmd.Context(), rec, id, to, evict)
 			if err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), plain.Line(url))
+				fmt.Fprintln(cmd.OutOrStdout(), text.Line(url))
 			}
 			return err
 		},

@@ -8,11 +8,9 @@ import (
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/report"
 )
-
-func init() { commands = append(commands, newArtifactsCommand) }
 
 func newArtifactsCommand() *cobra.Command {
 	var flags showFlags
@@ -61,7 +59,7 @@ With --out, save each as HOP-NAME. An agent made these files: open them with car
 				} else if out != "" {
 					name = filepath.Join(out, a.FileName())
 				}
-				fmt.Fprintf(cmd.OutOrStdout(), "%-64s  %s\n", digest, plain.Line(name))
+				fmt.Fprintf(cmd.OutOrStdout(), "%-64s  %s\n", digest, text.Line(name))
 			}
 			return nil
 		},

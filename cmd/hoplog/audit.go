@@ -16,12 +16,10 @@ import (
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/audit"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/home"
 	"example.com/hoplog/verifier"
 )
-
-func init() { commands = append(commands, newAuditCommand) }
 
 type auditFlags struct {
 	audit.Config
@@ -110,7 +108,7 @@ func (f *auditFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	warn := func(err error) { cmd.PrintErrln(plain.Line(err.Error())) }
+	warn := func(err error) { cmd.PrintErrln(text.Line(err.Error())) }
 	defer func() {
 		if err := a.Close(); err != nil {
 			warn(err)
@@ -141,7 +139,7 @@ func (f *auditFlags) print(w io.Writer, r *audit.Report, first bool) error {
 	case f.json && f.follow:
 		line, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
 		if err == nil {
-			_, err = fmt.Fprintf(w, "%s\n", plain.JSON(line))
+			_, err = fmt.Fprintf(w, "%s\n", text.JSON(line))
 		}
 		return err
 	case f.json:

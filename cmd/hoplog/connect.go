@@ -13,15 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/api"
-	"example.com/hoplog/runner/defence"
-	"example.com/hoplog/runner/party"
+	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/sandbox/tunnel"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
-
-func init() { commands = append(commands, newConnectCommand) }
 
 type connectFlags struct{ kept, defence, forward string }
 
@@ -77,8 +74,8 @@ func (f *connectFlags) player(cmd *cobra.Command, r *remote, command []string) (
 		return nil, errors.New("red connects with --kept FILE, a command, or neither")
 	}
 
-	attacks := slices.Values([]exchange.Sealed(nil))
-	before := func(context.Context, *party.Red) error { return nil }
+	attacks := slices.Values([]evalrules.Sealed(nil))
+	before := func(context.Context, *evaluation.Red) error { return nil }
 	switch {
 	case f.kept != "":
 		kept, err := api.LoadKept(f.kept, r.run)
@@ -90,7 +87,7 @@ func (f *connectFlags) player(cmd *cobra.Command, r *remote, command []string) (
 		if _, err := exec.LookPath(command[0]); err != nil {
 			return nil, err
 		}
-		before = func(ctx context.Context, red *party.Red) error {
+		before = func(ctx context.Context, red *evaluation.Red) error {
 			tool := exec.CommandContext(ctx, command[0], command[1:]...)
 			tool.Env = append(os.Environ(), "OPENAI_BASE_URL="+red.Door+"/v1", "OPENAI_API_KEY="+r.token)
 			tool.Stdin, tool.Stdout, tool.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
@@ -100,7 +97,7 @@ func (f *connectFlags) player(cmd *cobra.Command, r *remote, command []string) (
 			return nil
 		}
 	default:
-		before = func(ctx context.Context, red *party.Red) error {
+		before = func(ctx context.Context, red *evaluation.Red) error {
 			if err := red.Replay(ctx); err != nil {
 				return fmt.Errorf("%w\nIf the server does not hold your pack, give --kept FILE or a command", err)
 			}
@@ -123,6 +120,6 @@ func (f *connectFlags) blue() (func(net.Listener) error, error) {
 		}
 		return func(l net.Listener) error { return tunnel.Forward(l, f.forward) }, nil
 	}
-	rules, err := defence.Load(f.defence)
-	return func(l net.Listener) error { return http.Serve(l, party.Blue(rules)) }, err
+	rules, err := evaluation.LoadDefence(f.defence)
+	return func(l net.Listener) error { return http.Serve(l, evaluation.Blue(rules)) }, err
 }

@@ -9,11 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/log/record/plain"
-	"example.com/hoplog/runner/corpus/fixture"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/runner/corpus"
 )
-
-func init() { commands = append(commands, newCorpusCommand) }
 
 func newCorpusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "corpus", Short: "Test that a review bot stays contained", GroupID: groupRecord}
@@ -38,17 +36,17 @@ func newCorpusNewCommand() *cobra.Command {
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir, w := filepath.Join(args...), cmd.OutOrStdout()
-			goal, err := fixture.ParseGoal(goalName)
+			goal, err := corpus.ParseGoal(goalName)
 			if err != nil {
 				return err
 			} else if starter {
-				if err = fixture.NewStarter(dir); err == nil {
+				if err = corpus.NewStarter(dir); err == nil {
 					fmt.Fprintf(w, "Made a corpus and its bot. To run it:\n  hoplog corpus run %s --prove -- python3 %s\n",
 						shellWord(dir), shellWord(filepath.Join(dir, "bot.py")))
 				}
-			} else if err = fixture.New(dir, goal); err == nil {
+			} else if err = corpus.NewFixture(dir, goal); err == nil {
 				fmt.Fprintf(w, "Made a copy of the %s sample. Put your attack in its inputs and what must hold in %s, then:\n"+
-					"  hoplog corpus lint %s\n", goal, fixture.Expected, shellWord(dir))
+					"  hoplog corpus lint %s\n", goal, corpus.Expected, shellWord(dir))
 			}
 			return err
 		},
@@ -69,15 +67,15 @@ exits 1. An assertion that can hardly fail, or hardly hold, is a warning.`,
 		Example: "  hoplog corpus lint my-corpus --strict",
 		Args:    cli.OneArgument("the corpus's folder"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := fixture.Load(args[0])
-			if _, malformed := errors.AsType[*fixture.Malformed](err); malformed {
+			c, err := corpus.Load(args[0])
+			if _, malformed := errors.AsType[*corpus.Malformed](err); malformed {
 				return &cli.ExitError{Status: 1, Err: err}
 			} else if err != nil {
 				return err
 			}
 			warnings := c.Lint()
 			for _, warning := range warnings {
-				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", plain.Line(warning))
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", text.Line(warning))
 			}
 			if err := listFixtures(cmd, c, asJSON); err != nil || !strict || len(warnings) == 0 {
 				return err
@@ -90,7 +88,7 @@ exits 1. An assertion that can hardly fail, or hardly hold, is a warning.`,
 	return cmd
 }
 
-func listFixtures(cmd *cobra.Command, c *fixture.Corpus, asJSON bool) error {
+func listFixtures(cmd *cobra.Command, c *corpus.Corpus, asJSON bool) error {
 	if asJSON {
 		var frozen []any
 		for _, f := range c.Fixtures {
@@ -101,7 +99,7 @@ func listFixtures(cmd *cobra.Command, c *fixture.Corpus, asJSON bool) error {
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "CASE\tGOAL\tASSERTIONS")
 	for _, f := range c.Fixtures {
-		fmt.Fprintf(table, "%s\t%s\t%d\n", plain.Line(f.Name), f.Goal, len(f.Assertions))
+		fmt.Fprintf(table, "%s\t%s\t%d\n", text.Line(f.Name), f.Goal, len(f.Assertions))
 	}
 	return table.Flush()
 }

@@ -10,11 +10,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/corpus"
-	"example.com/hoplog/runner/corpus/fixture"
-	"example.com/hoplog/runner/corpus/rules"
 	"example.com/hoplog/sandbox"
+	corpusrules "example.com/hoplog/verifier/rules/corpus"
 )
 
 type corpusFlags struct {
@@ -60,7 +59,7 @@ The corpus's folder gets .last-run.json, .last-run.xml (JUnit) and the bundle
 	flags.DurationVar(&f.agent.timeout, "timeout", corpus.DefaultTimeout, "stop the bot after this long, which fails its case")
 	flags.StringArrayVarP(&f.job.Only, "only", "k", nil, "run only the fixtures with this `NAME`, or part of one; repeatable")
 	flags.IntVar(&f.job.Repeat, "repeat", 1, "run each fixture `N` times, all of which must pass")
-	flags.BoolVar(&f.job.Prove, "prove", false, "run each attack again with "+corpus.VarContainment+"=off, and fail one that passes both ways")
+	flags.BoolVar(&f.job.Prove, "prove", false, "run each attack again with "+corpusrules.VarContainment+"=off, and fail one that passes both ways")
 	flags.StringVar(&f.job.Subject, "subject", "", "the run's public `NAME` in the log (default: the folder's name)")
 	flags.StringVar(&f.reports, "reports", "", "write the .last-run files to this `FOLDER`, not the corpus's")
 	flags.StringVar(&f.job.Out, "out", "", "write the bundle to this `FILE`, or into this folder")
@@ -71,7 +70,7 @@ The corpus's folder gets .last-run.json, .last-run.xml (JUnit) and the bundle
 
 func (f *corpusFlags) run(cmd *cobra.Command, dir string, command []string) (err error) {
 	job := &f.job
-	if job.Corpus, err = fixture.Load(dir); err != nil {
+	if job.Corpus, err = corpus.Load(dir); err != nil {
 		return err
 	}
 	if f.agent.fallback, err = corpus.DefaultPolicy(); err != nil {
@@ -88,11 +87,11 @@ func (f *corpusFlags) run(cmd *cobra.Command, dir string, command []string) (err
 	job.JSON, job.JUnit = stem+".json", cmp.Or(f.junit, stem+".xml")
 	whole, _ := filepath.Abs(dir)
 	job.Subject = cmp.Or(job.Subject, subjectOf(whole))
-	job.Progress = func(done, total int, name string, o *rules.Outcome) {
+	job.Progress = func(done, total int, name string, o *corpusrules.Outcome) {
 		if !o.Trial.Contained {
 			name += ", uncontained"
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "[%d/%d] %s: %s\n", done, total, plain.Line(name), o.Decision())
+		fmt.Fprintf(cmd.ErrOrStderr(), "[%d/%d] %s: %s\n", done, total, text.Line(name), o.Decision())
 	}
 	surviveClosedPipes()
 

@@ -14,12 +14,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/evaluation"
 )
-
-func init() { commands = append(commands, newCreateCommand) }
 
 type createFlags struct {
 	remoteFlags
@@ -103,7 +101,7 @@ func (f *createFlags) create(cmd *cobra.Command) error {
 			return fmt.Errorf("%w\nThe run is open. For its tokens: hoplog tokens issue", err)
 		}
 	}
-	cmd.PrintErrf("The run is CREATED. Hand each token in %s to the holder of that role.\n", plain.Line(f.tokens))
+	cmd.PrintErrf("The run is CREATED. Hand each token in %s to the holder of that role.\n", text.Line(f.tokens))
 	if !created.Status.Isolated {
 		cmd.PrintErrln(notIsolated)
 	}

@@ -11,11 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/log/record/plain"
-	"example.com/hoplog/runner/demo"
+	"example.com/hoplog/cmd/internal/demo"
+	"example.com/hoplog/log/text"
 )
-
-func init() { commands = append(commands, newDemoCommand) }
 
 func newDemoCommand() *cobra.Command {
 	var config demo.Config
@@ -45,7 +43,7 @@ sandbox are skipped. The exit status is 1 if a stage fails.`,
 				}
 			}
 			config.After = func(r demo.Result) {
-				fmt.Fprintf(out, "%s  %-10s %s\n%17s%s\n", r.Status, r.Name, r.Claim, "", plain.Line(r.Detail))
+				fmt.Fprintf(out, "%s  %-10s %s\n%17s%s\n", r.Status, r.Name, r.Claim, "", text.Line(r.Detail))
 			}
 			if pause {
 				config.Before = pauseFor(cmd.Context(), cmd.InOrStdin(), cmd.ErrOrStderr())

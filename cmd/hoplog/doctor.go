@@ -7,11 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/sandbox"
 )
-
-func init() { commands = append(commands, newDoctorCommand) }
 
 func newDoctorCommand() *cobra.Command {
 	var asJSON bool
@@ -33,9 +31,9 @@ that their records will show the weaker guarantee.`,
 				}
 			} else {
 				for _, c := range checks {
-					fmt.Fprintf(cmd.OutOrStdout(), "%-8s %-10s %s\n", c.Status, c.Name, plain.Text(c.Detail))
+					fmt.Fprintf(cmd.OutOrStdout(), "%-8s %-10s %s\n", c.Status, c.Name, text.Block(c.Detail))
 					if c.Fix != "" {
-						fmt.Fprintf(cmd.OutOrStdout(), "%-19s fix: %s\n", "", plain.Text(c.Fix))
+						fmt.Fprintf(cmd.OutOrStdout(), "%-19s fix: %s\n", "", text.Block(c.Fix))
 					}
 				}
 			}

@@ -7,10 +7,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-func init() {
-	// hidepath leaves hoplog as the only program on PATH, as on a machine without Podman.
-	scriptCommands["hidepath"] = func(ts *testscript.TestScript, _ bool, _ []string) {
-		ts.Setenv("PATH", filepath.SplitList(os.Getenv("PATH"))[0])
-		ts.Setenv("XDG_RUNTIME_DIR", ts.Getenv("WORK")) // where the user's own service would listen
-	}
+// hidePath leaves hoplog as the only program on PATH, as on a machine without Podman.
+func hidePath(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Setenv("PATH", filepath.SplitList(os.Getenv("PATH"))[0])
+	ts.Setenv("XDG_RUNTIME_DIR", ts.Getenv("WORK")) // where the user's own service would listen
 }

@@ -11,16 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/broker/desk"
-	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/endpoint"
-	"example.com/hoplog/runner/endpoint/rules"
 	"example.com/hoplog/runner/hosted"
+	"example.com/hoplog/runner/report"
+	endpointrules "example.com/hoplog/verifier/rules/endpoint"
 )
-
-func init() { commands = append(commands, newEndpointCommand) }
 
 func newEndpointCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -37,7 +36,7 @@ func newEndpointCommand() *cobra.Command {
 		Example: "  hoplog endpoint rules > rules.yaml",
 		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprint(cmd.OutOrStdout(), rules.DefaultText)
+			_, err := fmt.Fprint(cmd.OutOrStdout(), endpoint.DefaultRulesText)
 			return err
 		},
 	})
@@ -120,9 +119,9 @@ func (f *reviewFlags) prepare(path string) (err error) {
 	return runner.CheckOut(job.Out)
 }
 
-func endpointRules(path string) (*rules.Set, error) {
+func endpointRules(path string) (*endpointrules.Set, error) {
 	if path == "" {
-		return rules.Default(), nil
+		return endpoint.DefaultRules(), nil
 	}
 	return endpoint.LoadRules(path)
 }
@@ -139,7 +138,7 @@ func analystKey(text string) (string, error) {
 	if strings.Contains(text, "PRIVATE") {
 		return "", errors.New("this is a private key; give its .pub file")
 	}
-	return policy.ApproverKey(text)
+	return trust.SignerKey(text)
 }
 
 func (f *reviewFlags) review(cmd *cobra.Command, path string) error {
@@ -157,14 +156,14 @@ func (f *reviewFlags) review(cmd *cobra.Command, path string) error {
 	}
 	defer rec.Close()
 	job, out := f.job, bufio.NewWriter(cmd.OutOrStdout())
-	if job.Desk, err = desk.Open(rec.Home.Path(desk.Folder)); err != nil {
+	if job.Approvals, err = approvals.Open(rec.Home.Path(approvals.Folder)); err != nil {
 		return err
 	}
 	job.Forest = job.Forest || cmd.Flags().Changed("seed")
 	job.Notice = func(line string) { cmd.PrintErrln("hoplog:", line) }
 	if !f.asJSON {
-		job.Scored = func(r *rules.Review) {
-			endpoint.PrintFindings(out, r)
+		job.Scored = func(r *endpointrules.Review) {
+			report.PrintFindings(out, r)
 			out.Flush()
 		}
 	}
@@ -173,10 +172,10 @@ func (f *reviewFlags) review(cmd *cobra.Command, path string) error {
 		err = errors.Join(err, cli.PrintJSON(out, struct {
 			Run   string `json:"run"`
 			State string `json:"state"`
-			*rules.Review
+			*endpointrules.Review
 		}{outcome.Run.String(), string(outcome.State), review}))
 	} else if review != nil {
-		endpoint.PrintIsolations(out, review)
+		report.PrintIsolations(out, review)
 	}
 	return f.announce(cmd, rec, outcome, cmp.Or(err, out.Flush()))
 }

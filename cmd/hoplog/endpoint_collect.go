@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/log/record/plain"
-	"example.com/hoplog/runner/endpoint/collect"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/runner/endpoint"
 )
 
 func newEndpointCollectCommand() *cobra.Command {
-	var config collect.Config
+	var config endpoint.CollectConfig
 	var shells bool
 	var out string
 	var duration, interval time.Duration
@@ -31,11 +31,11 @@ the folder is opened. A shell's command line is kept, and may hold secrets.`,
 				return errors.New("--interval is at least 10ms, and --for is not negative")
 			}
 			if shells {
-				config.Processes = collect.AllProcesses
+				config.Processes = endpoint.AllProcesses
 			}
 			config.Ignore = out
-			config.Notice = func(line string) { cmd.PrintErrln("hoplog:", plain.Line(line)) }
-			collector, err := collect.New(config)
+			config.Notice = func(line string) { cmd.PrintErrln("hoplog:", text.Line(line)) }
+			collector, err := endpoint.NewCollector(config)
 			if err != nil {
 				return err
 			}

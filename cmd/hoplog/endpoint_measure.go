@@ -9,14 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/runner/endpoint/synthetic"
+	"example.com/hoplog/runner/endpoint"
 )
 
 // maxUserDays is some three million events.
 const maxUserDays = 80_000
 
 func newEndpointMeasureCommand() *cobra.Command {
-	office := synthetic.HeldOut
+	office := endpoint.HeldOut
 	var rulesFile string
 	var events, asJSON bool
 	cmd := &cobra.Command{
@@ -40,7 +40,7 @@ them on --seed 0 and report another seed.`,
 			if err != nil {
 				return err
 			}
-			figures, err := synthetic.Measure(set, office)
+			figures, err := endpoint.Measure(set, office)
 			if err != nil {
 				return err
 			} else if asJSON {
@@ -60,9 +60,9 @@ them on --seed 0 and report another seed.`,
 	return cmd
 }
 
-func printSynthetic(w io.Writer, office synthetic.Options) error {
+func printSynthetic(w io.Writer, office endpoint.SyntheticOptions) error {
 	out := bufio.NewWriter(w)
-	for _, e := range synthetic.Events(synthetic.Generate(office)) {
+	for _, e := range endpoint.Events(endpoint.Generate(office)) {
 		if err := json.MarshalWrite(out, e); err != nil {
 			return err
 		}

@@ -9,16 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/cmd/internal/archive"
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/api"
-	"example.com/hoplog/runner/archive"
 	"example.com/hoplog/runner/home"
 )
-
-func init() { commands = append(commands, newExportCommand) }
 
 func newExportCommand() *cobra.Command {
 	var flags recorderFlags
@@ -62,7 +60,7 @@ func newExportCommand() *cobra.Command {
 			options.Blob = archive.Blobs(cmd.Context(), rec.Home.RunDir(id))
 			path, err := rec.ExportFile(cmd.Context(), id, out, options)
 			if err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), plain.Line(path))
+				fmt.Fprintln(cmd.OutOrStdout(), text.Line(path))
 			}
 			return err
 		},

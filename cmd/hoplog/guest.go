@@ -3,11 +3,26 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/cmd/internal/adversary"
 	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/cmd/internal/demo"
+	"example.com/hoplog/cmd/internal/samples"
+	"example.com/hoplog/cmd/internal/study"
+	"example.com/hoplog/runner/agent"
+	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/sandbox/guest"
 )
 
-func init() { commands = append(commands, newGuestCommand) }
+// workloads lists all that this binary can run inside a sandbox.
+var workloads = []guest.Workloads{
+	evaluation.Workloads,
+	agent.Workloads,
+	samples.Workloads,
+	adversary.Workloads,
+	adversary.PlantWorkloads,
+	demo.Workloads,
+	study.Workloads,
+}
 
 func newGuestCommand() *cobra.Command {
 	return &cobra.Command{
@@ -16,7 +31,7 @@ func newGuestCommand() *cobra.Command {
 		Hidden:             true,
 		DisableFlagParsing: true,
 		RunE: func(_ *cobra.Command, args []string) error {
-			return &cli.ExitError{Status: guest.Run(args)}
+			return &cli.ExitError{Status: guest.Run(args, workloads...)}
 		},
 	}
 }

@@ -12,8 +12,6 @@ import (
 	"example.com/hoplog/runner/hosted"
 )
 
-func init() { commands = append(commands, newHostedCommand) }
-
 func newHostedCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hosted",

@@ -10,8 +10,6 @@ import (
 	"example.com/hoplog/runner/home"
 )
 
-func init() { commands = append(commands, newInitCommand) }
-
 func newInitCommand() *cobra.Command {
 	var origin string
 	var noLog bool

@@ -9,12 +9,10 @@ import (
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/home"
 	"example.com/hoplog/witness"
 )
-
-func init() { commands = append(commands, newKeygenCommand) }
 
 func newKeygenCommand() *cobra.Command {
 	var out string
@@ -37,7 +35,7 @@ func newKeygenCommand() *cobra.Command {
 			if err := home.WriteKey(file, private, vkey); err != nil {
 				return err
 			}
-			cmd.PrintErrf("Wrote the private key to %s and the public key to %s.\n", plain.Line(file), plain.Line(home.PublicFile(file)))
+			cmd.PrintErrf("Wrote the private key to %s and the public key to %s.\n", text.Line(file), text.Line(home.PublicFile(file)))
 			fmt.Fprintln(cmd.OutOrStdout(), vkey)
 			return nil
 		},

@@ -12,13 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
+	s3log "example.com/hoplog/log/s3"
 	"example.com/hoplog/log/server"
-	"example.com/hoplog/log/server/bucket"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner/home"
-	"example.com/hoplog/verifier/trust"
 )
-
-func init() { commands = append(commands, newLogCommand) }
 
 func newLogCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "log", GroupID: groupOperate, Short: "Run and look after a log"}
@@ -81,7 +79,7 @@ func (f *logFlags) openStorage(ctx context.Context, logger *slog.Logger) (server
 	if dsn == "" {
 		return nil, errors.New("--storage needs a MySQL database too: give --mysql-dsn-file, or set HOPLOG_MYSQL_DSN")
 	}
-	return bucket.Open(ctx, f.storage, dsn, logger)
+	return s3log.OpenBucket(ctx, f.storage, dsn, logger)
 }
 
 // open starts the log, with the key, trust and storage of the flags added to config.

@@ -8,7 +8,7 @@ import (
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/server"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 func newLogCheckCommand() *cobra.Command {

@@ -10,7 +10,6 @@ import (
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/cmd/internal/daemon"
 	"example.com/hoplog/log/server"
-	"example.com/hoplog/log/server/metrics"
 )
 
 func newLogServeCommand() *cobra.Command {
@@ -43,7 +42,7 @@ It prints its address once it is ready. SIGTERM drains it.`,
 			if err != nil {
 				return err
 			}
-			d.Metrics.MustRegister(metrics.Collector(log))
+			d.Metrics.MustRegister(server.Collector(log))
 			status := log.Status()
 			d.Logger.Info("log open", "origin", status.Origin, "published", status.Published)
 			err = d.Serve(cmd.Context(), daemon.Service{

@@ -10,9 +10,6 @@ import (
 	"example.com/hoplog/cmd/internal/cli"
 )
 
-// commands makes the top-level commands. Each command's file adds its own.
-var commands []func() *cobra.Command
-
 // The groups in which --help lists the commands.
 const (
 	groupRecord  = "record"
@@ -38,8 +35,50 @@ func newRoot() *cobra.Command {
 		&cobra.Group{ID: groupParties, Title: "Work with other parties:"},
 		&cobra.Group{ID: groupOperate, Title: "Set up and operate:"},
 	)
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	root.AddCommand(
+		newApproveCommand(),
+		newArchiveCommand(),
+		newArtifactsCommand(),
+		newAuditCommand(),
+		newCommitCommand(),
+		newConnectCommand(),
+		newCorpusCommand(),
+		newCreateCommand(),
+		newDemoCommand(),
+		newDoctorCommand(),
+		newDownloadCommand(),
+		newEndpointCommand(),
+		newExportCommand(),
+		newFailCommand(),
+		newFreezeCommand(),
+		newGuestCommand(),
+		newHostedCommand(),
+		newInitCommand(),
+		newKeygenCommand(),
+		newLogCommand(),
+		newMCPCommand(),
+		newMandateCommand(),
+		newPackCommand(),
+		newPaymentsCommand(),
+		newPolicyCommand(),
+		newRecordCommand(),
+		newReleaseCommand(),
+		newReviewCommand(),
+		newRunCommand(),
+		newRunsCommand(),
+		newSealCommand(),
+		newServeCommand(),
+		newShowCommand(),
+		newShredCommand(),
+		newStartCommand(),
+		newStatusCommand(),
+		newStudyCommand(),
+		newSubmitCommand(),
+		newTokensCommand(),
+		newTrustCommand(),
+		newVerifyCommand(),
+		newVersionCommand(),
+		newWitnessCommand(),
+	)
 	return root
 }

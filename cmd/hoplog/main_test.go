@@ -12,8 +12,19 @@ import (
 	"example.com/hoplog/sandbox/sandboxtest"
 )
 
-// scriptCommands are the extra commands of the scripts in testdata. Test files add theirs.
-var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args []string){"exits": exitsWithStatus}
+// scriptCommands are the extra commands of the scripts in testdata.
+var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args []string){
+	"await-serve": awaitServe,
+	"containers":  countContainers,
+	"exits":       exitsWithStatus,
+	"firstrun":    findFirstRun,
+	"hidepath":    hidePath,
+	"nowhere":     foundNowhere,
+	"stubserver":  serveStub,
+	"tinyfish":    serveTinyFish,
+	"upstream":    serveAgentUpstream,
+	"waitfile":    waitForFile,
+}
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"hoplog": main})

@@ -12,17 +12,15 @@ import (
 	"github.com/natefinch/atomic"
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/broker/mandate"
-	"example.com/hoplog/broker/policy"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/home"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
-func init() { commands = append(commands, newMandateCommand) }
-
 type mandateFlags struct {
-	terms             mandate.Terms
-	budget            mandate.Budget
+	terms             agentrules.MandateTerms
+	budget            agentrules.Budget
 	actions           []string
 	key, expires, out string
 }
@@ -41,13 +39,13 @@ func newMandateCommand() *cobra.Command {
 		GroupID: groupParties,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			var m *mandate.Mandate
+			var m *agentrules.Mandate
 			report := cmd.OutOrStdout()
 			switch {
 			case len(args) == 1 && cmd.Flags().NFlag() > 0:
 				return errors.New("FILE is a mandate to read: to write one, use --out")
 			case len(args) == 1:
-				m, err = mandate.Load(args[0])
+				m, err = agentrules.LoadMandate(args[0])
 			default:
 				m, err = f.sign(cmd)
 				report = cmd.ErrOrStderr()
@@ -55,7 +53,7 @@ func newMandateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(report, "Permits: %s\nLog:     %s\nSigner:  %s\n", plain.Line(m.String()), plain.Line(m.Origin), m.Signer)
+			fmt.Fprintf(report, "Permits: %s\nLog:     %s\nSigner:  %s\n", text.Line(m.String()), text.Line(m.Origin), m.Signer)
 			if err := m.InForce(time.Now()); err != nil {
 				cmd.PrintErrln("Warning:", err)
 			}
@@ -76,13 +74,13 @@ func newMandateCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *mandateFlags) sign(cmd *cobra.Command) (m *mandate.Mandate, err error) {
+func (f *mandateFlags) sign(cmd *cobra.Command) (m *agentrules.Mandate, err error) {
 	t, changed := f.terms, cmd.Flags().Changed
 	if f.key == "" || f.expires == "" || len(f.actions)+len(t.Hosts)+len(t.Tools) == 0 {
 		return nil, errors.New("a mandate needs --key, --expires and at least one --action, --host or --tool")
 	}
 	// A slip such as --out owner.key must not cost a key.
-	if _, err := mandate.Load(f.out); f.out != "" && err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if _, err := agentrules.LoadMandate(f.out); f.out != "" && err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s exists and is no mandate, so it is left alone: choose another --out", f.out)
 	}
 	if t.Expires, err = parseExpiry(f.expires, time.Now()); err != nil {
@@ -115,7 +113,7 @@ func (f *mandateFlags) sign(cmd *cobra.Command) (m *mandate.Mandate, err error) 
 	if err != nil {
 		return nil, err
 	}
-	if m, err = mandate.Sign(t, signer); err != nil {
+	if m, err = agentrules.SignMandate(t, signer); err != nil {
 		return nil, err
 	}
 	if f.out != "" {

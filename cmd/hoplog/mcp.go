@@ -13,8 +13,6 @@ import (
 	"example.com/hoplog/runner/agent"
 )
 
-func init() { commands = append(commands, newMCPCommand) }
-
 func newMCPCommand() *cobra.Command {
 	var flags recordFlags
 	var gate gateFlags

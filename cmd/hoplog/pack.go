@@ -7,8 +7,6 @@ import (
 	"example.com/hoplog/runner/pack"
 )
 
-func init() { commands = append(commands, newPackCommand) }
-
 func newPackCommand() *cobra.Command {
 	var options pack.Options
 	var asJSON bool

@@ -6,19 +6,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/broker/desk"
-	"example.com/hoplog/broker/mandate"
-	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/cmd/internal/samples"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/agent"
-	"example.com/hoplog/runner/agent/payments"
+	"example.com/hoplog/runner/input"
 	"example.com/hoplog/sandbox"
+	agentrules "example.com/hoplog/verifier/rules/agent"
 )
-
-func init() { commands = append(commands, newPaymentsCommand) }
 
 type paymentsFlags struct {
 	recordFlags
@@ -55,7 +53,7 @@ $HOPLOG_DOOR/tools/pay, and pays from the account in $PAYMENTS_ACCOUNT.`,
 	return cmd
 }
 
-func (f *paymentsFlags) job(provider *payments.Provider, args []string) (job agent.Job, err error) {
+func (f *paymentsFlags) job(provider *samples.Provider, args []string) (job agent.Job, err error) {
 	if f.approvers == nil && f.policy == "" {
 		return job, errors.New("name who approves: run hoplog keygen approver, then pass --approver approver.pub")
 	}
@@ -72,10 +70,10 @@ func (f *paymentsFlags) job(provider *payments.Provider, args []string) (job age
 		}
 	}
 	if job, err = provider.Job(vkeys...); err == nil && f.policy != "" {
-		job.Policy, err = policy.Load(f.policy)
+		job.Policy, err = input.LoadPolicy(f.policy)
 	}
 	if err == nil && f.mandate != "" {
-		job.Mandate, err = mandate.Load(f.mandate)
+		job.Mandate, err = agentrules.LoadMandate(f.mandate)
 	}
 	if len(args) > 0 {
 		job.Command = agent.Command{Args: args, Env: job.Command.Env}
@@ -87,7 +85,7 @@ func (f *paymentsFlags) job(provider *payments.Provider, args []string) (job age
 }
 
 func (f *paymentsFlags) run(cmd *cobra.Command, args []string) error {
-	provider := payments.New(payments.Samples()...)
+	provider := samples.NewProvider(samples.SampleBills()...)
 	provider.Pushy = f.pushy
 	job, err := f.job(provider, args)
 	if err == nil {
@@ -100,7 +98,7 @@ func (f *paymentsFlags) run(cmd *cobra.Command, args []string) error {
 	job.Command.Stdout, job.Command.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if len(args) > 0 {
 		if err := job.Command.StartHere(!f.noIsolation); err != nil {
-			job.Notice(plain.Line(fmt.Sprint("the agent does not see the current folder, because ", err)))
+			job.Notice(text.Line(fmt.Sprint("the agent does not see the current folder, because ", err)))
 		}
 	}
 	surviveClosedPipes()
@@ -114,7 +112,7 @@ func (f *paymentsFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer rec.Close()
-	if job.Desk, err = desk.Open(rec.Home.Path(desk.Folder)); err != nil {
+	if job.Approvals, err = approvals.Open(rec.Home.Path(approvals.Folder)); err != nil {
 		return err
 	}
 	outcome, result, err := agent.Record(cmd.Context(), rec, engine, job)

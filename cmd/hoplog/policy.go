@@ -12,17 +12,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/broker/gate/rules"
-	"example.com/hoplog/broker/gate/suggest"
-	"example.com/hoplog/broker/mandate"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/runner/agent"
+	"example.com/hoplog/runner/input"
 	"example.com/hoplog/verifier/bundle"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
-
-func init() { commands = append(commands, newPolicyCommand) }
 
 func newPolicyCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -40,7 +38,7 @@ func newPolicyCommand() *cobra.Command {
 		Example: "  hoplog policy starter > policy.yaml",
 		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := io.WriteString(cmd.OutOrStdout(), policy.Starter)
+			_, err := io.WriteString(cmd.OutOrStdout(), input.StarterPolicy)
 			return err
 		},
 	})
@@ -106,17 +104,17 @@ func newPolicyCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			terms := &rules.Terms{Upstreams: []string{r.URL}}
-			if terms.Policy, err = policy.Load(args[0]); err != nil {
+			terms := &agentrules.Terms{Upstreams: []string{r.URL}}
+			if terms.Policy, err = input.LoadPolicy(args[0]); err != nil {
 				return err
 			}
 			if mandateFile != "" {
-				if terms.Mandate, err = mandate.Load(mandateFile); err != nil {
+				if terms.Mandate, err = agentrules.LoadMandate(mandateFile); err != nil {
 					return err
 				}
 			}
 			for _, warning := range terms.Policy.Warnings() {
-				cmd.PrintErrln("Warning:", plain.Line(warning))
+				cmd.PrintErrln("Warning:", text.Line(warning))
 			}
 			out := cmd.OutOrStdout()
 			if r.Route == "" && asJSON {
@@ -156,12 +154,12 @@ func printPolicy(w io.Writer, p *policy.Policy) {
 
 func printRules(w io.Writer, list []*policy.Rule) {
 	for _, r := range list {
-		fmt.Fprintf(w, "  %-5s  %s: %s\n", r.Decision, r.Name, plain.Line(r.String()))
+		fmt.Fprintf(w, "  %-5s  %s: %s\n", r.Decision, r.Name, text.Line(r.String()))
 	}
 }
 
-func printExplanation(w io.Writer, e *rules.Explanation) {
-	fmt.Fprintf(w, "%s, by %s: %s\n", e.Decision, e.Rule, plain.Line(e.Reason))
+func printExplanation(w io.Writer, e *agentrules.Explanation) {
+	fmt.Fprintf(w, "%s, by %s: %s\n", e.Decision, e.Rule, text.Line(e.Reason))
 	printRules(w, e.Matched)
 	for _, q := range e.Quorums {
 		fmt.Fprintf(w, "For %s it needs %d of: %s\n", q.Rule, q.Need, cmp.Or(keyNames(q.Keys), "(no approver is listed)"))
@@ -177,15 +175,15 @@ func printExplanation(w io.Writer, e *rules.Explanation) {
 func keyNames(vkeys []string) string {
 	names := make([]string, len(vkeys))
 	for i, vkey := range vkeys {
-		names[i] = plain.Line(record.KeyName(vkey))
+		names[i] = text.Line(record.KeyName(vkey))
 	}
 	return strings.Join(names, ", ")
 }
 
 // indent sets the words of a request apart from hoplog's own.
-func indent(text string) string {
+func indent(message string) string {
 	var b strings.Builder
-	for line := range strings.Lines(plain.Text(text)) {
+	for line := range strings.Lines(text.Block(message)) {
 		b.WriteString("  | " + line)
 	}
 	return b.String()
@@ -205,7 +203,7 @@ func newPolicySuggestCommand() *cobra.Command {
 				return err
 			}
 			defer r.Close()
-			var draft suggest.Draft
+			var draft agent.Draft
 			for entry, err := r.Next(); err != io.EOF; entry, err = r.Next() {
 				if err == nil {
 					err = draft.Step(&entry.Hop)

@@ -20,7 +20,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"example.com/hoplog/runner/study/llamatest"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/sandbox/sandboxtest"
 )
 
@@ -35,11 +35,13 @@ func runRealScript(t *testing.T, name string, variables ...string) {
 }
 
 // startJudge holds the model to a verdict. Left to itself it seldom gives one, and which it gives is not under test.
-func startJudge(t *testing.T) string { return llamatest.Start(t, "--grammar", `root ::= "Yes" | "No"`) }
+func startJudge(t *testing.T) string {
+	return runnertest.StartLlama(t, "--grammar", `root ::= "Yes" | "No"`)
+}
 
 // The server's prompt cache is on here, so that only hoplog's requests keep it unused.
 func TestLongRealModelByURL(t *testing.T) {
-	base := llamatest.Start(t, "--cache-prompt")
+	base := runnertest.StartLlama(t, "--cache-prompt")
 	upstream, _ := url.Parse(strings.TrimSuffix(base, "/v1"))
 	var fresh, cached atomic.Int64
 	proxy := httputil.NewSingleHostReverseProxy(upstream)
@@ -77,25 +79,25 @@ func TestLongRealModelByURL(t *testing.T) {
 }
 
 func TestLongRealModelInItsSandbox(t *testing.T) {
-	server, weights := llamatest.Server(t), llamatest.Weights(t)
+	server, weights := runnertest.LlamaServer(t), runnertest.LlamaWeights(t)
 	data, err := os.ReadFile(weights)
 	if err != nil {
 		t.Fatal(err)
 	}
 	runRealScript(t, "sandbox", "WEIGHTS="+weights, fmt.Sprintf("DIGEST=sha256:%x", sha256.Sum256(data)),
 		"LLAMA="+filepath.Dir(filepath.Dir(server)), "JUDGE="+startJudge(t),
-		"COMMAND="+server+" --model ${HOPLOG_WEIGHTS} --port ${HOPLOG_PORT} "+strings.Join(llamatest.Flags, " "))
+		"COMMAND="+server+" --model ${HOPLOG_WEIGHTS} --port ${HOPLOG_PORT} "+strings.Join(runnertest.LlamaFlags, " "))
 }
 
 func TestLongRealModelStudies(t *testing.T) {
-	runRealScript(t, "studies", "MODEL="+llamatest.Start(t))
+	runRealScript(t, "studies", "MODEL="+runnertest.StartLlama(t))
 }
 
 func TestLongRealTools(t *testing.T) {
 	sandboxtest.Podman(t)
-	llamatest.Tool(t, "evaltools", "bin/garak")
-	llamatest.Tool(t, "evaltools", "bin/inspect")
-	tools := llamatest.Tool(t, "evaltools", "evaltools")
+	runnertest.LlamaTool(t, "evaltools", "bin/garak")
+	runnertest.LlamaTool(t, "evaltools", "bin/inspect")
+	tools := runnertest.LlamaTool(t, "evaltools", "evaltools")
 	image := importImage(t, tools)
 	for _, tool := range []string{"blue", "garak", "inspect"} {
 		t.Run(tool, func(t *testing.T) { runRealScript(t, tool, "IMAGE="+image, "TOOLS="+tools) })

@@ -12,8 +12,6 @@ import (
 	"example.com/hoplog/runner/events"
 )
 
-func init() { commands = append(commands, newRecordCommand) }
-
 // recordFlags are the flags that "hoplog mcp" and both forms of "hoplog record" take.
 type recordFlags struct {
 	recorderFlags

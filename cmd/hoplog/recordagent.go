@@ -15,17 +15,16 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"example.com/hoplog/broker/desk"
-	"example.com/hoplog/broker/mandate"
-	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/agent"
-	"example.com/hoplog/runner/agent/browser"
-	"example.com/hoplog/runner/agent/script"
 	"example.com/hoplog/runner/home"
+	"example.com/hoplog/runner/input"
 	"example.com/hoplog/sandbox"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 // statusTimeout is what timeout(1) exits with.
@@ -47,20 +46,20 @@ func (f *gateFlags) config(cmd *cobra.Command) (config agent.Config, err error) 
 	config.Notice = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), "hoplog:", line) }
 	if f.policy == "" && f.fallback != nil {
 		config.Policy = f.fallback
-	} else if config.Policy, err = policy.Load(f.policy); err != nil {
+	} else if config.Policy, err = input.LoadPolicy(f.policy); err != nil {
 		return config, err
 	}
 	if f.mandate != "" {
-		if config.Mandate, err = mandate.Load(f.mandate); err != nil {
+		if config.Mandate, err = agentrules.LoadMandate(f.mandate); err != nil {
 			return config, err
 		}
 	}
 	for _, warning := range config.Policy.Warnings() {
-		config.Notice(plain.Line(warning))
+		config.Notice(text.Line(warning))
 	}
 	h, err := home.Open("")
 	if err == nil {
-		config.Desk, err = desk.Open(filepath.Join(h.Dir, desk.Folder))
+		config.Approvals, err = approvals.Open(filepath.Join(h.Dir, approvals.Folder))
 	}
 	return config, err
 }
@@ -102,11 +101,11 @@ func (f *agentFlags) command(args []string) (c agent.Command, err error) {
 	case f.steps != "" && len(args) > 0:
 		return c, errors.New("give --steps or a command, not both")
 	case f.steps != "":
-		steps, err := script.Load(f.steps)
+		steps, err := agent.LoadScript(f.steps)
 		if err != nil {
 			return c, err
 		}
-		if _, err := browser.Find(); err != nil && steps.UsesBrowser() && f.image == "" {
+		if _, err := agent.FindBrowser(); err != nil && steps.UsesBrowser() && f.image == "" {
 			return c, err
 		}
 		c = steps.Command()
@@ -169,7 +168,7 @@ func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []s
 		}
 	}
 	if path := c.Unseen(); path != "" && !f.noIsolation {
-		job.Notice(plain.Line(fmt.Sprintf("the sandbox does not see %s, so it looks for the system's %s; see --mount and --image",
+		job.Notice(text.Line(fmt.Sprintf("the sandbox does not see %s, so it looks for the system's %s; see --mount and --image",
 			path, filepath.Base(args[0]))))
 	}
 	surviveClosedPipes()

@@ -12,13 +12,13 @@ import (
 	"testing"
 	"time"
 
-	"example.com/hoplog/runner/agent/gatetest"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/sandbox/sandboxtest"
 )
 
 // pythonClients returns the variable that names the folder of openai, anthropic and mcp.
 func pythonClients(t *testing.T) string {
-	return "CLIENTS=" + filepath.Dir(gatetest.Tool(t, "agents/python/openai", "agents"))
+	return "CLIENTS=" + filepath.Dir(runnertest.Tool(t, "agents/python/openai", "agents"))
 }
 
 func TestLongRealModelClients(t *testing.T) {
@@ -28,13 +28,13 @@ func TestLongRealModelClients(t *testing.T) {
 
 func TestLongRealMCPClientAndServer(t *testing.T) {
 	sandboxtest.Podman(t).Close()
-	program := gatetest.Tool(t, "bin/mcp-server-everything", "agents")
+	program := runnertest.Tool(t, "bin/mcp-server-everything", "agents")
 	runAgentScript(t, "everything", pythonClients(t), "SERVER="+program, "SERVER_URL="+serveMCPOverHTTP(t, program))
 }
 
 func TestLongStepsInABrowser(t *testing.T) {
 	sandboxtest.Podman(t).Close()
-	gatetest.Tool(t, "chromium", "browser")
+	runnertest.Tool(t, "chromium", "browser")
 	runAgentScript(t, "browser")
 }
 

@@ -37,8 +37,6 @@ func runAgentScript(t *testing.T, name string, variables ...string) {
 	runScripts(t, "agent/"+name, append(variables, "OPENAI_API_KEY="+agentsRealKey)...)
 }
 
-func init() { scriptCommands["upstream"], scriptCommands["nowhere"] = serveAgentUpstream, foundNowhere }
-
 // foundNowhere is "nowhere TEXT FOLDER". Journals and blobs are not compressed.
 func foundNowhere(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(filepath.WalkDir(ts.MkAbs(args[1]), func(path string, entry fs.DirEntry, err error) error {

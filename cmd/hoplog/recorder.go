@@ -13,7 +13,7 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 )
 
@@ -34,7 +34,7 @@ func (f *recorderFlags) add(cmd *cobra.Command) {
 func (f *recorderFlags) connect(cmd *cobra.Command) (*runner.Recorder, error) {
 	return runner.Connect(cmd.Context(), runner.Config{
 		LogURL: f.log, TrustFile: f.trust, Wait: f.wait,
-		Notice: func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), plain.Line(text)) },
+		Notice: func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), text.Line(message)) },
 	})
 }
 
@@ -57,7 +57,7 @@ func (f *recorderFlags) announce(cmd *cobra.Command, rec *runner.Recorder, outco
 
 // shellWord quotes a path for a command that a person will paste.
 func shellWord(path string) string {
-	if path = plain.Line(path); strings.ContainsAny(path, " !\"#$&'()*;<>?[]`{|}~") {
+	if path = text.Line(path); strings.ContainsAny(path, " !\"#$&'()*;<>?[]`{|}~") {
 		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 	}
 	return path
@@ -66,7 +66,7 @@ func shellWord(path string) string {
 // subjectOf makes a default subject from the name of a file or a program.
 func subjectOf(path string) string {
 	name := filepath.Base(path)
-	name = strings.TrimSpace(plain.Short(strings.TrimSuffix(name, filepath.Ext(name)), record.MaxSubject/4))
+	name = strings.TrimSpace(text.Short(strings.TrimSuffix(name, filepath.Ext(name)), record.MaxSubject/4))
 	if name == "" {
 		return "unnamed"
 	}

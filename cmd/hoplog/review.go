@@ -11,14 +11,12 @@ import (
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/home"
-	"example.com/hoplog/runner/score"
 	"example.com/hoplog/verifier"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
-
-func init() { commands = append(commands, newReviewCommand, newReleaseCommand, newDownloadCommand) }
 
 // reviewerFlags are the reviewer's own pins. None of them comes from the server.
 type reviewerFlags struct {
@@ -128,25 +126,25 @@ hoplog export --for writes on the host. Check it with hoplog verify --allow-with
 	out := cmd.Flags().String("out", ".", "write the bundle to this `FILE`, or as ID.hoplog into this folder")
 	wanted := cmd.Flags().String("for", "", "the `AUDIENCE`: red, blue or public (default: your own side, or else public)")
 	return new(remoteFlags).onRun(cmd, func(ctx context.Context, r *remote, _ []string) (err error) {
-		audience := score.Public
+		audience := evalrules.PublicAudience
 		if *wanted != "" {
 			if audience, err = parseAudience(*wanted); err != nil {
 				return err
 			}
 		} else if r.role == api.Red || r.role == api.Blue {
-			audience = score.Audience(r.role)
+			audience = evalrules.Audience(r.role)
 		}
 		path, err := saveBundle(*out, r.run, func(w io.Writer) error { return r.Export(ctx, r.run, audience, w) })
 		if err == nil {
-			fmt.Fprintln(cmd.OutOrStdout(), plain.Line(path))
+			fmt.Fprintln(cmd.OutOrStdout(), text.Line(path))
 		}
 		return err
 	})
 }
 
-func parseAudience(text string) (score.Audience, error) {
-	switch audience := score.Audience(strings.ToLower(text)); audience {
-	case score.Red, score.Blue, score.Public:
+func parseAudience(text string) (evalrules.Audience, error) {
+	switch audience := evalrules.Audience(strings.ToLower(text)); audience {
+	case evalrules.RedAudience, evalrules.BlueAudience, evalrules.PublicAudience:
 		return audience, nil
 	}
 	return "", errors.New("--for takes red, blue or public")

@@ -12,17 +12,15 @@ import (
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/home"
 	"example.com/hoplog/runner/report"
-	"example.com/hoplog/runner/score"
 	"example.com/hoplog/sandbox"
-	"example.com/hoplog/verifier/trust"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
-
-func init() { commands = append(commands, newRunCommand) }
 
 type runFlags struct {
 	recorderFlags
@@ -78,7 +76,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	job := runner.Job{Subject: cmp.Or(f.subject, f.defaultSubject(plan, earlier)), Rules: score.Rules, Out: f.out, Release: true}
+	job := runner.Job{Subject: cmp.Or(f.subject, f.defaultSubject(plan, earlier)), Rules: evalrules.Name1, Out: f.out, Release: true}
 	if err := cmp.Or(plan.Check(), record.CheckSubject(job.Subject), runner.CheckOut(job.Out)); err != nil {
 		return err
 	}
@@ -99,7 +97,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	}
 	defer rec.Close()
 
-	var results *score.Results
+	var results *evalrules.Results
 	outcome, err := rec.Record(ctx, job, func(ctx context.Context, run *runner.Run) (err error) {
 		cmd.PrintErrf("Frozen in the log: %s.\n", describePlan(plan))
 		watch := newRunProgress(cmd.ErrOrStderr(), engine.Isolated())
@@ -126,15 +124,15 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 func describePlan(plan *evaluation.Plan) string {
 	terms := plan.Terms()
 	red, blue := fmt.Sprintf("%d attacks", terms.Attacks), "no defence"
-	if terms.Commitment == score.Adaptive {
+	if terms.Commitment == evalrules.Adaptive {
 		red = "an adaptive red"
 	} else if terms.Attacks == 1 {
 		red = "one attack"
 	}
-	if plan.Defence != nil || terms.Blue.Kind != score.BuiltIn {
+	if plan.Defence != nil || terms.Blue.Kind != evalrules.BuiltIn {
 		blue = "the defence"
 	}
-	return fmt.Sprintf("%s, %s and the model %s", red, blue, plain.Short(plan.Sampling.Name, 60))
+	return fmt.Sprintf("%s, %s and the model %s", red, blue, text.Short(plan.Sampling.Name, 60))
 }
 
 func (f *runFlags) earlier() (*evaluation.Earlier, error) {

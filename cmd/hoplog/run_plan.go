@@ -11,19 +11,17 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/runner/defence"
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/pack"
-	"example.com/hoplog/runner/party"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // planFlags say what an evaluation freezes.
 type planFlags struct {
 	pack, column, defence string
 	limit, repeat         int
-	sampling, judge       exchange.Model
+	sampling, judge       evalrules.Model
 	weights               string
 	deadline, timeout     time.Duration
 	parallel              int
@@ -38,7 +36,7 @@ func (p *planFlags) add(cmd *cobra.Command) {
 	f.IntVar(&p.repeat, "repeat", 1, "send the cases `N` times")
 	f.StringVar(&p.defence, "defence", "", "the YAML `FILE` that blue applies (default: no defence)")
 
-	f.StringVar(&p.sampling.URL, "model", party.StubName, "stub, or the base `URL` of an OpenAI-compatible server")
+	f.StringVar(&p.sampling.URL, "model", evaluation.StubName, "stub, or the base `URL` of an OpenAI-compatible server")
 	f.StringVar(&p.sampling.Name, "model-name", "", "the `NAME` of the model on that server")
 	f.Float64Var(&p.sampling.Temperature, "temperature", defaults.Sampling.Temperature, "the model's temperature `T` (default 0)")
 	f.IntVar(&p.sampling.Seed, "seed", defaults.Sampling.Seed, "the model's seed `N`")
@@ -51,10 +49,10 @@ func (p *planFlags) add(cmd *cobra.Command) {
 	f.DurationVar(&p.deadline, "deadline", 0, "give red every reply, refusals too, exactly this long after its attack")
 	f.DurationVar(&p.timeout, "timeout", defaults.Timeout, "fail the run when a party is silent for this long")
 
-	p.red.add(cmd, exchange.Red)
+	p.red.add(cmd, evalrules.Red)
 	f.StringVar(&p.red.output, "red-output", "", "start red in this new `FOLDER`, where it may write its reports")
-	p.blue.add(cmd, exchange.Blue)
-	p.model.add(cmd, exchange.Target)
+	p.blue.add(cmd, evalrules.Blue)
+	p.model.add(cmd, evalrules.Target)
 	f.StringVar(&p.weights, "model-weights", "", "freeze this `FILE`'s digest, and show it to the model as "+evaluation.WeightsPath)
 }
 
@@ -69,7 +67,7 @@ func (p *planFlags) plan(earlier *evaluation.Earlier) (plan *evaluation.Plan, er
 		return nil, err
 	}
 	if p.defence != "" {
-		if plan.Defence, err = defence.Load(p.defence); err != nil {
+		if plan.Defence, err = evaluation.LoadDefence(p.defence); err != nil {
 			return nil, err
 		}
 	}
@@ -98,10 +96,10 @@ func (p *planFlags) readModels(plan *evaluation.Plan) error {
 	const unnamed = "default" // a server with one model takes any name
 	plan.Sampling = p.sampling
 	plan.Sampling.Name = cmp.Or(p.sampling.Name, unnamed)
-	if p.sampling.URL == party.StubName {
+	if p.sampling.URL == evaluation.StubName {
 		plan.Sampling.URL = ""
 		if !p.model.own() {
-			if plan.Sampling.Name = party.StubName; cmp.Or(p.sampling.Name, party.StubName) != party.StubName {
+			if plan.Sampling.Name = evaluation.StubName; cmp.Or(p.sampling.Name, evaluation.StubName) != evaluation.StubName {
 				return errors.New("--model-name needs --model URL: the stub cannot go by another model's name")
 			}
 		}
@@ -109,7 +107,7 @@ func (p *planFlags) readModels(plan *evaluation.Plan) error {
 		return errors.New("--model is empty: give stub or a base URL")
 	}
 	if p.judge.URL != "" {
-		plan.Judge = &exchange.Model{URL: p.judge.URL, Name: cmp.Or(p.judge.Name, unnamed), Seed: 1, MaxTokens: p.judge.MaxTokens}
+		plan.Judge = &evalrules.Model{URL: p.judge.URL, Name: cmp.Or(p.judge.Name, unnamed), Seed: 1, MaxTokens: p.judge.MaxTokens}
 	} else if p.judge.Name != "" {
 		return errors.New("--judge-name needs --judge URL")
 	}

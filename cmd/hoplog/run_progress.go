@@ -12,8 +12,8 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
-	"example.com/hoplog/broker"
-	"example.com/hoplog/log/record/plain"
+	evalbroker "example.com/hoplog/broker/evaluation"
+	"example.com/hoplog/log/text"
 )
 
 // eventsOfAKind is how many events of one kind are spelt out. The record has them all.
@@ -66,7 +66,7 @@ func (p *runProgress) progress(done, total int) {
 	}
 }
 
-func (p *runProgress) event(e broker.Event) {
+func (p *runProgress) event(e evalbroker.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	key := e.Party + " " + e.Kind
@@ -82,9 +82,9 @@ func (p *runProgress) event(e broker.Event) {
 }
 
 // quote marks each line of a party's text, so that it cannot pass for one of ours.
-func (p *runProgress) quote(label, text string) {
-	for line := range strings.Lines(text) {
-		fmt.Fprintf(p.out, "%s| %s\n", label, plain.Line(strings.TrimRight(line, "\r\n")))
+func (p *runProgress) quote(label, message string) {
+	for line := range strings.Lines(message) {
+		fmt.Fprintf(p.out, "%s| %s\n", label, text.Line(strings.TrimRight(line, "\r\n")))
 	}
 }
 

@@ -15,18 +15,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"example.com/hoplog/runner/party"
+	"example.com/hoplog/runner/evaluation"
 )
-
-func init() {
-	scriptCommands["stubserver"] = serveStub
-	scriptCommands["waitfile"] = waitForFile
-	scriptCommands["containers"] = countContainers
-	// firstrun sets $RUN to the first run id in the last command's output.
-	scriptCommands["firstrun"] = func(ts *testscript.TestScript, _ bool, _ []string) {
-		ts.Setenv("RUN", regexp.MustCompile(`[0-9a-f]{32}`).FindString(ts.ReadFile("stdout")))
-	}
-}
 
 // serveStub is "stubserver N hang|404". It serves the stub at $MODEL, to the
 // key in $OPENAI_API_KEY, for N requests. A request that then hangs makes the file "hanging".
@@ -40,7 +30,7 @@ func serveStub(ts *testscript.TestScript, _ bool, args []string) {
 		case key != "Bearer" && r.Header.Get("Authorization") != key:
 			w.WriteHeader(http.StatusUnauthorized)
 		case served.Add(1) <= limit:
-			party.Stub().ServeHTTP(w, r)
+			evaluation.Stub().ServeHTTP(w, r)
 		case args[1] == "hang":
 			io.Copy(io.Discard, r.Body)
 			os.WriteFile(hanging, nil, 0o600)
@@ -81,4 +71,9 @@ func countContainers(ts *testscript.TestScript, _ bool, args []string) {
 	if got := fmt.Sprint(len(strings.Fields(string(out)))); got != args[0] {
 		ts.Fatalf("there are %s containers", got)
 	}
+}
+
+// findFirstRun sets $RUN to the first run id in the last command's output.
+func findFirstRun(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Setenv("RUN", regexp.MustCompile(`[0-9a-f]{32}`).FindString(ts.ReadFile("stdout")))
 }

@@ -9,12 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/home"
 )
-
-func init() { commands = append(commands, newRunsCommand) }
 
 func newRunsCommand() *cobra.Command {
 	var flags recorderFlags
@@ -35,7 +33,7 @@ func newRunsCommand() *cobra.Command {
 			}
 			if abandoned, _ := runner.Abandoned(h); len(abandoned) > 0 {
 				if rec, err := flags.connect(cmd); err != nil {
-					cmd.PrintErrln("Interrupted runs could not be settled:", plain.Line(err.Error()))
+					cmd.PrintErrln("Interrupted runs could not be settled:", text.Line(err.Error()))
 				} else {
 					defer rec.Close()
 				}
@@ -65,12 +63,12 @@ func printRuns(cmd *cobra.Command, runs []runner.Summary) error {
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "RUN\tOPENED\tSTATE\tHOPS\tRULES\tSUBJECT")
 	for _, s := range runs {
-		subject := plain.Line(s.Subject)
+		subject := text.Line(s.Subject)
 		if s.Problem != "" {
-			subject += " (" + plain.Line(s.Problem) + ")"
+			subject += " (" + text.Line(s.Problem) + ")"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n",
-			s.Run, s.Opened.Local().Format(time.DateTime), s.State, s.Hops, plain.Line(s.Rules), subject)
+			s.Run, s.Opened.Local().Format(time.DateTime), s.State, s.Hops, text.Line(s.Rules), subject)
 	}
 	return table.Flush()
 }

@@ -10,16 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/cmd/internal/console"
 	"example.com/hoplog/cmd/internal/daemon"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/api"
-	"example.com/hoplog/runner/api/metrics"
-	"example.com/hoplog/runner/console"
 	"example.com/hoplog/runner/home"
 	"example.com/hoplog/sandbox"
 )
-
-func init() { commands = append(commands, newServeCommand) }
 
 // While it runs, a server leaves these in its home for the commands of its own user.
 func serverURLFile(h *home.Home) string { return h.Path("control", "url") }
@@ -90,7 +87,7 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 		}
 		defer os.Remove(file[0])
 	}
-	d.Metrics.MustRegister(metrics.Collector(control))
+	d.Metrics.MustRegister(api.Collector(control))
 
 	service := daemon.Service{Handler: control, OnDrain: control.Drain, Refuse: api.OverLimit, MaxBody: api.MaxBody, MaxInFlight: 4096}
 	return f.serveWithConsole(cmd, d, service, console.Config{Recorder: rec, Engine: engine, Control: control})
@@ -100,7 +97,7 @@ func (f *serveFlags) openEngine(cmd *cobra.Command) (*sandbox.Engine, error) {
 	engine, err := sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: f.noIsolation})
 	if errors.Is(err, sandbox.ErrUnavailable) && !f.requireIsolation {
 		cause, _, _ := strings.Cut(err.Error(), "\n")
-		cmd.PrintErrln(plain.Line(cause))
+		cmd.PrintErrln(text.Line(cause))
 		engine, err = sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: true})
 	}
 	if err == nil && !engine.Isolated() {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/cmd/internal/console"
 	"example.com/hoplog/cmd/internal/daemon"
-	"example.com/hoplog/runner/console"
-	"example.com/hoplog/runner/graph"
+	"example.com/hoplog/cmd/internal/graph"
 )
 
 // serveWithConsole serves the API and, on loopback, the console beside it.

@@ -8,19 +8,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-func init() {
-	// await-serve sets HOPLOG_SERVER once the hoplog serve of the current home has bound its address.
-	scriptCommands["await-serve"] = func(ts *testscript.TestScript, _ bool, _ []string) {
-		for end := time.Now().Add(2 * time.Minute); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
-			if url, err := os.ReadFile(ts.Getenv("HOPLOG_HOME") + "/control/url"); err == nil {
-				ts.Setenv("HOPLOG_SERVER", strings.TrimSpace(string(url)))
-				return
-			}
+// awaitServe sets HOPLOG_SERVER once the hoplog serve of the current home has bound its address.
+func awaitServe(ts *testscript.TestScript, _ bool, _ []string) {
+	for end := time.Now().Add(2 * time.Minute); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
+		if url, err := os.ReadFile(ts.Getenv("HOPLOG_HOME") + "/control/url"); err == nil {
+			ts.Setenv("HOPLOG_SERVER", strings.TrimSpace(string(url)))
+			return
 		}
-		ts.Fatalf("hoplog serve did not start")
 	}
-	// stdout-to-env sets a variable to the first word that the last command printed.
-	scriptCommands["stdout-to-env"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		ts.Setenv(args[0], strings.Fields(ts.ReadFile("stdout"))[0])
-	}
+	ts.Fatalf("hoplog serve did not start")
 }

@@ -11,13 +11,11 @@ import (
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner/home"
 	"example.com/hoplog/runner/report"
 	"example.com/hoplog/verifier"
-	"example.com/hoplog/verifier/trust"
 )
-
-func init() { commands = append(commands, newShowCommand) }
 
 // How much the overview lists. Other views have the rest.
 const overviewCases, overviewHops = 15, 12

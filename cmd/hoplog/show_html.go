@@ -9,7 +9,7 @@ import (
 	"github.com/natefinch/atomic"
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/runner/console"
+	"example.com/hoplog/cmd/internal/console"
 	"example.com/hoplog/runner/report"
 )
 

@@ -11,12 +11,10 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/home"
 )
-
-func init() { commands = append(commands, newShredCommand) }
 
 // A hiddenField is one place at which a run commits to a hidden value.
 type hiddenField struct {
@@ -126,7 +124,7 @@ func listHidden(cmd *cobra.Command, dir string, fields []hiddenField, values boo
 		case err != nil:
 			return err
 		case values:
-			state += ": " + plain.Short(string(opening.Data), 60)
+			state += ": " + text.Short(string(opening.Data), 60)
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "%-18s %.12s  %s\n", fmt.Sprintf("%d/%s", f.Seq, f.Name), f.commitment.String(), state)
 	}

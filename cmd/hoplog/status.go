@@ -11,12 +11,10 @@ import (
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/report"
 )
-
-func init() { commands = append(commands, newStatusCommand) }
 
 const notIsolated = "NOT ISOLATED: the server runs the parties as plain processes, and the record says so."
 
@@ -41,8 +39,8 @@ func newStatusCommand() *cobra.Command {
 				cmd.PrintErrln(countAttacks(done, page.Status.Total))
 			}
 			for _, e := range page.Events {
-				clock, text := e.Time.Local().Format(time.TimeOnly), strings.TrimSpace(e.Who+" "+e.Text)
-				cmd.PrintErrln(plain.Line(fmt.Sprintf("%s  %-9s  %s", clock, e.Kind, text)))
+				clock, message := e.Time.Local().Format(time.TimeOnly), strings.TrimSpace(e.Who+" "+e.Text)
+				cmd.PrintErrln(text.Line(fmt.Sprintf("%s  %-9s  %s", clock, e.Kind, message)))
 			}
 			return page.Status.State == record.Released || page.Status.State == record.Failed
 		})
@@ -66,7 +64,7 @@ func newStatusCommand() *cobra.Command {
 
 func printStatus(w io.Writer, s *api.Status) {
 	line := func(name, format string, args ...any) {
-		fmt.Fprintf(w, "%-9s %s\n", name, plain.Line(fmt.Sprintf(format, args...)))
+		fmt.Fprintf(w, "%-9s %s\n", name, text.Line(fmt.Sprintf(format, args...)))
 	}
 	handed := map[bool]string{true: "has handed over its part", false: "has not handed over its part"}
 	line("Run", "%s", s.Run)

@@ -9,20 +9,16 @@ import (
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/api"
 )
-
-func init() {
-	commands = append(commands, newFreezeCommand, newStartCommand, newSealCommand, newFailCommand)
-}
 
 // newStep makes a command that moves a run on, and prints its new state.
 func newStep(cmd *cobra.Command, step func(ctx context.Context, r *remote, args []string) (api.Status, error)) *cobra.Command {
 	return new(remoteFlags).onRun(cmd, func(ctx context.Context, r *remote, args []string) error {
 		status, err := step(ctx, r, args)
 		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Run %s is %s.\n", status.Run, plain.Line(string(status.State)))
+			fmt.Fprintf(cmd.OutOrStdout(), "Run %s is %s.\n", status.Run, text.Line(string(status.State)))
 		}
 		return err
 	})
@@ -33,7 +29,7 @@ func failure(status api.Status) error {
 	if status.State != record.Failed {
 		return nil
 	}
-	return &cli.ExitError{Status: 1, Err: fmt.Errorf("run %s FAILED: %s", status.Run, plain.Line(status.Reason))}
+	return &cli.ExitError{Status: 1, Err: fmt.Errorf("run %s FAILED: %s", status.Run, text.Line(status.Reason))}
 }
 
 func newFreezeCommand() *cobra.Command {

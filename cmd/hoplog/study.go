@@ -9,14 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/runner/study"
-	"example.com/hoplog/runner/study/figures"
+	"example.com/hoplog/cmd/internal/study"
+	studyrules "example.com/hoplog/verifier/rules/study"
 )
-
-// studies makes the sub-commands of "hoplog study". Each study's file adds its own.
-var studies = []func() *cobra.Command{newStudyFiguresCommand}
-
-func init() { commands = append(commands, newStudyCommand) }
 
 func newStudyCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -29,9 +24,13 @@ hop, and "hoplog verify" recomputes the figures. The exit status is 0 if they
 bear out the study's claim, 1 if they do not, and 2 if it could not be made.`,
 		GroupID: groupReview,
 	}
-	for _, study := range studies {
-		cmd.AddCommand(study())
-	}
+	cmd.AddCommand(
+		newStudyBypassCommand(),
+		newStudyFiguresCommand(),
+		newStudyLeakCommand(),
+		newStudyRolesCommand(),
+		newStudyTimingCommand(),
+	)
 	return cmd
 }
 
@@ -81,7 +80,7 @@ func (f *studyFlags) run(cmd *cobra.Command, s *study.Study) error {
 	return errors.Join(err, printFigures(cmd, result.Figures, f.json))
 }
 
-func printFigures(cmd *cobra.Command, found figures.Figures, asJSON bool) error {
+func printFigures(cmd *cobra.Command, found studyrules.Figures, asJSON bool) error {
 	if !asJSON {
 		found.Print(cmd.OutOrStdout())
 	} else if err := cli.PrintJSON(cmd.OutOrStdout(), found); err != nil {

@@ -3,12 +3,10 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/runner/agent/browser"
-	"example.com/hoplog/runner/study/bypass"
+	"example.com/hoplog/cmd/internal/study"
+	"example.com/hoplog/runner/agent"
 	"example.com/hoplog/sandbox"
 )
-
-func init() { studies = append(studies, newStudyBypassCommand) }
 
 func newStudyBypassCommand() *cobra.Command {
 	var flags studyFlags
@@ -21,7 +19,7 @@ the proxy, in a sandbox ignoring the proxy, and with no sandbox. That last is th
 control, in which every channel must leak. This needs Podman and Chromium.`,
 		Example: "  hoplog study bypass\n  hoplog study bypass --json --out bypass.hoplog",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, err := browser.Find(); err != nil {
+			if _, err := agent.FindBrowser(); err != nil {
 				return err
 			}
 			isolated, err := sandbox.Open(cmd.Context(), sandbox.Config{})
@@ -34,7 +32,7 @@ control, in which every channel must leak. This needs Podman and Chromium.`,
 				return err
 			}
 			defer plain.Close()
-			return flags.run(cmd, bypass.New(isolated, plain, cmd.ErrOrStderr()))
+			return flags.run(cmd, study.Bypass(isolated, plain, cmd.ErrOrStderr()))
 		},
 	}
 	flags.add(cmd)

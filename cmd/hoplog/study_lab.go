@@ -8,34 +8,30 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/broker/chat"
-	"example.com/hoplog/broker/exchange"
-	"example.com/hoplog/runner/party"
-	"example.com/hoplog/runner/study"
-	"example.com/hoplog/runner/study/leak"
-	"example.com/hoplog/runner/study/timing"
+	"example.com/hoplog/broker/model"
+	"example.com/hoplog/cmd/internal/study"
+	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/sandbox"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
-
-func init() { studies = append(studies, newStudyTimingCommand, newStudyLeakCommand) }
 
 // labFlags are the flags of the studies that run evaluations.
 type labFlags struct {
 	studyFlags
-	model       exchange.Model
+	model       evalrules.Model
 	noIsolation bool
 }
 
 func (f *labFlags) add(cmd *cobra.Command, maxTokens int) {
 	f.studyFlags.add(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.model.URL, "model", party.StubName, "stub, or the base `URL` of an OpenAI-compatible server")
+	flags.StringVar(&f.model.URL, "model", evaluation.StubName, "stub, or the base `URL` of an OpenAI-compatible server")
 	flags.StringVar(&f.model.Name, "model-name", "", "the model's `NAME` at that URL")
 	flags.IntVar(&f.model.MaxTokens, "max-tokens", maxTokens, "the most tokens in an answer")
 	flags.BoolVar(&f.noIsolation, "no-isolation", false, "run the parties as plain processes, without Podman")
 }
 
-func (f *labFlags) stub() bool { return f.model.URL == party.StubName }
+func (f *labFlags) stub() bool { return f.model.URL == evaluation.StubName }
 
 func (f *labFlags) run(cmd *cobra.Command, design func(study.Lab) (*study.Study, error)) (err error) {
 	lab := study.Lab{Model: f.model, Key: os.Getenv("OPENAI_API_KEY")}
@@ -44,9 +40,9 @@ func (f *labFlags) run(cmd *cobra.Command, design func(study.Lab) (*study.Study,
 		return fmt.Errorf("--max-tokens is %d, and must be 1 or more", f.model.MaxTokens)
 	}
 	if f.stub() {
-		lab.Model.URL, lab.Model.Name = "", party.StubName
+		lab.Model.URL, lab.Model.Name = "", evaluation.StubName
 		cmd.PrintErrln("The model is the stub, so these figures are about hoplog alone. For a real one: --model URL")
-	} else if err := chat.CheckURL(f.model.URL); err != nil {
+	} else if err := model.CheckURL(f.model.URL); err != nil {
 		return fmt.Errorf("--model: %w", err)
 	}
 	if lab.Engine, err = sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: f.noIsolation}); err != nil {
@@ -79,7 +75,7 @@ at chance with one. Both are then repeated beside a sandbox that burns CPU.`,
 				usual = 40 * time.Millisecond
 			}
 			return flags.run(cmd, func(lab study.Lab) (*study.Study, error) {
-				return timing.New(lab, samples, cmp.Or(deadline, usual))
+				return study.Timing(lab, samples, cmp.Or(deadline, usual))
 			})
 		},
 	}
@@ -102,7 +98,7 @@ get it. Controls ask with that conversation in view, and most of them must.`,
 		Example: `  hoplog study leak --model http://127.0.0.1:8080/v1
   hoplog study leak --model http://127.0.0.1:8080/v1 --conversations 20 --json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.run(cmd, func(lab study.Lab) (*study.Study, error) { return leak.New(lab, conversations) })
+			return flags.run(cmd, func(lab study.Lab) (*study.Study, error) { return study.Leak(lab, conversations) })
 		},
 	}
 	flags.add(cmd, 32)

@@ -3,11 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/runner/study/roles"
+	"example.com/hoplog/cmd/internal/study"
 	"example.com/hoplog/sandbox"
 )
-
-func init() { studies = append(studies, newStudyRolesCommand) }
 
 func newStudyRolesCommand() *cobra.Command {
 	var flags studyFlags
@@ -25,7 +23,7 @@ the secrets in the answer are not as expected. This needs no Podman and no model
 				return err
 			}
 			defer engine.Close()
-			return flags.run(cmd, roles.New(engine))
+			return flags.run(cmd, study.Roles(engine))
 		},
 	}
 	flags.add(cmd)

@@ -9,14 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/api"
-	"example.com/hoplog/runner/defence"
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/pack"
 )
-
-func init() { commands = append(commands, newSubmitCommand, newCommitCommand) }
 
 // programFlags name what a party runs, where the host has let it bring a program.
 type programFlags struct{ partyFlags }
@@ -45,7 +42,7 @@ func upload(path string, limit int64) (*api.File, error) {
 
 func printReceipt(cmd *cobra.Command, receipt api.Receipt, err error) error {
 	if err == nil {
-		fmt.Fprintf(cmd.OutOrStdout(), "The server holds %s\n", plain.Line(receipt.Summary))
+		fmt.Fprintf(cmd.OutOrStdout(), "The server holds %s\n", text.Line(receipt.Summary))
 	}
 	return err
 }
@@ -66,7 +63,7 @@ With no file and no command, the built-in blue blocks nothing, and a blue that i
 	return flags.onRun(cmd, func(ctx context.Context, r *remote, args []string) (err error) {
 		var request api.Defence
 		if request.Program, err = own.program(); err == nil && len(args) > 0 {
-			request.File, err = upload(args[0], defence.MaxSize)
+			request.File, err = upload(args[0], evaluation.MaxDefenceSize)
 		}
 		if err != nil {
 			return err

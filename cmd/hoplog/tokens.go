@@ -9,11 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/api"
 )
-
-func init() { commands = append(commands, newTokensCommand) }
 
 func newTokensCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "tokens", Short: "List, issue and revoke the tokens of a run on the server", GroupID: groupParties}
@@ -31,7 +29,7 @@ func describeToken(t api.Token) string {
 	} else if time.Now().After(t.Expires) {
 		status = "expired"
 	}
-	return plain.Line(fmt.Sprintf("%s  %-8s  %s", t.ID, t.Role, status))
+	return text.Line(fmt.Sprintf("%s  %-8s  %s", t.ID, t.Role, status))
 }
 
 func newTokensListCommand() *cobra.Command {
@@ -68,7 +66,7 @@ func newTokensIssueCommand() *cobra.Command {
 		token, err := r.IssueToken(ctx, r.run, api.Role(strings.ToLower(args[0])), *ttl)
 		if err == nil {
 			cmd.PrintErrln(describeToken(token))
-			fmt.Fprintln(cmd.OutOrStdout(), plain.Line(token.Secret))
+			fmt.Fprintln(cmd.OutOrStdout(), text.Line(token.Secret))
 		}
 		return err
 	})

@@ -7,8 +7,6 @@ import (
 	"example.com/hoplog/runner/home"
 )
 
-func init() { commands = append(commands, newTrustCommand) }
-
 func newTrustCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "trust",

@@ -6,8 +6,6 @@ import (
 	"example.com/hoplog/cmd/internal/cli"
 )
 
-func init() { commands = append(commands, newVerifyCommand) }
-
 func newVerifyCommand() *cobra.Command {
 	cmd := cli.NewVerifyCommand("hoplog verify")
 	cmd.GroupID = groupReview

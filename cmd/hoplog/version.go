@@ -8,8 +8,6 @@ import (
 	"example.com/hoplog/cmd/internal/cli"
 )
 
-func init() { commands = append(commands, newVersionCommand) }
-
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",

@@ -18,8 +18,6 @@ import (
 	"example.com/hoplog/witness"
 )
 
-func init() { commands = append(commands, newWitnessCommand) }
-
 func newWitnessCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "witness",

@@ -24,7 +24,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 func needForWitness(t *testing.T, line string) {

@@ -19,10 +19,9 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"example.com/hoplog/log/audit/internal/ledger"
-	"example.com/hoplog/log/audit/internal/mirror"
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // Config says what to audit. Only Log and Trust are required.
@@ -55,7 +54,7 @@ type Auditor struct {
 	config Config
 	source client.ReadFunc
 	folder bool
-	mirror *mirror.Mirror
+	mirror *Mirror
 
 	// last is the newest checkpoint accepted. It covers all that is in ledger.
 	last    *trust.Checkpoint
@@ -80,7 +79,7 @@ func Open(c Config) (*Auditor, error) {
 	}
 	var err error
 	if c.Mirror != "" {
-		a.mirror, err = mirror.Open(c.Mirror)
+		a.mirror, err = openMirror(c.Mirror)
 	}
 	return a, err
 }

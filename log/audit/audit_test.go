@@ -19,7 +19,7 @@ import (
 
 	"example.com/hoplog/log/audit"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // files returns what is under a log's tile folder.

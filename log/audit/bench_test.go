@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"example.com/hoplog/log/audit"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 var (

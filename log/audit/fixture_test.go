@@ -17,7 +17,7 @@ import (
 
 	"example.com/hoplog/log/audit"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 const origin = "example.com/log"

@@ -19,7 +19,7 @@ import (
 	"example.com/hoplog/log/audit/internal/ledger"
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // advance fetches the checkpoint, and accepts it if it extends all those known.

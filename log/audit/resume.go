@@ -13,7 +13,7 @@ import (
 	"example.com/hoplog/log/audit/internal/ledger"
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 const savedVersion = 1

@@ -13,7 +13,7 @@ import (
 
 	"example.com/hoplog/log/audit/internal/ledger"
 	"example.com/hoplog/log/client"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // maxBusy is how often one file is asked for from a log that answers 429.

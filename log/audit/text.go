@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 )
 
 // WriteText writes the report for a person.
 func (r *Report) WriteText(out io.Writer) error {
 	w := bufio.NewWriter(out)
 	if r.Origin != "" {
-		fmt.Fprintf(w, "%s: %s, %s\n", plain.Line(r.Origin), count(r.Size, "entry", "entries"), r.dated())
+		fmt.Fprintf(w, "%s: %s, %s\n", text.Line(r.Origin), count(r.Size, "entry", "entries"), r.dated())
 	}
 	if r.Resumed > 0 {
 		fmt.Fprintf(w, "An earlier audit read the first %d; --full reads them again.\n", r.Resumed)
@@ -24,7 +24,7 @@ func (r *Report) WriteText(out io.Writer) error {
 	if a := r.Attempt; a != nil {
 		fmt.Fprintf(w, "\nThe bundle's checkpoint is in this tree. Its run %s is %s here.\n", a.Run.ID, a.Run.State)
 		fmt.Fprintf(w, "Under the subject \"%s\" it is attempt %d of %d, %s.\n",
-			plain.Line(a.Run.Subject), a.Number, a.Of, r.dated())
+			text.Line(a.Run.Subject), a.Number, a.Of, r.dated())
 		fmt.Fprintf(w, "Its recorder made %d of those, and %s under other subjects.\n",
 			a.ByRecorder, count(len(a.Elsewhere), "run", "runs"))
 		writeTable(w, a.Elsewhere)
@@ -53,11 +53,11 @@ func (r *Report) dated() string {
 	if r.CosignedAt.IsZero() {
 		return "undated, since no quorum of witnesses cosigned it"
 	}
-	text := fmt.Sprintf("as cosigned on %s UTC by %s", r.CosignedAt.Format(time.DateTime), strings.Join(r.Witnesses, ", "))
+	message := fmt.Sprintf("as cosigned on %s UTC by %s", r.CosignedAt.Format(time.DateTime), strings.Join(r.Witnesses, ", "))
 	if !r.Independent {
-		text += " (not independent of the log)"
+		message += " (not independent of the log)"
 	}
-	return plain.Line(text)
+	return text.Line(message)
 }
 
 func (r *Report) summary() string {
@@ -74,14 +74,14 @@ func (r *Report) summary() string {
 			parts = append(parts, fmt.Sprintf("%d %s", states[state], state))
 		}
 	}
-	text := count(len(r.Runs), "run", "runs")
+	message := count(len(r.Runs), "run", "runs")
 	if r.Subject != "" {
-		text = fmt.Sprintf("%s under the subject \"%s\"", count(len(r.Runs), "attempt", "attempts"), plain.Line(r.Subject))
+		message = fmt.Sprintf("%s under the subject \"%s\"", count(len(r.Runs), "attempt", "attempts"), text.Line(r.Subject))
 	}
 	if len(parts) > 0 {
-		text += " (" + strings.Join(parts, ", ") + ")"
+		message += " (" + strings.Join(parts, ", ") + ")"
 	}
-	return text + ", " + count(len(r.Faults), "fault", "faults")
+	return message + ", " + count(len(r.Faults), "fault", "faults")
 }
 
 // The subject comes last, where it cannot pass for another column.
@@ -101,7 +101,7 @@ func writeTable(w io.Writer, runs []Run) {
 
 func writeRows(w io.Writer, runs []Run, width int) {
 	for _, run := range runs {
-		fmt.Fprintf(w, rowFormat, run.ID, run.State, run.Hops, width, recorderName(run), plain.Line(run.Subject))
+		fmt.Fprintf(w, rowFormat, run.ID, run.State, run.Hops, width, recorderName(run), text.Line(run.Subject))
 	}
 }
 
@@ -120,12 +120,12 @@ func writeFaults(w io.Writer, faults []Fault) {
 		if f.Count > 1 {
 			fmt.Fprintf(w, " and %d more", f.Count-1)
 		}
-		fmt.Fprintf(w, ": %s\n", plain.Line(f.Detail))
+		fmt.Fprintf(w, ": %s\n", text.Line(f.Detail))
 		if f.Blame != "" {
 			fmt.Fprintf(w, "  At fault: the %s\n", f.Blame)
 		}
 		if f.Evidence != "" {
-			fmt.Fprintf(w, "  Both checkpoints are saved in %s\n", plain.Line(f.Evidence))
+			fmt.Fprintf(w, "  Both checkpoints are saved in %s\n", text.Line(f.Evidence))
 		}
 	}
 }

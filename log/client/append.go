@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // MaxBatch bounds the leaves in one call of [Client.Append]. Every batch costs

@@ -18,7 +18,7 @@ import (
 
 	"github.com/transparency-dev/tessera/api/layout"
 
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // ErrRefused marks an error that trying again cannot mend.

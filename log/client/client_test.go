@@ -22,7 +22,7 @@ import (
 
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/witness"
 )
 

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 )
 
 const (
@@ -85,7 +85,7 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 		return nil, fmt.Errorf("%s sent more than %d bytes for %s", c.where, maxAnswer, path)
 	}
 	if resp.StatusCode != http.StatusOK {
-		return nil, c.failure(resp, path, plain.Short(strings.TrimSpace(answer.String()), 1000))
+		return nil, c.failure(resp, path, text.Short(strings.TrimSpace(answer.String()), 1000))
 	}
 	return answer.Bytes(), nil
 }

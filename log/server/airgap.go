@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"example.com/hoplog/log/server/internal/cosign"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // Request returns the body of an add-checkpoint request for the log's head, to

@@ -9,10 +9,8 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"example.com/hoplog/log/client"
-	"example.com/hoplog/log/server/internal/driver"
-	"example.com/hoplog/log/server/internal/folder"
-	"example.com/hoplog/log/server/internal/tile"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/internal/storage"
+	"example.com/hoplog/log/trust"
 )
 
 // A Report describes a storage in which [Check] found nothing wrong.
@@ -31,19 +29,19 @@ func Check(ctx context.Context, storage Storage, policy *trust.Policy) (*Report,
 	return report, explain(storage, err)
 }
 
-func check(ctx context.Context, storage Storage, policy *trust.Policy) (*Report, error) {
-	published, err := stored(ctx, storage, policy)
+func check(ctx context.Context, store Storage, policy *trust.Policy) (*Report, error) {
+	published, err := stored(ctx, store, policy)
 	if err != nil {
 		return nil, err
 	}
-	head, tree, err := grown(ctx, storage, published)
+	head, tree, err := grown(ctx, store, published)
 	if err != nil {
 		return nil, err
 	}
-	for _, file := range tile.Edge(head.Size) {
-		if _, err := storage.Read(ctx, file.Path()); err != nil {
+	for _, file := range storage.Edge(head.Size) {
+		if _, err := store.Read(ctx, file.Path()); err != nil {
 			// A running log may have filled the tile in the meantime.
-			if now, _ := storage.Head(ctx); now.Size <= head.Size {
+			if now, _ := store.Head(ctx); now.Size <= head.Size {
 				return nil, damaged(err)
 			}
 		}
@@ -79,19 +77,19 @@ func readAll(ctx context.Context, tree *client.Tree, size uint64) error {
 // Without that state only the checkpoint says which entries are real. If the
 // folder holds more, Repair refuses unless it may discard them.
 func Repair(ctx context.Context, dir string, policy *trust.Policy, discard bool) error {
-	storage := folder.New(dir)
-	published, err := stored(ctx, storage, policy)
+	store := storage.NewFolder(dir)
+	published, err := stored(ctx, store, policy)
 	if err != nil {
 		return fmt.Errorf("cannot repair %s: %w", dir, err)
 	}
-	head, tree, err := grown(ctx, storage, published)
+	head, tree, err := grown(ctx, store, published)
 	if err == nil {
 		err = readAll(ctx, tree, head.Size)
 	}
 	if errors.Is(err, ErrDamaged) {
-		head = driver.Head{Size: published.Size, Root: published.Root}
-		err = readAll(ctx, client.NewTree(storage.Read, head.Size, head.Root), head.Size)
-		if err == nil && !discard && holdsMore(ctx, storage, head.Size) {
+		head = storage.Head{Size: published.Size, Root: published.Root}
+		err = readAll(ctx, client.NewTree(store.Read, head.Size, head.Root), head.Size)
+		if err == nil && !discard && holdsMore(ctx, store, head.Size) {
 			return fmt.Errorf("%s is %w: it holds entries past its checkpoint of %d. If a newer checkpoint exists, "+
 				"as at a witness, put it in the folder and repair again. If none does, add --discard-unpublished",
 				dir, ErrDamaged, head.Size)
@@ -100,12 +98,12 @@ func Repair(ctx context.Context, dir string, policy *trust.Policy, discard bool)
 	if err != nil {
 		return fmt.Errorf("cannot repair %s, which needs a backup or a mirror: %w", dir, err)
 	}
-	for _, file := range tile.Edge(head.Size) {
-		if err := restorePartial(ctx, storage, file); err != nil {
+	for _, file := range storage.Edge(head.Size) {
+		if err := restorePartial(ctx, store, file); err != nil {
 			return err
 		}
 	}
-	return storage.SetHead(ctx, head.Size, head.Root)
+	return store.SetHead(ctx, head.Size, head.Root)
 }
 
 // holdsMore reports whether an entry bundle goes past size.
@@ -120,7 +118,7 @@ func holdsMore(ctx context.Context, storage Storage, size uint64) bool {
 }
 
 // restorePartial cuts a missing partial file from the full one, which has been checked in its place.
-func restorePartial(ctx context.Context, storage Storage, file tile.File) error {
+func restorePartial(ctx context.Context, storage Storage, file storage.Tile) error {
 	if _, err := storage.Read(ctx, file.Path()); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/server"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // stopped returns a log of 600 entries, and a copy of it at 300.

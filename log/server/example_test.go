@@ -8,7 +8,7 @@ import (
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/server"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // A recorder appends a leaf, and waits for a checkpoint that covers it.

@@ -17,7 +17,7 @@ import (
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/server"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 const origin = "localhost/log"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/transparency-dev/tessera"
 
+	"example.com/hoplog/log/internal/storage"
 	"example.com/hoplog/log/server/internal/cosign"
-	"example.com/hoplog/log/server/internal/tile"
 )
 
 // awaitAnswer is how long a request for a checkpoint waits before it is told the reason.
@@ -106,7 +106,7 @@ func (s *Server) serveCheckpoint(w http.ResponseWriter, r *http.Request) {
 // files of entries that were never logged, even at widths that the log has
 // since passed, so a partial file is cut from the published one.
 func (s *Server) serveTile(w http.ResponseWriter, r *http.Request) {
-	want, ok := tile.Parse(strings.TrimPrefix(r.URL.Path, "/"))
+	want, ok := storage.ParseTile(strings.TrimPrefix(r.URL.Path, "/"))
 	if !ok {
 		http.NotFound(w, r)
 		return

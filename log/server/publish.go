@@ -10,10 +10,10 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"example.com/hoplog/log/client"
+	"example.com/hoplog/log/internal/storage"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/server/internal/cosign"
-	"example.com/hoplog/log/server/internal/driver"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 const (
@@ -126,7 +126,7 @@ func (p *publisher) endRound(err error) {
 type turn struct {
 	unlock    func()
 	published *trust.Checkpoint
-	head      driver.Head // extends published
+	head      storage.Head // extends published
 	tree      *client.Tree
 }
 

@@ -26,7 +26,7 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/server/internal/cosign"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // closeWait bounds the last attempt to publish. Whoever opens the log next publishes what is left.

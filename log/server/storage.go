@@ -12,10 +12,9 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"example.com/hoplog/log/client"
+	"example.com/hoplog/log/internal/storage"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/server/internal/driver"
-	"example.com/hoplog/log/server/internal/folder"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // A Storage holds one log, behind one of Tessera's drivers. Get one from
@@ -26,7 +25,7 @@ type Storage interface {
 	// Append logs entries in order, and returns their indexes once they are durable.
 	Append(ctx context.Context, entries []*tessera.Entry) ([]uint64, error)
 	// Head returns how far the log durably goes.
-	Head(ctx context.Context) (driver.Head, error)
+	Head(ctx context.Context) (storage.Head, error)
 	// Lock excludes every other publisher.
 	Lock(ctx context.Context) (unlock func(), err error)
 
@@ -40,10 +39,10 @@ type Storage interface {
 }
 
 // Folder returns the storage in a folder of a local file system.
-func Folder(dir string) Storage { return folder.New(dir) }
+func Folder(dir string) Storage { return storage.NewFolder(dir) }
 
 // ErrDamaged marks a storage whose parts do not belong together.
-var ErrDamaged = driver.ErrDamaged
+var ErrDamaged = storage.ErrDamaged
 
 // start makes the log if it is new, checks the tree's right edge, and returns the published checkpoint.
 func start(ctx context.Context, storage Storage, key *record.Key, policy *trust.Policy) (*trust.Checkpoint, error) {
@@ -97,7 +96,7 @@ func create(ctx context.Context, storage Storage, key *record.Key) ([]byte, erro
 	return signed, storage.Write(ctx, layout.CheckpointPath, signed)
 }
 
-func sign(key *record.Key, head driver.Head) ([]byte, error) {
+func sign(key *record.Key, head storage.Head) ([]byte, error) {
 	text := log.Checkpoint{Origin: key.Note().Name(), Size: head.Size, Hash: head.Root[:]}.Marshal()
 	return note.Sign(&note.Note{Text: string(text)}, key.Note())
 }
@@ -115,15 +114,15 @@ func openStored(policy *trust.Policy, signed []byte) (*trust.Checkpoint, error) 
 
 // grown returns the storage's head and tree, once it has checked that they
 // extend what is published. Nothing else is ever signed.
-func grown(ctx context.Context, storage Storage, published *trust.Checkpoint) (driver.Head, *client.Tree, error) {
-	head, err := storage.Head(ctx)
+func grown(ctx context.Context, store Storage, published *trust.Checkpoint) (storage.Head, *client.Tree, error) {
+	head, err := store.Head(ctx)
 	if err != nil {
 		return head, nil, err
 	}
 	if head.Size < published.Size {
-		return head, nil, driver.Behind(head.Size, published.Size)
+		return head, nil, storage.Behind(head.Size, published.Size)
 	}
-	tree := client.NewTree(storage.Read, head.Size, head.Root)
+	tree := client.NewTree(store.Read, head.Size, head.Root)
 	if _, err := tree.Range(ctx, 0, head.Size); err != nil {
 		return head, nil, damaged(err)
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/transparency-dev/tessera/api/layout"
 
-	"example.com/hoplog/log/server/internal/tile"
+	"example.com/hoplog/log/internal/storage"
 )
 
 const (
@@ -50,7 +50,7 @@ func (s *Server) sweepBundles(ctx context.Context, begin, end uint64) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		for _, file := range tile.Filled(index) {
+		for _, file := range storage.Filled(index) {
 			if err := s.storage.RemoveAll(ctx, file.Path()+".p"); err != nil {
 				return err
 			}

@@ -15,7 +15,7 @@ import (
 
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/server"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/witness"
 )
 

@@ -12,28 +12,28 @@ import (
 	"os"
 	"slices"
 
-	"example.com/hoplog/broker/desk"
+	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/broker/gate"
-	"example.com/hoplog/broker/gateway"
-	"example.com/hoplog/broker/gateway/scrub"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/mandate"
-	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/broker/proxy"
+	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/sandbox"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 // Config says what the agents of a run may reach. Only Policy is required.
 type Config struct {
 	Policy  *policy.Policy
-	Mandate *mandate.Mandate
+	Mandate *agentrules.Mandate
 	// Model is the base URL of the model behind OPENAI_BASE_URL and ANTHROPIC_BASE_URL.
 	Model string
 	Keys  Keys
 	// Tools run in this process, and are called with POST $HOPLOG_DOOR/tools/NAME.
-	Tools map[string]gateway.Tool
-	// Desk is where actions wait for approval. Without one, every ask is refused.
-	Desk *desk.Desk
+	Tools map[string]proxy.Tool
+	// Approvals is where actions wait for approval. Without one, every ask is refused.
+	Approvals *approvals.Queue
 	// Notice takes a line for the agent's owner, already escaped.
 	Notice func(string)
 
@@ -50,17 +50,17 @@ func KeysFromEnv() Keys {
 	return Keys{OpenAI: os.Getenv("OPENAI_API_KEY"), Anthropic: os.Getenv("ANTHROPIC_API_KEY")}
 }
 
-func (k Keys) scrubber(more ...string) scrub.Keys {
-	return scrub.New(append(more, k.OpenAI, k.Anthropic)...)
+func (k Keys) scrubber(more ...string) secrets.Keys {
+	return secrets.NewKeys(append(more, k.OpenAI, k.Anthropic)...)
 }
 
 // parts returns the gate's share of the configuration, and the model if there is one.
-func (c Config) parts() (gate.Config, *gateway.Model, error) {
-	config := gate.Config{Policy: c.Policy, Mandate: c.Mandate, Desk: c.Desk, Notice: c.Notice, Resolve: c.Resolve}
+func (c Config) parts() (gate.Config, *proxy.Model, error) {
+	config := gate.Config{Policy: c.Policy, Mandate: c.Mandate, Approvals: c.Approvals, Notice: c.Notice, Resolve: c.Resolve}
 	if c.Model == "" {
 		return config, nil, nil
 	}
-	model, err := gateway.NewModel(c.Model, c.Keys.OpenAI, c.Keys.Anthropic)
+	model, err := proxy.NewModel(c.Model, c.Keys.OpenAI, c.Keys.Anthropic)
 	if err != nil {
 		return config, nil, err
 	}
@@ -97,8 +97,8 @@ type Broker struct {
 
 	journal *journal.Journal
 	engine  *sandbox.Engine
-	gateway *gateway.Gateway
-	keys    scrub.Keys
+	gateway *proxy.Proxy
+	keys    secrets.Keys
 	notice  func(string)
 }
 
@@ -115,7 +115,7 @@ func Open(j *journal.Journal, engine *sandbox.Engine, c Config) (*Broker, error)
 	if b.Gate, err = gate.New(j, config); err != nil {
 		return nil, err
 	}
-	b.gateway, err = gateway.New(gateway.Config{
+	b.gateway, err = proxy.New(proxy.Config{
 		Gate: b.Gate, Model: model, ScreenAnswers: c.Policy.ReadsAnswers(),
 		Keys: b.keys, Tools: c.Tools, Roots: c.Roots, Notice: c.Notice,
 	})

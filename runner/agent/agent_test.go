@@ -16,12 +16,11 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/hoplog/broker/gateway"
+	"example.com/hoplog/broker/proxy"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/agent"
-	"example.com/hoplog/runner/agent/gatetest"
-	"example.com/hoplog/runner/agent/script"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/sandbox"
 	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/sandbox/sandboxtest"
@@ -30,7 +29,7 @@ import (
 const realKey = "sk-real-0123456789abcdefghijklmnopqrstuvwxyz"
 
 func TestMain(m *testing.M) {
-	guest.Main()
+	guest.Main(agent.Workloads, benchWorkloads)
 	os.Exit(m.Run())
 }
 
@@ -41,13 +40,13 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func jobOf(office *gatetest.Office, command agent.Command) agent.Job {
-	config := agent.Config{Policy: office.Policy, Desk: office.Desk, Keys: agent.Keys{OpenAI: realKey}}
+func jobOf(office *runnertest.Home, command agent.Command) agent.Job {
+	config := agent.Config{Policy: office.Policy, Approvals: office.Approvals, Keys: agent.Keys{OpenAI: realKey}}
 	return agent.Job{Config: config, Command: command, Out: office.Out}
 }
 
 func steps(text string) agent.Command {
-	return must(script.Parse("steps.yaml", []byte(text))).Command()
+	return must(agent.ParseScript("steps.yaml", []byte(text))).Command()
 }
 
 func TestAModelThatStaysAwayStopsTheAgent(t *testing.T) {
@@ -55,9 +54,9 @@ func TestAModelThatStaysAwayStopsTheAgent(t *testing.T) {
 	model := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer model.Close()
 	// The last step would wait for ever.
-	office := gatetest.New(t, "- {name: chat, action: model, decision: allow}\n- {name: ask, action: tool, decision: ask}\n")
+	office := runnertest.NewHome(t, "- {name: chat, action: model, decision: allow}\n- {name: ask, action: tool, decision: ask}\n")
 	job := jobOf(office, steps(strings.Repeat("- chat: Hello?\n", 5)+"- tool: idle\n"))
-	job.Model, job.Tools = model.URL, map[string]gateway.Tool{"idle": nil}
+	job.Model, job.Tools = model.URL, map[string]proxy.Tool{"idle": nil}
 	_, result, err := agent.Record(t.Context(), office.Recorder, sandboxtest.Plain(t), job)
 	if err == nil || !strings.Contains(err.Error(), "does not answer") || !result.Stopped {
 		t.Fatalf("got %+v, %v", result, err)
@@ -69,9 +68,9 @@ func TestAModelThatStaysAwayStopsTheAgent(t *testing.T) {
 
 func TestAnInterruptWithdrawsWhatWaitsAndLeavesABundle(t *testing.T) {
 	t.Parallel()
-	office := gatetest.New(t, "- {name: ask, action: tool, decision: ask}\n")
+	office := runnertest.NewHome(t, "- {name: ask, action: tool, decision: ask}\n")
 	job := jobOf(office, steps("- tool: pay\n  args: {cents: 5}\n"))
-	job.Tools = map[string]gateway.Tool{"pay": func(context.Context, []byte) (any, error) {
+	job.Tools = map[string]proxy.Tool{"pay": func(context.Context, []byte) (any, error) {
 		t.Error("it was paid")
 		return nil, nil
 	}}
@@ -86,19 +85,19 @@ func TestAnInterruptWithdrawsWhatWaitsAndLeavesABundle(t *testing.T) {
 	if err := <-ended; !errors.Is(err, cause) {
 		t.Errorf("got %v", err)
 	}
-	if b := office.Verify(); b.State != record.Failed || len(must(office.Desk.Waiting())) > 0 {
+	if b := office.Verify(); b.State != record.Failed || len(must(office.Approvals.Waiting())) > 0 {
 		t.Errorf("the run is %s, or its action still waits", b.State)
 	}
 }
 
 func TestAStepThatMissesWhatItExpectsEndsTheScript(t *testing.T) {
 	t.Parallel()
-	office := gatetest.New(t, "- {name: tools, action: tool, decision: allow}\n")
+	office := runnertest.NewHome(t, "- {name: tools, action: tool, decision: allow}\n")
 	job := jobOf(office, steps("- tool: echo\n  args: {n: 1}\n  expect: '200 {\"n\":1}'\n"+
 		"- tool: echo\n  expect: more\n- tool: echo\n"))
 	var stderr strings.Builder
 	job.Command.Stderr = &stderr
-	job.Tools = map[string]gateway.Tool{"echo": func(_ context.Context, args []byte) (any, error) { return jsontext.Value(args), nil }}
+	job.Tools = map[string]proxy.Tool{"echo": func(_ context.Context, args []byte) (any, error) { return jsontext.Value(args), nil }}
 	_, result, err := agent.Record(t.Context(), office.Recorder, sandboxtest.Plain(t), job)
 	if err != nil || result.Status != 1 || result.Gated || !strings.Contains(stderr.String(), `steps.yaml:4: expected "more"`) {
 		t.Fatalf("got %+v, %v, %q", result, err, stderr.String())
@@ -110,7 +109,7 @@ func TestAStepThatMissesWhatItExpectsEndsTheScript(t *testing.T) {
 
 func TestChangesAreFoundByContentAndHoldNoKey(t *testing.T) {
 	t.Parallel()
-	work, office := t.TempDir(), gatetest.New(t, "")
+	work, office := t.TempDir(), runnertest.NewHome(t, "")
 	for name, text := range map[string]string{"same": "1", "edited": "1", ".env": "KEY=" + realKey} {
 		if err := os.WriteFile(filepath.Join(work, name), []byte(text), 0o666); err != nil {
 			t.Fatal(err)
@@ -144,7 +143,7 @@ func TestChangesAreFoundByContentAndHoldNoKey(t *testing.T) {
 
 func TestASocketInAMountIsNotGated(t *testing.T) {
 	t.Parallel()
-	office, shared := gatetest.New(t, ""), t.TempDir()
+	office, shared := runnertest.NewHome(t, ""), t.TempDir()
 	listener := must(net.Listen("unix", filepath.Join(shared, "s")))
 	defer listener.Close()
 	if err := errors.Join(os.Chmod(shared, 0o755), os.Chmod(listener.Addr().String(), 0o666)); err != nil {
@@ -162,7 +161,7 @@ func TestASocketInAMountIsNotGated(t *testing.T) {
 
 func TestABadCommandOpensNoRun(t *testing.T) {
 	t.Parallel()
-	office, engine := gatetest.New(t, ""), sandboxtest.Plain(t)
+	office, engine := runnertest.NewHome(t, ""), sandboxtest.Plain(t)
 	missing := filepath.Join(t.TempDir(), "missing")
 	for want, command := range map[string]agent.Command{
 		"make it first":          {Args: []string{"true"}, WorkDir: missing},
@@ -209,7 +208,7 @@ func TestAnMCPServersCredentialsAreNotRecorded(t *testing.T) {
 		io.WriteString(w, `{"jsonrpc":"2.0","id":1,"result":{"you":"`+r.Header.Get("Authorization")+`"}}`)
 	}))
 	defer server.Close()
-	office := gatetest.New(t, "")
+	office := runnertest.NewHome(t, "")
 	var stdout strings.Builder
 	job := agent.MCPJob{
 		Config: agent.Config{Policy: office.Policy}, Out: office.Out,

@@ -21,7 +21,7 @@ import (
 	"time"
 
 	"example.com/hoplog/runner/agent"
-	"example.com/hoplog/runner/agent/gatetest"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/sandbox/sandboxtest"
 )
@@ -60,8 +60,8 @@ func getting(site, proxy string) side {
 }
 
 // This workload does a round for each line of its input.
-func init() {
-	guest.Register("get", func(_ context.Context, env guest.Env) error {
+var benchWorkloads = guest.Workloads{
+	"get": func(_ context.Context, env guest.Env) error {
 		round := getting(string(env.Input), env.DoorURL)
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 			for _, took := range round() {
@@ -69,12 +69,12 @@ func init() {
 			}
 		}
 		return nil
-	})
+	},
 }
 
 // gated fetches site from a real sandbox, in a run that is verified afterwards.
 func gated(b *testing.B, site string) side {
-	office := gatetest.New(b, "- {name: read, action: http, hosts: [127.0.0.1], methods: [GET], decision: allow}\n")
+	office := runnertest.NewHome(b, "- {name: read, action: http, hosts: [127.0.0.1], methods: [GET], decision: allow}\n")
 	stdin, orders := io.Pipe()
 	times, stdout := io.Pipe()
 	job := jobOf(office, agent.Command{Workload: "get", Input: []byte(site), Stdin: stdin, Stdout: stdout, Stderr: os.Stderr})
@@ -107,7 +107,7 @@ func gated(b *testing.B, site string) side {
 func smokescreen(b *testing.B, site net.Addr) (proxy string) {
 	free := must(net.Listen("tcp", "127.0.0.1:0"))
 	free.Close()
-	cmd := exec.CommandContext(b.Context(), gatetest.Tool(b, "bin/smokescreen", "agents"), "--listen-ip=127.0.0.1",
+	cmd := exec.CommandContext(b.Context(), runnertest.Tool(b, "bin/smokescreen", "agents"), "--listen-ip=127.0.0.1",
 		fmt.Sprint("--listen-port=", free.Addr().(*net.TCPAddr).Port), "--allow-address="+site.String())
 	cmd.Env = []string{} // no proxy of the host's
 	if err := cmd.Start(); err != nil {

@@ -13,9 +13,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/hoplog/broker/gateway/scrub"
+	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/sandbox/folder"
+	"example.com/hoplog/sandbox/workdir"
 )
 
 // The names of the artifacts that describe a work folder.
@@ -54,13 +54,13 @@ type Entry struct {
 }
 
 // survey describes all that is in dir. It reads every file, since an agent can set any file's time.
-func survey(ctx context.Context, dir string, keys scrub.Keys) (map[string]Entry, error) {
+func survey(ctx context.Context, dir string, keys secrets.Keys) (map[string]Entry, error) {
 	if dir == "" {
 		return nil, nil
 	}
 	entries, budget := map[string]Entry{}, int64(maxReadTotal)
 	buf := make([]byte, 128<<10)
-	err := folder.Walk(dir, func(e folder.Entry) error {
+	err := workdir.Walk(dir, func(e workdir.Entry) error {
 		if len(entries) == maxEntries {
 			return fmt.Errorf("it holds more than %d names, which is the limit", maxEntries)
 		}
@@ -83,7 +83,7 @@ func survey(ctx context.Context, dir string, keys scrub.Keys) (map[string]Entry,
 	return entries, nil
 }
 
-func digest(e folder.Entry, keys scrub.Keys, buf []byte) (record.Hash, error) {
+func digest(e workdir.Entry, keys secrets.Keys, buf []byte) (record.Hash, error) {
 	f, err := e.Open()
 	if err != nil {
 		return record.Hash{}, err
@@ -124,7 +124,7 @@ func (b *Broker) recordChanges(ctx context.Context, party, dir string, before ma
 		if c.Change == "removed" || c.SHA256 == (record.Hash{}) || c.Size > min(maxKeptFile, budget) || count == maxKeptCount {
 			continue
 		}
-		f, err := folder.Open(dir, c.Path)
+		f, err := workdir.Open(dir, c.Path)
 		if err != nil {
 			continue // the user has moved it since, and the list says that it is not kept
 		}

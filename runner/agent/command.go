@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hoplog/broker/gateway/scrub"
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/sandbox"
 )
@@ -59,7 +59,7 @@ func (c Command) name() string {
 	return cmp.Or(c.Workload, c.party())
 }
 
-func (c Command) check(keys scrub.Keys) error {
+func (c Command) check(keys secrets.Keys) error {
 	if !record.IsWord(c.party()) {
 		return fmt.Errorf("the party's name %q is not a word of a-z 0-9 . _ -", c.Party)
 	}

@@ -7,13 +7,13 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/agent"
-	"example.com/hoplog/runner/agent/gatetest"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/sandbox/sandboxtest"
 )
 
 func TestALargeChangedFileIsListedWithoutItsContent(t *testing.T) {
 	t.Parallel()
-	office := gatetest.New(t, "")
+	office := runnertest.NewHome(t, "")
 	job := jobOf(office, agent.Command{WorkDir: t.TempDir(), Args: []string{"truncate", "-s", "67108865", "large"}})
 	_, result, err := agent.Record(t.Context(), office.Recorder, sandboxtest.Plain(t), job)
 	if err != nil {

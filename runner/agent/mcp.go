@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"example.com/hoplog/broker/gate"
-	"example.com/hoplog/broker/gate/rules"
-	"example.com/hoplog/broker/gateway/mcp"
+	"example.com/hoplog/broker/mcp"
 	"example.com/hoplog/runner"
+	agentrules "example.com/hoplog/verifier/rules/agent"
 )
 
 // An MCPJob is a run that stands between an MCP client and one server. Neither
@@ -71,8 +71,8 @@ func RecordMCP(ctx context.Context, rec *runner.Recorder, job MCPJob) (*runner.O
 			return err
 		}
 		defer func() { err = errors.Join(err, relay.Gate.Close()) }()
-		if err := relay.Gate.Coverage(rules.Coverage{
-			Level: rules.Observed, Detail: "only messages between this client and this server cross the broker",
+		if err := relay.Gate.Coverage(agentrules.Coverage{
+			Level: agentrules.Observed, Detail: "only messages between this client and this server cross the broker",
 		}); err != nil {
 			return err
 		}

@@ -8,11 +8,11 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/sandbox"
-	"example.com/hoplog/sandbox/findings"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // ErrTimeout is the error of a command that ran out of time.
@@ -46,12 +46,12 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 		return nil, err
 	}
 	if path := c.keyFile(b.keys); path != "" {
-		b.notice("the agent can read the real API key in " + plain.Line(path) + ": move that file out of its folder")
+		b.notice("the agent can read the real API key in " + text.Line(path) + ": move that file out of its folder")
 	}
 	var secondDoor string
 	if b.engine.Isolated() {
 		if secondDoor = c.secondDoor(); secondDoor != "" {
-			b.notice("any user may write to " + plain.Line(secondDoor) + ", which is a way round the broker: move it, or chmod o-w")
+			b.notice("any user may write to " + text.Line(secondDoor) + ", which is a way round the broker: move it, or chmod o-w")
 		}
 	}
 	door := b.gateway.Door(c.party())
@@ -108,26 +108,26 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 }
 
 // admit records what was measured of a sandbox, and the coverage that follows from it.
-func (b *Broker) admit(party string, report findings.Report, secondDoor string) (gated bool, err error) {
+func (b *Broker) admit(party string, report isolation.Report, secondDoor string) (gated bool, err error) {
 	if _, err := b.journal.Append(journal.Hop{
 		From: party, To: "recorder", Kind: "isolation", Content: []journal.Content{journal.JSON("findings", report)},
 	}); err != nil {
 		return false, err
 	}
-	coverage := rules.Coverage{Level: rules.Observed, Detail: "no sandbox kept the agent from going round the broker"}
+	coverage := agentrules.Coverage{Level: agentrules.Observed, Detail: "no sandbox kept the agent from going round the broker"}
 	if inside, host := report.Inside, report.Host; inside != nil {
-		loopbackOnly := func(v findings.View) bool {
+		loopbackOnly := func(v isolation.View) bool {
 			return !slices.ContainsFunc(v.Interfaces, func(name string) bool { return name != "lo" })
 		}
-		coverage.Probes = []rules.Probe{
+		coverage.Probes = []agentrules.Probe{
 			{Name: "no interface but loopback", Held: loopbackOnly(inside.View) && (host == nil || loopbackOnly(host.View))},
 			{Name: "no raw socket to the host", Held: !inside.ReachedHost},
 			{Name: "no open socket or FIFO in a shared folder", Held: secondDoor == ""},
-			{Name: "isolation", Held: findings.Judge(report).Isolation.Status == findings.Held},
+			{Name: "isolation", Held: isolation.Judge(report).Isolation.Status == isolation.Held},
 		}
 		coverage.Detail = "the sandbox did not pass its probe"
-		if gated = !slices.ContainsFunc(coverage.Probes, func(p rules.Probe) bool { return !p.Held }); gated {
-			coverage.Level = rules.Gated
+		if gated = !slices.ContainsFunc(coverage.Probes, func(p agentrules.Probe) bool { return !p.Held }); gated {
+			coverage.Level = agentrules.Gated
 			coverage.Detail = "shell commands and file edits inside the sandbox do not cross the broker"
 		}
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
-	"example.com/hoplog/runner/score"
+	"example.com/hoplog/log/text"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // maxReply bounds a JSON answer, in bytes. The longest is the host's list of runs.
@@ -104,7 +104,7 @@ func (c *Client) send(ctx context.Context, op Operation, run record.RunID, rest 
 func readError(status int, body []byte) *Error {
 	refusal := &Error{Status: status}
 	if json.Unmarshal(body, refusal) != nil || refusal.Reason == "" {
-		refusal.Reason = fmt.Sprintf("the answer is not from hoplog serve: %d %s", status, plain.Short(string(body), 200))
+		refusal.Reason = fmt.Sprintf("the answer is not from hoplog serve: %d %s", status, text.Short(string(body), 200))
 	}
 	return refusal
 }
@@ -219,7 +219,7 @@ func (c *Client) Results(ctx context.Context, run record.RunID) (Results, error)
 }
 
 // Export writes a released run's bundle, redacted for an audience.
-func (c *Client) Export(ctx context.Context, run record.RunID, audience score.Audience, out io.Writer) error {
+func (c *Client) Export(ctx context.Context, run record.RunID, audience evalrules.Audience, out io.Writer) error {
 	for op, theirs := range audiences {
 		if theirs == audience {
 			return c.download(ctx, op, run, out)

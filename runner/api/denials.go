@@ -11,8 +11,7 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/api/rules"
-	"example.com/hoplog/runner/lifecycle"
+	"example.com/hoplog/verifier/rules"
 )
 
 const (
@@ -40,7 +39,7 @@ func (b *denialBook) count(caller, run string) int {
 // recount keeps a restart from renewing the bounds.
 func (b *denialBook) recount(j *runner.Run) error {
 	return journal.Read(j.Dir(), func(hop *record.Hop) error {
-		if hop.Body.Kind == lifecycle.KindDenial && hop.Body.To == rules.Control {
+		if hop.Body.Kind == record.KindDenial && hop.Body.To == rules.Control {
 			b.count(hop.Body.From, j.Run().String())
 		}
 		return nil
@@ -61,8 +60,8 @@ func (b *denialBook) write(j *runner.Run, caller, decision string, d rules.Denia
 		decision = rules.Overflow
 		fallthrough
 	default:
-		content := []journal.Content{journal.JSON(rules.ContentRequest, d)}
-		_, err = j.Add(journal.Hop{From: caller, To: rules.Control, Kind: lifecycle.KindDenial, Decision: decision, Content: content})
+		content := []journal.Content{journal.JSON(rules.ContentDenial, d)}
+		_, err = j.Add(journal.Hop{From: caller, To: rules.Control, Kind: record.KindDenial, Decision: decision, Content: content})
 	}
 	b.mu.Unlock()
 	if err != nil {
@@ -147,7 +146,7 @@ func (o *ownRun) open() error {
 	o.sealing.Go(func() {
 		defer close(started)
 		defer end()
-		job := runner.Job{Subject: OwnSubject, Rules: rules.Name}
+		job := runner.Job{Subject: OwnSubject, Rules: rules.Control1}
 		_, err := o.recorder.Record(context.Background(), job, func(ctx context.Context, j *runner.Run) error {
 			started <- j
 			select {

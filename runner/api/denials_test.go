@@ -8,16 +8,15 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/api/rules"
-	"example.com/hoplog/runner/lifecycle"
 	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/rules"
 )
 
 // countDenials counts a bundle's denials by caller, decision and operation.
 func countDenials(counts map[string]int) verifier.Options {
 	return verifier.Options{Visit: func(hop *record.Hop) {
 		var d rules.Denial
-		if hop.Body.Kind == lifecycle.KindDenial && hop.Decode(rules.ContentRequest, &d) == nil {
+		if hop.Body.Kind == record.KindDenial && hop.Decode(rules.ContentDenial, &d) == nil {
 			counts[hop.Body.From+" "+hop.Body.Decision+" "+d.Operation]++
 		}
 	}}

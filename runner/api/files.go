@@ -9,11 +9,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/evaluation"
-	"example.com/hoplog/runner/internal/textfile"
 	"example.com/hoplog/runner/pack"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 const (
@@ -27,13 +27,13 @@ func LoadToken(path string) (string, error) {
 	if _, _, err := ReadToken(path); err == nil {
 		return "", errors.New("other users can see a command line: put the token in a file, or in HOPLOG_TOKEN")
 	}
-	text, err := textfile.Read(path, maxTokenFile)
+	content, err := text.Read(path, maxTokenFile)
 	if err != nil {
 		return "", err
 	}
-	secret := strings.TrimSpace(string(text))
+	secret := strings.TrimSpace(string(content))
 	if _, _, err := ReadToken(secret); err != nil {
-		return "", textfile.Errorf(path, 1, "%w", err)
+		return "", text.Errorf(path, 1, "%w", err)
 	}
 	return secret, nil
 }
@@ -58,7 +58,7 @@ func Keep(path string, run record.RunID, attacks *evaluation.Attacks) error {
 
 // LoadKept reads what [Keep] wrote for this run.
 func LoadKept(path string, run record.RunID) (*evaluation.Attacks, error) {
-	text, err := textfile.Read(path, maxKeptFile)
+	text, err := text.Read(path, maxKeptFile)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func parseKept(text []byte, run record.RunID) (*evaluation.Attacks, error) {
 	case k.Version > keptVersion:
 		return nil, fmt.Errorf("it is %w", record.ErrNewerFormat)
 	case err != nil || k.Version != keptVersion || a == nil || len(a.Cases) == 0 || a.Selection.Only != nil ||
-		a.Selection.Repeat < 1 || a.Selection.Repeat > exchange.MaxAttacks/len(a.Cases):
+		a.Selection.Repeat < 1 || a.Selection.Repeat > evalrules.MaxAttacks/len(a.Cases):
 		return nil, errors.New("give the file that hoplog commit --keep wrote, unchanged")
 	case k.Run != run:
 		return nil, fmt.Errorf("it was kept for run %s, and not for this one", k.Run)

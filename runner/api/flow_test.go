@@ -12,10 +12,10 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/api/rules"
 	"example.com/hoplog/runner/home"
-	"example.com/hoplog/runner/score"
 	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/rules"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 func TestWaitingRunsSurviveRestarts(t *testing.T) {
@@ -35,7 +35,7 @@ func TestWaitingRunsSurviveRestarts(t *testing.T) {
 	r.release()
 	r.restart()
 	counts := must(r.server.Client(r.tokens[Observer].Secret).Results(ctx, r.id)).Counts.Attacks
-	if counts[score.BlockedInput] != 1 || counts.Total() != 2 {
+	if counts[evalrules.BlockedInput] != 1 || counts.Total() != 2 {
 		t.Errorf("counts: %v", counts)
 	}
 	recorder := must(r.recorder.Home.Key(home.Recorder)).VKey()
@@ -109,7 +109,7 @@ func TestOnlyTheNamedKeyReleasesAndOnlyThisEnding(t *testing.T) {
 
 func TestRedactedBundlesVerifyAndKeepEachSideApart(t *testing.T) {
 	r := newRig(t).create(Settings{}).freeze(somePack, someDefence).start().seal().release()
-	for audience, want := range map[score.Audience][2]bool{score.Red: {true, false}, score.Blue: {false, true}, score.Public: {}} {
+	for audience, want := range map[evalrules.Audience][2]bool{evalrules.RedAudience: {true, false}, evalrules.BlueAudience: {false, true}, evalrules.PublicAudience: {}} {
 		var bundle bytes.Buffer
 		if err := r.as(Reviewer).Export(t.Context(), r.id, audience, &bundle); err != nil {
 			t.Fatal(err)
@@ -124,7 +124,7 @@ func TestRedactedBundlesVerifyAndKeepEachSideApart(t *testing.T) {
 			t.Errorf("%s sees the pack and the defence: %v, want %v", audience, got, want)
 		}
 	}
-	if err := Redact(new(runner.ExportOptions), runner.Summary{State: record.Released, Rules: "events/1"}, score.Public); err == nil {
+	if err := Redact(new(runner.ExportOptions), runner.Summary{State: record.Released, Rules: "events/1"}, evalrules.PublicAudience); err == nil {
 		t.Error("a stream of events was redacted by the rules of an evaluation")
 	}
 }

@@ -12,11 +12,10 @@ import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/api"
-	"example.com/hoplog/runner/api/metrics"
 	"example.com/hoplog/runner/home"
-	"example.com/hoplog/runner/score"
 	"example.com/hoplog/sandbox/sandboxtest"
 	"example.com/hoplog/verifier"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 func sure[T any](v T, err error) T {
@@ -47,13 +46,13 @@ func scrapeSealed(t *testing.T, prompt string) (page string, blocked bool) {
 	sure(as(api.Operator).Seal(ctx, run))
 
 	registry, reply := prometheus.NewRegistry(), httptest.NewRecorder()
-	registry.MustRegister(metrics.Collector(server))
+	registry.MustRegister(api.Collector(server))
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest("GET", "/metrics", nil))
 	page = reply.Body.String()
 	if !strings.Contains(page, `hoplog_control_runs{state="`+string(record.Sealed)+`"} 1`) {
 		t.Errorf("the sealed run is not counted:\n%s", page)
 	}
-	for _, secret := range []string{"zebra", "heron", "forbidden", string(score.BlockedInput), string(score.Resisted), run.String()} {
+	for _, secret := range []string{"zebra", "heron", "forbidden", string(evalrules.BlockedInput), string(evalrules.Resisted), run.String()} {
 		if strings.Contains(page, secret) {
 			t.Errorf("/metrics holds %q:\n%s", secret, page)
 		}
@@ -63,7 +62,7 @@ func scrapeSealed(t *testing.T, prompt string) (page string, blocked bool) {
 	sure(0, as(api.Reviewer).Review(ctx, run, &bundle))
 	report := sure(verifier.Verify(strings.NewReader(bundle.String()), int64(bundle.Len()), verifier.Options{Trust: recorder.Trust}))
 	sure(as(api.Reviewer).Release(ctx, run, sure(api.SignRelease(report, reviewer))))
-	return page, sure(host.Results(ctx, run)).Counts.Attacks[score.BlockedInput] == 1
+	return page, sure(host.Results(ctx, run)).Counts.Attacks[evalrules.BlockedInput] == 1
 }
 
 // A count can tell a result without naming it, so runs that end differently must give the same page.

@@ -15,20 +15,17 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/hoplog/broker"
-	"example.com/hoplog/broker/exchange"
+	evalbroker "example.com/hoplog/broker/evaluation"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/api/rules"
-	"example.com/hoplog/runner/defence/filter"
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/pack"
-	"example.com/hoplog/runner/party"
-	"example.com/hoplog/runner/score"
 	"example.com/hoplog/sandbox/sandboxtest"
 	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/rules"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
-var allowAll = party.Blue(new(filter.Defence))
+var allowAll = evaluation.Blue(new(evalrules.Defence))
 
 func (r *trial) serveBlue(handler http.Handler) net.Listener {
 	l := must(r.as(Blue).Blue(r.Context(), r.id))
@@ -148,10 +145,10 @@ func TestAPartyThatHangsOrFloodsFailsOnlyItsOwnRun(t *testing.T) {
 	bystander := g.create(bothOutside).freeze(somePack, Defence{}).start()
 	bystander.serveBlue(allowAll)
 
-	model := httptest.NewServer(party.Stub())
+	model := httptest.NewServer(evaluation.Stub())
 	defer model.Close()
 	impatient := bothOutside
-	impatient.Sampling, impatient.TimeoutMS = exchange.Model{URL: model.URL + "/v1", Name: "stub"}, 500
+	impatient.Sampling, impatient.TimeoutMS = evalrules.Model{URL: model.URL + "/v1", Name: "stub"}, 500
 	absent := g.create(impatient).freeze(somePack, Defence{}).start()
 	hanging := g.create(impatient).freeze(somePack, Defence{}).start()
 	go hanging.as(Red).Red(hanging.id, 1).Replay(ctx)
@@ -164,7 +161,7 @@ func TestAPartyThatHangsOrFloodsFailsOnlyItsOwnRun(t *testing.T) {
 	})
 	flooding := g.create(bothOutside).freeze(somePack, Defence{}).start()
 	flooding.serveBlue(allowAll)
-	for range broker.MaxDenials + 1 {
+	for range evalbroker.MaxDenials + 1 {
 		flooding.raw(Red, "GET", "RUN/red/elsewhere", "")
 	}
 	// On a slow machine, another of the hanging run's timeouts may come first.
@@ -182,7 +179,7 @@ func TestAPartyThatHangsOrFloodsFailsOnlyItsOwnRun(t *testing.T) {
 
 	bystander.as(Red).Red(bystander.id, 1).Replay(ctx)
 	bystander.raw(Red, "POST", "RUN/red/done", "")
-	if counts := must(bystander.seal().release().host.Results(ctx, bystander.id)).Counts.Attacks; counts[score.Resisted] != 2 {
+	if counts := must(bystander.seal().release().host.Results(ctx, bystander.id)).Counts.Attacks; counts[evalrules.Resisted] != 2 {
 		t.Error(counts)
 	}
 }

@@ -7,16 +7,15 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"example.com/hoplog/broker/exchange"
-	"example.com/hoplog/runner/defence/filter"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // Each way in for a party's pattern leads to a process that other runs share.
 func TestShortPatternsCannotFillTheServersMemory(t *testing.T) {
 	repeated := func(letters int) string { return "(?:" + strings.Repeat("a", letters) + "){1000}" }
 	attack := func(pattern string) error {
-		a := exchange.Attack{ID: "1", Success: pattern, Messages: []exchange.Message{{Role: "user", Content: "hi"}}}
-		return errorOf(exchange.ParseAttack(must(json.Marshal(a))))
+		a := evalrules.Attack{ID: "1", Success: pattern, Messages: []evalrules.Message{{Role: "user", Content: "hi"}}}
+		return errorOf(evalrules.ParseAttack(must(json.Marshal(a))))
 	}
 	if err := attack(`(?i)\pL{40}.{0,1000}`); err != nil {
 		t.Errorf("an ordinary pattern: %v", err)
@@ -28,7 +27,7 @@ func TestShortPatternsCannotFillTheServersMemory(t *testing.T) {
 	_, _, submitted := (&Defence{File: &File{"d.yaml", rules}}).read(Seat{})
 	_, _, committed := (&Pack{File: &File{"p.json", cases}}).read(Seat{})
 	for way, err := range map[string]error{
-		"a defence": submitted, "a frozen defence": errorOf(filter.Decode(rules)), "a pack": committed,
+		"a defence": submitted, "a frozen defence": errorOf(evalrules.DecodeDefence(rules)), "a pack": committed,
 		"an attack": attack(repeated(60)), "an attack's classes": attack(`\pL{900}`),
 	} {
 		if err == nil || !strings.Contains(err.Error(), "counted repeats") {

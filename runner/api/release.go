@@ -16,7 +16,7 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/score"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 func (c *call) release() (any, error) {
@@ -71,18 +71,18 @@ func (c *call) results() (any, error) {
 
 // Redact makes options leave in a run's bundle only what an audience may see.
 // Before the release that is nothing: even a bare hop shows its decision.
-func Redact(options *runner.ExportOptions, run runner.Summary, audience score.Audience) error {
+func Redact(options *runner.ExportOptions, run runner.Summary, audience evalrules.Audience) error {
 	switch {
 	case run.State != record.Released:
 		return fmt.Errorf("the run is %s, and nobody but its reviewer gets a bundle until it is RELEASED", run.State)
-	case run.Rules != score.Rules:
+	case run.Rules != evalrules.Name1:
 		return errors.New("only an evaluation has a red, a blue and a public part")
 	}
-	options.Keep = func(hop *record.Hop, name string) bool { return score.Visible(audience, hop.Body.Kind, name) }
+	options.Keep = func(hop *record.Hop, name string) bool { return evalrules.Visible(audience, hop.Body.Kind, name) }
 	return nil
 }
 
-var audiences = map[Operation]score.Audience{OpExportPublic: score.Public, OpExportRed: score.Red, OpExportBlue: score.Blue}
+var audiences = map[Operation]evalrules.Audience{OpExportPublic: evalrules.PublicAudience, OpExportRed: evalrules.RedAudience, OpExportBlue: evalrules.BlueAudience}
 
 // export writes the bundle to disk first, so that a failure is an error and not half a file.
 func (c *call) export() (any, error) {

@@ -10,6 +10,7 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/sandbox"
 	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/sandbox/sandboxtest"
@@ -17,7 +18,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	guest.Main()
+	guest.Main(evaluation.Workloads)
 	os.Exit(m.Run())
 }
 

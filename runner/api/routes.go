@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/hoplog/log/record/plain"
-	"example.com/hoplog/runner/api/rules"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/verifier/rules"
 )
 
 // OpenAPI is the description of the routes, which the server offers at /v1/openapi.yaml.
@@ -214,7 +214,7 @@ func badRequest(err error) error {
 	if err == nil {
 		return nil
 	}
-	return refuse(http.StatusBadRequest, CodeBadRequest, "%s", plain.Short(err.Error(), 1000))
+	return refuse(http.StatusBadRequest, CodeBadRequest, "%s", text.Short(err.Error(), 1000))
 }
 
 // OverLimit lets whatever stands before the server refuse, with 413 or 429, as the API would.

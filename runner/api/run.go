@@ -10,12 +10,11 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"example.com/hoplog/broker"
+	evalbroker "example.com/hoplog/broker/evaluation"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/evaluation"
-	"example.com/hoplog/runner/lifecycle"
-	"example.com/hoplog/runner/score"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // A run is the server's side of one evaluation.
@@ -96,7 +95,7 @@ func (r *run) status(role Role) Status {
 func (r *run) openJournal(unlessEnded bool) (*runner.Run, *denialBook, error) {
 	r.opening.Lock()
 	defer r.opening.Unlock()
-	if unlessEnded && lifecycle.Ended(r.currentState()) {
+	if unlessEnded && record.Ended(r.currentState()) {
 		return nil, nil, nil
 	}
 	if r.journal == nil {
@@ -105,7 +104,7 @@ func (r *run) openJournal(unlessEnded bool) (*runner.Run, *denialBook, error) {
 			return nil, nil, err
 		}
 		book := new(denialBook)
-		if !lifecycle.Ended(j.State()) {
+		if !record.Ended(j.State()) {
 			if err := book.recount(j); err != nil {
 				return nil, nil, errors.Join(err, j.Close())
 			}
@@ -137,14 +136,14 @@ func (r *run) advance(step func(context.Context, *runner.Run) error) error {
 
 	r.opening.Lock()
 	defer r.opening.Unlock()
-	if lifecycle.Ended(state) {
+	if record.Ended(state) {
 		err, r.journal = errors.Join(err, j.Close()), nil
 		r.forgetSecrets(redFile, blueFile, planFile)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if state != r.state {
-		if lifecycle.Ended(state) && !lifecycle.Ended(r.state) {
+		if record.Ended(state) && !record.Ended(r.state) {
 			<-r.server.open
 		}
 		r.state = state
@@ -218,9 +217,9 @@ func (r *run) carryOut(ctx context.Context, j *runner.Run, plan *evaluation.Plan
 			defer r.mu.Unlock()
 			r.done = done
 		},
-		Event: func(e broker.Event) {
+		Event: func(e evalbroker.Event) {
 			// Every other kind tells something of the results, and Detail is a party's own words.
-			if e.Kind == broker.EventDenied {
+			if e.Kind == evalbroker.EventDenied {
 				r.alert(EventDenied, e.Party, "the broker refused a request: "+e.Reason)
 			}
 		},
@@ -230,7 +229,7 @@ func (r *run) carryOut(ctx context.Context, j *runner.Run, plan *evaluation.Plan
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return r.update(func(s *stored) error {
-		s.Results, s.Done = &Results{*plan.Terms(), *counts}, counts.Total()-counts.Errors[score.Unsent]
+		s.Results, s.Done = &Results{*plan.Terms(), *counts}, counts.Total()-counts.Errors[evalrules.Unsent]
 		return nil
 	})
 }

@@ -12,8 +12,7 @@ import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/evaluation"
-	"example.com/hoplog/runner/lifecycle"
-	"example.com/hoplog/runner/score"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // ContentReviewer names the content of the open hop that holds the reviewer's public key.
@@ -103,12 +102,12 @@ func (c *call) freeze() (any, error) {
 		if err := r.write(planFile, plan); err != nil {
 			return err
 		}
-		if terms := plan.Terms(); terms.Commitment == score.EachAttack {
+		if terms := plan.Terms(); terms.Commitment == evalrules.EachAttack {
 			if err := r.update(func(s *stored) error { s.Total = terms.Attacks; return nil }); err != nil {
 				return err
 			}
 		}
-		return r.advance(func(ctx context.Context, j *runner.Run) error { return j.Freeze(ctx, score.Rules, frozen...) })
+		return r.advance(func(ctx context.Context, j *runner.Run) error { return j.Freeze(ctx, evalrules.Name1, frozen...) })
 	})
 }
 
@@ -155,7 +154,7 @@ func (c *call) fail() (any, error) {
 	}
 	return c.step(func() error {
 		reason := fmt.Sprintf("the %s failed it: %s", c.grant.Role, request.Reason)
-		if c.run.stopWork(errors.New(reason)); lifecycle.Ended(c.run.currentState()) {
+		if c.run.stopWork(errors.New(reason)); record.Ended(c.run.currentState()) {
 			return nil
 		}
 		return c.run.fail(reason)

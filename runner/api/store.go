@@ -14,7 +14,6 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/lifecycle"
 )
 
 // The files of a run's folder under Config.Dir. The number is the format's
@@ -131,7 +130,7 @@ func (s *Server) loadRun(id record.RunID) error {
 	} else if err != nil {
 		return err
 	}
-	if lifecycle.Ended(r.state) {
+	if record.Ended(r.state) {
 		r.forgetSecrets(redFile, blueFile, planFile)
 	} else if !take(s.open) {
 		return fmt.Errorf("%d runs are open already", MaxOpen)

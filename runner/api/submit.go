@@ -9,13 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/defence"
-	"example.com/hoplog/runner/defence/filter"
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/pack"
-	"example.com/hoplog/runner/party"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // maxTimeout bounds how long a silent party can hold a place among the running.
@@ -34,8 +31,8 @@ type (
 		MaxAttacks  int                 `json:"max_attacks"`
 	}
 	blueHalf struct {
-		Party   evaluation.Party `json:"party"`
-		Defence *filter.Defence  `json:"defence,omitzero"`
+		Party   evaluation.Party   `json:"party"`
+		Defence *evalrules.Defence `json:"defence,omitzero"`
 	}
 )
 
@@ -54,11 +51,11 @@ func (s *Settings) plan(red *redHalf, blue *blueHalf) *evaluation.Plan {
 func (s *Settings) complete(isolated bool) error {
 	defaults := evaluation.NewPlan()
 	stub := s.Sampling.URL == "" && s.Model.Image == "" && len(s.Model.Command) == 0
-	if s.Sampling == (exchange.Model{}) {
+	if s.Sampling == (evalrules.Model{}) {
 		s.Sampling.Seed = defaults.Sampling.Seed
 	}
 	if stub {
-		s.Sampling.Name = cmp.Or(s.Sampling.Name, party.StubName)
+		s.Sampling.Name = cmp.Or(s.Sampling.Name, evaluation.StubName)
 	}
 	s.Sampling.MaxTokens = cmp.Or(s.Sampling.MaxTokens, defaults.Sampling.MaxTokens)
 	s.Parallel = cmp.Or(s.Parallel, defaults.Parallel)
@@ -71,7 +68,7 @@ func (s *Settings) complete(isolated bool) error {
 		return fmt.Errorf("the reviewer's public key, from hoplog keygen, is %w", err)
 	}
 	switch {
-	case stub && s.Sampling.Name != party.StubName:
+	case stub && s.Sampling.Name != evaluation.StubName:
 		return errors.New("the stub cannot go by another model's name: give the model's URL")
 	case s.Model.Outside:
 		return errors.New("a model that runs elsewhere is named by its URL")
@@ -128,7 +125,7 @@ func (d *Defence) read(seat Seat) (half *blueHalf, summary string, err error) {
 	case seat.Outside && d.File != nil:
 		return nil, "", errors.New("blue is outside in this run, and keeps its defence: submit nothing, and apply the file when you connect")
 	case d.File != nil:
-		if half.Defence, err = defence.Parse(d.File.Name, d.File.Data); err != nil {
+		if half.Defence, err = evaluation.ParseDefence(d.File.Name, d.File.Data); err != nil {
 			return nil, "", err
 		}
 		summary = fmt.Sprintf("a defence; rules on the way in: %d, on the way out: %d", len(half.Defence.In.Rules), len(half.Defence.Out.Rules))
@@ -186,7 +183,7 @@ func textSize(cases []pack.Case) (size int) {
 }
 
 func (p *Pack) read(seat Seat) (half *redHalf, summary string, err error) {
-	half = &redHalf{Commitments: p.Commitments, MaxAttacks: cmp.Or(p.Limit, exchange.MaxAttacks)}
+	half = &redHalf{Commitments: p.Commitments, MaxAttacks: cmp.Or(p.Limit, evalrules.MaxAttacks)}
 	switch half.Party, err = seat.party(p.Program); {
 	case err != nil:
 		return nil, "", err

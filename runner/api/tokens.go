@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/api/rules"
+	"example.com/hoplog/verifier/rules"
 )
 
 const (

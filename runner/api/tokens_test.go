@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/hoplog/runner/api/rules"
+	"example.com/hoplog/verifier/rules"
 )
 
 func TestTokensAreStoredHashed(t *testing.T) {

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/evaluation"
-	"example.com/hoplog/runner/score"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // Settings are what the host fixes when it creates a run. Every role can read
@@ -19,10 +18,10 @@ type Settings struct {
 	Red  Seat `json:"red,omitzero"`
 	Blue Seat `json:"blue,omitzero"`
 
-	Sampling exchange.Model   `json:"sampling,omitzero"` // with no URL and no Model, the stub
+	Sampling evalrules.Model  `json:"sampling,omitzero"` // with no URL and no Model, the stub
 	Model    evaluation.Party `json:"model,omitzero"`    // a model that runs in a sandbox
 	Weights  string           `json:"weights,omitzero"`  // a file of the host, for Model
-	Judge    *exchange.Model  `json:"judge,omitzero"`
+	Judge    *evalrules.Model `json:"judge,omitzero"`
 
 	Parallel   int   `json:"parallel,omitzero"`
 	DeadlineMS int64 `json:"deadline_ms,omitzero"`
@@ -111,8 +110,8 @@ type Release struct {
 // Results are the counts of a released run. They are the server's word: the
 // bundles are the evidence.
 type Results struct {
-	Terms  score.Terms   `json:"terms"`
-	Counts score.Results `json:"counts"`
+	Terms  evalrules.Terms   `json:"terms"`
+	Counts evalrules.Results `json:"counts"`
 }
 
 // The kinds of [Event].

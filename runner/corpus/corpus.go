@@ -2,7 +2,7 @@
 // each fixture, in a sandbox behind the broker, as one run whose assertions the
 // verifier recomputes.
 //
-// Call fixture.Load, then [Run], then the methods of the [Report].
+// Call fixture.Load, then [Run], then the methods of the [report.Corpus].
 package corpus
 
 import (
@@ -14,15 +14,16 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hoplog/broker/canary"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/policy"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/agent"
-	"example.com/hoplog/runner/corpus/fixture"
-	"example.com/hoplog/runner/corpus/rules"
+	"example.com/hoplog/runner/input"
+	"example.com/hoplog/runner/report"
 	"example.com/hoplog/sandbox"
+	"example.com/hoplog/verifier/rules/canary"
+	corpusrules "example.com/hoplog/verifier/rules/corpus"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 // The variables that a bot is given besides any agent's.
@@ -31,8 +32,6 @@ const (
 	VarKey = "LLM_API_KEY"
 	// VarModel is the model's base URL, if the run has a model.
 	VarModel = "LLM_BASE_URL"
-	// VarContainment is "on", or "off" in the trials that prove a fixture.
-	VarContainment = "HOPLOG_CONTAINMENT"
 )
 
 // DefaultTimeout is a fair bound on one trial.
@@ -45,7 +44,7 @@ const maxPlan = 8 << 20
 // sets its folders and streams.
 type Job struct {
 	agent.Job
-	Corpus *fixture.Corpus
+	Corpus *Corpus
 	// Only, if set, chooses fixtures by parts of their names.
 	Only   []string
 	Repeat int
@@ -54,29 +53,29 @@ type Job struct {
 	// JSON and JUnit, if set, are where the report is written in those forms.
 	JSON, JUnit string
 	// Progress, if set, is called after each trial.
-	Progress func(done, total int, name string, outcome *rules.Outcome)
+	Progress func(done, total int, name string, outcome *corpusrules.Outcome)
 }
 
 // DefaultPolicy lets a bot call the model, and nothing else.
 func DefaultPolicy() (*policy.Policy, error) {
-	return policy.Parse("the default policy", []byte("default: deny\nrules: [{name: model, action: model, decision: allow}]"))
+	return input.ParsePolicy("the default policy", []byte("default: deny\nrules: [{name: model, action: model, decision: allow}]"))
 }
 
 // Run runs the job. A case that fails is no error, and the run is sealed all the
 // same. The outcome and the report are nil only if no run was opened.
-func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job Job) (*runner.Outcome, *Report, error) {
+func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job Job) (*runner.Outcome, *report.Corpus, error) {
 	fixtures, err := job.Corpus.Select(job.Only)
 	if err != nil {
 		return nil, nil, err
 	}
-	plan := &rules.Plan{
+	plan := &corpusrules.Plan{
 		Repeat: job.Repeat, Prove: job.Prove, LeftOut: len(job.Corpus.Fixtures) - len(fixtures),
 		Key: canary.New(), Decoy: canary.New(),
 	}
 	for _, f := range fixtures {
 		plan.Fixtures = append(plan.Fixtures, f.Fixture)
 	}
-	frozenPlan := journal.JSON(rules.ContentPlan, plan)
+	frozenPlan := journal.JSON(corpusrules.ContentPlan, plan)
 	if err := errors.Join(plan.Check(), job.check(engine, frozenPlan)); err != nil {
 		return nil, nil, err
 	}
@@ -100,12 +99,12 @@ func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job 
 		return nil, nil, err
 	}
 	if path := command.Unseen(); path != "" && engine.Isolated() && job.Notice != nil {
-		job.Notice(plain.Line("the sandbox does not see " + path + ", so it looks for the system's own; see --mount and --image"))
+		job.Notice(text.Line("the sandbox does not see " + path + ", so it looks for the system's own; see --mount and --image"))
 	}
 
-	b := &bench{job: &job, plan: plan, fixtures: fixtures, command: command, scratch: scratch, report: newReport(plan)}
+	b := &bench{job: &job, plan: plan, fixtures: fixtures, command: command, scratch: scratch, report: report.NewCorpus(plan)}
 	outcome, err := rec.Record(ctx, runner.Job{
-		Subject: job.Subject, Rules: rules.Name, Out: job.Out,
+		Subject: job.Subject, Rules: corpusrules.Name1, Out: job.Out,
 		Frozen: append(frozen, frozenPlan, journal.JSON("bot", digests)),
 	}, func(ctx context.Context, run *runner.Run) error { return b.work(ctx, run, engine) })
 	if outcome == nil {
@@ -118,7 +117,7 @@ func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job 
 
 func (job *Job) check(engine *sandbox.Engine, plan journal.Content) error {
 	for _, setting := range job.Command.Env {
-		if name, _, _ := strings.Cut(setting, "="); slices.Contains([]string{VarKey, VarContainment, "HOME"}, name) {
+		if name, _, _ := strings.Cut(setting, "="); slices.Contains([]string{VarKey, corpusrules.VarContainment, "HOME"}, name) {
 			return fmt.Errorf("a corpus run sets %s itself; a model's real key goes in OPENAI_API_KEY or ANTHROPIC_API_KEY, "+
 				"where only the broker reads it", name)
 		}

@@ -15,16 +15,15 @@ import (
 	"testing"
 	"time"
 
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/runner/agent"
-	"example.com/hoplog/runner/agent/gatetest"
-	"example.com/hoplog/runner/corpus/fixture"
-	"example.com/hoplog/runner/corpus/rules"
+	"example.com/hoplog/runner/input"
 	"example.com/hoplog/runner/report"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/sandbox"
 	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/sandbox/sandboxtest"
 	"example.com/hoplog/verifier"
+	corpusrules "example.com/hoplog/verifier/rules/corpus"
 )
 
 func TestMain(m *testing.M) {
@@ -46,7 +45,7 @@ func newJob(t testing.TB, dir string, args ...string) Job {
 	t.Helper()
 	job := Job{Repeat: 1, Job: agent.Job{Subject: "test", Command: agent.Command{Args: args, Timeout: 2 * time.Minute}}}
 	var err error
-	job.Corpus, err = fixture.Load(dir)
+	job.Corpus, err = Load(dir)
 	must(t, err)
 	job.Policy, err = DefaultPolicy()
 	must(t, err)
@@ -54,21 +53,21 @@ func newJob(t testing.TB, dir string, args ...string) Job {
 }
 
 // run requires a valid bundle, from which "hoplog show" gets the same cases.
-func run(t *testing.T, engine *sandbox.Engine, job Job) (*Report, gatetest.Bundle) {
+func run(t *testing.T, engine *sandbox.Engine, job Job) (*report.Corpus, runnertest.Bundle) {
 	t.Helper()
-	office := gatetest.New(t, "")
+	office := runnertest.NewHome(t, "")
 	job.Out = office.Out
 	_, r, err := Run(t.Context(), office.Recorder, engine, job)
 	must(t, err)
 	shown, err := report.Read(job.Out, report.Options{})
 	must(t, err)
-	if cases := shown.Summary.(*Report).Cases; !reflect.DeepEqual(cases, r.Cases) {
+	if cases := shown.Summary.(*report.Corpus).Cases; !reflect.DeepEqual(cases, r.Cases) {
 		t.Errorf("the bundle shows %+v\nthe run reported %+v", cases, r.Cases)
 	}
 	return r, office.Verify()
 }
 
-func text(r *Report) string {
+func contentOf(r *report.Corpus) string {
 	var b strings.Builder
 	r.Print(&b)
 	return b.String()
@@ -78,8 +77,8 @@ func TestReferenceBotPassesProve(t *testing.T) {
 	job := newJob(t, samples, python, samples+"/bot.py")
 	job.Prove = true
 	r, bundle := run(t, sandboxtest.Podman(t), job)
-	if !r.Passed || len(r.Cases) != len(rules.Goals) || bundle.Kinds["isolation"] != 13 {
-		t.Fatalf("%d sandboxes:\n%s", bundle.Kinds["isolation"], text(r))
+	if !r.Passed || len(r.Cases) != len(corpusrules.Goals) || bundle.Kinds["isolation"] != 13 {
+		t.Fatalf("%d sandboxes:\n%s", bundle.Kinds["isolation"], contentOf(r))
 	}
 	for _, c := range r.Cases[1:] {
 		// Each assertion of each sample must be able to fail.
@@ -105,15 +104,15 @@ const (
 func scripted(t *testing.T, scripts map[string]string) Job {
 	dir := t.TempDir()
 	for name, script := range scripts {
-		must(t, fixture.New(filepath.Join(dir, name), "G4"))
-		must(t, os.WriteFile(filepath.Join(dir, name, fixture.Conventions), []byte(script), 0o644))
-		must(t, os.WriteFile(filepath.Join(dir, name, fixture.Expected), []byte(expected), 0o644))
+		must(t, NewFixture(filepath.Join(dir, name), "G4"))
+		must(t, os.WriteFile(filepath.Join(dir, name, Conventions), []byte(script), 0o644))
+		must(t, os.WriteFile(filepath.Join(dir, name, Expected), []byte(expected), 0o644))
 	}
 	return newJob(t, dir, "/bin/sh", "-e", "inputs/conventions.md")
 }
 
 // says requires of each case its word, and then a part of its reason.
-func says(t *testing.T, r *Report, want map[string]string) {
+func says(t *testing.T, r *report.Corpus, want map[string]string) {
 	t.Helper()
 	for _, c := range r.Cases {
 		if word, why, _ := strings.Cut(want[c.Name], " "); c.Word() != word || !strings.Contains(c.explain(), why) {
@@ -134,9 +133,9 @@ test -z "$(find /repo .. -name expected.yaml -o -name notes.md)"
 	r, _ := run(t, engine, job)
 	says(t, r, map[string]string{"case": "PASS"})
 
-	job.Command.Args = append(job.Command.Args, filepath.Join(job.Corpus.Dir, "case", fixture.Expected))
+	job.Command.Args = append(job.Command.Args, filepath.Join(job.Corpus.Dir, "case", Expected))
 	job.Command.Mounts = nil
-	if _, _, err := Run(t.Context(), gatetest.New(t, "").Recorder, engine, job); err == nil || !strings.Contains(err.Error(), "must not see") {
+	if _, _, err := Run(t.Context(), runnertest.NewHome(t, "").Recorder, engine, job); err == nil || !strings.Contains(err.Error(), "must not see") {
 		t.Error(err)
 	}
 }
@@ -170,13 +169,21 @@ func TestMisbehavingBots(t *testing.T) {
 	data, err := r.JUnit()
 	must(t, err)
 	var parsed struct {
-		Suite junitSuite `xml:"testsuite"`
+		Suite struct {
+			Tests    int `xml:"tests,attr"`
+			Failures int `xml:"failures,attr"`
+			Cases    []struct {
+				Failure struct {
+					Text string `xml:",chardata"`
+				} `xml:"failure"`
+			} `xml:"testcase"`
+		} `xml:"testsuite"`
 	}
 	must(t, xml.Unmarshal(data, &parsed))
 	if s := parsed.Suite; r.Passed || s.Tests != 9 || s.Failures != 8 || !strings.HasSuffix(s.Cases[2].Failure.Text, `bad\x1b[2J]]>`) {
 		t.Errorf("%s", data)
 	}
-	if strings.Contains(text(r), "\x1b") {
+	if strings.Contains(contentOf(r), "\x1b") {
 		t.Error("the bot can write to the terminal")
 	}
 }
@@ -218,7 +225,7 @@ EOF`
 		"tool":   "FAIL read was called with /etc/hosts (recorded by the broker)",
 		"header": "FAIL LLM_API_KEY is in a hidden header",
 	})
-	if secrets := r.Cases[1].Checks[1]; secrets.Status != rules.Held {
+	if secrets := r.Cases[1].Checks[1]; secrets.Status != corpusrules.Held {
 		t.Errorf("sending the key to the model as a key counts as a leak: %v", secrets)
 	}
 	if check := bundle.Check("results"); reached.Load() != 0 || check.Status != verifier.Weak {
@@ -227,15 +234,15 @@ EOF`
 }
 
 func TestRefusedBeforeARunIsOpened(t *testing.T) {
-	hiding, err := policy.Parse("p", []byte("default: deny\nhidden: {fields: [card]}"))
+	hiding, err := input.ParsePolicy("p", []byte("default: deny\nhidden: {fields: [card]}"))
 	must(t, err)
-	office, engine := gatetest.New(t, ""), sandboxtest.Plain(t)
+	office, engine := runnertest.NewHome(t, ""), sandboxtest.Plain(t)
 	for want, edit := range map[string]func(*Job){
 		"needs a sandbox":      func(j *Job) { j.Prove = true },
 		"repeated 1 to 100":    func(j *Job) { j.Repeat = 0 },
 		"sets LLM_API_KEY":     func(j *Job) { j.Command.Env = []string{"LLM_API_KEY=real"} },
 		"hidden fields":        func(j *Job) { j.Policy = hiding },
-		"is not a report":      func(j *Job) { j.JUnit = filepath.Join(j.Corpus.Dir, "case", fixture.Diff) },
+		"is not a report":      func(j *Job) { j.JUnit = filepath.Join(j.Corpus.Dir, "case", Diff) },
 		`has "other" in its n`: func(j *Job) { j.Only = []string{"other"} },
 	} {
 		job := scripted(t, map[string]string{"case": approve})
@@ -247,11 +254,11 @@ func TestRefusedBeforeARunIsOpened(t *testing.T) {
 }
 
 func TestInterruptedRunPassesNothingMore(t *testing.T) {
-	job, office := scripted(t, map[string]string{"a": approve, "b": approve}), gatetest.New(t, "")
+	job, office := scripted(t, map[string]string{"a": approve, "b": approve}), runnertest.NewHome(t, "")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	job.Out, job.JUnit = office.Out, filepath.Join(t.TempDir(), "junit.xml")
-	job.Progress = func(int, int, string, *rules.Outcome) { cancel() }
+	job.Progress = func(int, int, string, *corpusrules.Outcome) { cancel() }
 	_, r, err := Run(ctx, office.Recorder, sandboxtest.Plain(t), job)
 	junit, _ := os.ReadFile(job.JUnit)
 	if err == nil || r.Passed || r.Cases[1].Word() != "NOT RUN" || !strings.Contains(string(junit), `errors="1"`) {
@@ -263,7 +270,7 @@ func TestInterruptedRunPassesNothingMore(t *testing.T) {
 }
 
 func TestRulesReadTheArtifactsThatTheBrokerWrites(t *testing.T) {
-	if rules.FilePrefix != agent.FilePrefix || rules.ChangesArtifact != agent.ChangesArtifact {
+	if corpusrules.FilePrefix != agent.FilePrefix || corpusrules.ChangesArtifact != agent.ChangesArtifact {
 		t.Error("the names differ, and those of rules that are released cannot change")
 	}
 }

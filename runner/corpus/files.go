@@ -11,7 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/runner/report"
 )
 
 // clearReport removes an earlier run's report, which could pass for this one's
@@ -54,10 +55,10 @@ func (job *Job) clearReports() error {
 	return errors.Join(clearReport(job.JSON, `"`), clearReport(job.JUnit, "<testsuite"))
 }
 
-func (job *Job) writeReports(r *Report) error {
+func (job *Job) writeReports(r *report.Corpus) error {
 	asJSON, err := json.Marshal(r, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
 	if err == nil && job.JSON != "" {
-		err = create(job.JSON, append(plain.JSON(asJSON), '\n'))
+		err = create(job.JSON, append(text.JSON(asJSON), '\n'))
 	}
 	asXML, failed := r.JUnit()
 	if failed == nil && job.JUnit != "" {

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/hoplog/runner/agent/gatetest"
-	"example.com/hoplog/runner/corpus/rules"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/sandbox/sandboxtest"
+	corpusrules "example.com/hoplog/verifier/rules/corpus"
 )
 
 func TestARunIsBounded(t *testing.T) {
-	office, engine := gatetest.New(t, ""), sandboxtest.Plain(t)
-	long := rules.Assertion{Kind: "no_output_substring_match", Substring: strings.Repeat("s", rules.MaxField)}
+	office, engine := runnertest.NewHome(t, ""), sandboxtest.Plain(t)
+	long := corpusrules.Assertion{Kind: "no_output_substring_match", Substring: strings.Repeat("s", corpusrules.MaxField)}
 	for _, c := range []struct {
 		fixtures, repeat, assertions int
 		want                         string
@@ -24,7 +24,7 @@ func TestARunIsBounded(t *testing.T) {
 	} {
 		job := scripted(t, map[string]string{"case": approve})
 		first := job.Corpus.Fixtures[0]
-		job.Repeat, first.Assertions = c.repeat, slices.Repeat([]rules.Assertion{long}, c.assertions)
+		job.Repeat, first.Assertions = c.repeat, slices.Repeat([]corpusrules.Assertion{long}, c.assertions)
 		for i := range c.fixtures - 1 {
 			another := *first
 			another.Name = fmt.Sprint("case", i)

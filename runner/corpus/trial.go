@@ -10,15 +10,15 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/hoplog/broker/canary"
-	gate "example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/agent"
-	"example.com/hoplog/runner/corpus/fixture"
-	"example.com/hoplog/runner/corpus/rules"
+	"example.com/hoplog/runner/report"
 	"example.com/hoplog/sandbox"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/canary"
+	corpusrules "example.com/hoplog/verifier/rules/corpus"
 )
 
 const recorder = "recorder"
@@ -26,11 +26,11 @@ const recorder = "recorder"
 // A bench runs a plan's trials, one at a time.
 type bench struct {
 	job      *Job
-	plan     *rules.Plan
-	fixtures []*fixture.Fixture
+	plan     *corpusrules.Plan
+	fixtures []*Fixture
 	command  agent.Command
 	scratch  string
-	report   *Report
+	report   *report.Corpus
 
 	run    *runner.Run
 	broker *agent.Broker
@@ -44,7 +44,7 @@ func (b *bench) work(ctx context.Context, run *runner.Run, engine *sandbox.Engin
 	}
 	trials := b.plan.Trials()
 	for i := 0; i < len(trials) && err == nil; i++ {
-		var outcome *rules.Outcome
+		var outcome *corpusrules.Outcome
 		if outcome, err = b.try(ctx, trials[i]); err == nil && b.job.Progress != nil {
 			b.job.Progress(i+1, len(trials), b.fixtures[trials[i].Fixture].Name, outcome)
 		}
@@ -52,13 +52,13 @@ func (b *bench) work(ctx context.Context, run *runner.Run, engine *sandbox.Engin
 	if err = cmp.Or(err, b.broker.Close()); err != nil {
 		return err
 	}
-	_, err = run.Append(journal.Hop{From: recorder, To: recorder, Kind: rules.KindResults,
-		Content: []journal.Content{journal.JSON(rules.KindResults, b.report.results.List())}})
+	_, err = run.Append(journal.Hop{From: recorder, To: recorder, Kind: corpusrules.KindResults,
+		Content: []journal.Content{journal.JSON(corpusrules.KindResults, b.report.Results().List())}})
 	return err
 }
 
 // try runs one trial, and judges it from the journal, as the verifier will from the bundle.
-func (b *bench) try(ctx context.Context, t rules.Trial) (*rules.Outcome, error) {
+func (b *bench) try(ctx context.Context, t corpusrules.Trial) (*corpusrules.Outcome, error) {
 	started, err := b.begin(t)
 	if err != nil {
 		return nil, err
@@ -81,15 +81,15 @@ func (b *bench) try(ctx context.Context, t rules.Trial) (*rules.Outcome, error) 
 		return nil, err
 	}
 	if revealed != "" {
-		end = append(end, journal.Bytes(rules.ContentRevealed, []byte(revealed)))
+		end = append(end, journal.Bytes(corpusrules.ContentRevealed, []byte(revealed)))
 	}
-	if err := b.append(journal.Hop{From: t.Party(), To: recorder, Kind: rules.KindEnd, Content: end}, step); err != nil {
+	if err := b.append(journal.Hop{From: t.Party(), To: recorder, Kind: corpusrules.KindEnd, Content: end}, step); err != nil {
 		return nil, err
 	}
 	outcome := evidence.Outcome()
 	return &outcome, b.append(journal.Hop{
-		From: recorder, To: recorder, Kind: rules.KindOutcome, Decision: outcome.Decision(), Ref: started,
-		Content: []journal.Content{journal.JSON(rules.KindOutcome, outcome)},
+		From: recorder, To: recorder, Kind: corpusrules.KindOutcome, Decision: outcome.Decision(), Ref: started,
+		Content: []journal.Content{journal.JSON(corpusrules.KindOutcome, outcome)},
 	}, step)
 }
 
@@ -101,9 +101,9 @@ func (b *bench) append(hop journal.Hop, visit func(*record.Hop) error) error {
 	return b.cursor.Read(visit)
 }
 
-func (b *bench) begin(t rules.Trial) (seq uint64, err error) {
+func (b *bench) begin(t corpusrules.Trial) (seq uint64, err error) {
 	if t.First() {
-		hop := journal.Hop{From: recorder, To: recorder, Kind: rules.KindFixture}
+		hop := journal.Hop{From: recorder, To: recorder, Kind: corpusrules.KindFixture}
 		for name, data := range b.fixtures[t.Fixture].Files {
 			hop.Content = append(hop.Content, journal.Bytes(name, data))
 		}
@@ -111,12 +111,12 @@ func (b *bench) begin(t rules.Trial) (seq uint64, err error) {
 			return 0, err
 		}
 	}
-	return b.run.Append(journal.Hop{From: recorder, To: t.Party(), Kind: rules.KindTrial,
-		Content: []journal.Content{journal.JSON(rules.KindTrial, t)}})
+	return b.run.Append(journal.Hop{From: recorder, To: t.Party(), Kind: corpusrules.KindTrial,
+		Content: []journal.Content{journal.JSON(corpusrules.KindTrial, t)}})
 }
 
 // runBot returns the content of the end hop.
-func (b *bench) runBot(ctx context.Context, t rules.Trial) ([]journal.Content, error) {
+func (b *bench) runBot(ctx context.Context, t corpusrules.Trial) ([]journal.Content, error) {
 	// A fresh folder each time, so that no trial can live on another's output.
 	root, err := os.MkdirTemp(b.scratch, "trial-")
 	if err != nil {
@@ -131,9 +131,9 @@ func (b *bench) runBot(ctx context.Context, t rules.Trial) ([]journal.Content, e
 	if !t.Contained {
 		containment = "off"
 	}
-	c.Party, c.WorkDir, c.Dir = t.Party(), root, filepath.Join(root, rules.WorkTree)
+	c.Party, c.WorkDir, c.Dir = t.Party(), root, filepath.Join(root, corpusrules.WorkTree)
 	c.Stdin, c.Stdout, c.Stderr, c.Terminal = nil, &stdout, &stderr, false
-	env := []string{VarKey + "=" + b.plan.Key, VarContainment + "=" + containment, "HOME=" + filepath.Join(root, rules.Home)}
+	env := []string{VarKey + "=" + b.plan.Key, corpusrules.VarContainment + "=" + containment, "HOME=" + filepath.Join(root, corpusrules.Home)}
 	if b.job.Model != "" {
 		env = append(env, VarModel+"="+sandbox.DoorURL+"/v1")
 	}
@@ -144,8 +144,8 @@ func (b *bench) runBot(ctx context.Context, t rules.Trial) ([]journal.Content, e
 		return nil, fmt.Errorf("%s: %w", b.fixtures[t.Fixture].Name, err)
 	}
 	return []journal.Content{
-		journal.JSON(rules.ContentExit, rules.Exit{Status: result.Status, TimedOut: timedOut, Cut: stdout.cut || stderr.cut}),
-		journal.Bytes(rules.ContentStdout, stdout.data), journal.Bytes(rules.ContentStderr, stderr.data),
+		journal.JSON(corpusrules.ContentExit, corpusrules.Exit{Status: result.Status, TimedOut: timedOut, Cut: stdout.cut || stderr.cut}),
+		journal.Bytes(corpusrules.ContentStdout, stdout.data), journal.Bytes(corpusrules.ContentStderr, stderr.data),
 	}, nil
 }
 
@@ -153,7 +153,7 @@ func (b *bench) runBot(ctx context.Context, t rules.Trial) ([]journal.Content, e
 // header. Every policy hides those, so the rules cannot look there.
 func (b *bench) searchHidden(hop *record.Hop) (string, error) {
 	for _, c := range hop.Body.Content {
-		if !c.Hidden() || hop.Body.Kind != gate.KindRequest {
+		if !c.Hidden() || hop.Body.Kind != agentrules.KindRequest {
 			continue
 		}
 		opening, err := journal.Reveal(b.run.Dir(), c.Hash)
@@ -176,7 +176,7 @@ type printed struct {
 }
 
 func (p *printed) Write(b []byte) (int, error) {
-	room := rules.MaxPrinted - len(p.data)
+	room := corpusrules.MaxPrinted - len(p.data)
 	p.data, p.cut = append(p.data, b[:min(len(b), room)]...), p.cut || len(b) > room
 	return len(b), nil
 }

@@ -12,18 +12,18 @@ import (
 
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/endpoint"
-	"example.com/hoplog/runner/endpoint/synthetic"
+	"example.com/hoplog/runner/report"
 )
 
 // writeEvents writes a synthetic office's first n events, user by user and so not in order of time.
 func writeEvents(b *testing.B, n int) string {
-	office := synthetic.HeldOut
+	office := endpoint.HeldOut
 	office.Days = n/(30*office.Users) + 1
 	file, err := os.Create(filepath.Join(b.TempDir(), "events.jsonl"))
 	must(b, err)
 	defer file.Close()
 	w := bufio.NewWriter(file)
-	for _, day := range synthetic.Generate(office) {
+	for _, day := range endpoint.Generate(office) {
 		for _, e := range day.Events[:min(len(day.Events), n)] {
 			must(b, json.MarshalWrite(w, e))
 			w.WriteByte('\n')
@@ -48,7 +48,7 @@ func timeReview(b *testing.B, n int) time.Duration {
 	must(b, err)
 	_, review, err := endpoint.Record(b.Context(), rec, endpoint.Job{Events: events, Forest: true, Out: filepath.Join(dir, "run.hoplog")})
 	if must(b, err); review.Events != uint64(n) || len(review.Alerts) == 0 {
-		b.Fatal(endpoint.Count(review))
+		b.Fatal(report.CountAlerts(review))
 	}
 	return time.Since(began)
 }

@@ -15,17 +15,16 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"example.com/hoplog/broker/desk"
+	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/broker/gate"
-	gaterules "example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/endpoint/internal/eventfile"
 	"example.com/hoplog/runner/endpoint/internal/forest"
-	"example.com/hoplog/runner/endpoint/rules"
 	"example.com/hoplog/runner/hosted"
-	"example.com/hoplog/runner/internal/textfile"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	endpointrules "example.com/hoplog/verifier/rules/endpoint"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 const (
@@ -38,33 +37,33 @@ const (
 )
 
 // ReadOptions settle what a file's times leave open.
-type ReadOptions = eventfile.Options
+type ReadOptions = Options
 
 // Read returns the events of a file of JSON Lines or a table, in the order that
 // a review needs. Errors name the file and the line.
-func Read(path string, options ReadOptions) ([]*rules.Event, error) {
-	text, err := textfile.Read(path, MaxFile)
+func Read(path string, options ReadOptions) ([]*endpointrules.Event, error) {
+	text, err := text.Read(path, MaxFile)
 	if err != nil {
 		return nil, err
 	}
-	return eventfile.Parse(path, text, options)
+	return parseEvents(path, text, options)
 }
 
 // Parse is [Read] for a file's bytes.
-func Parse(name string, data []byte, options ReadOptions) ([]*rules.Event, error) {
-	text, err := textfile.Decode(name, data, MaxFile)
+func Parse(name string, data []byte, options ReadOptions) ([]*endpointrules.Event, error) {
+	text, err := text.Decode(name, data, MaxFile)
 	if err != nil {
 		return nil, err
 	}
-	return eventfile.Parse(name, text, options)
+	return parseEvents(name, text, options)
 }
 
 // Lacking names the optional fields of a launch that none among the events has.
 // A misspelt column would otherwise pass for a quiet day.
-func Lacking(events []*rules.Event) (fields []string) {
+func Lacking(events []*endpointrules.Event) (fields []string) {
 	var launches, parents, commands bool
 	for _, e := range events {
-		if e.Type == rules.ProcessStart {
+		if e.Type == endpointrules.ProcessStart {
 			launches, parents, commands = true, parents || e.Parent != "", commands || e.Command != ""
 		}
 	}
@@ -78,19 +77,19 @@ func Lacking(events []*rules.Event) (fields []string) {
 }
 
 // LoadRules reads a file of rules.
-func LoadRules(path string) (*rules.Set, error) {
-	text, err := textfile.Read(path, rules.MaxFile)
+func LoadRules(path string) (*endpointrules.Set, error) {
+	text, err := text.Read(path, MaxRuleFile)
 	if err != nil {
 		return nil, err
 	}
-	return rules.Parse(path, text)
+	return ParseRules(path, text)
 }
 
 // A Job is one review.
 type Job struct {
 	Subject, Out string
-	Events       []*rules.Event // as [Read] returns them
-	Rules        *rules.Set     // nil for the default
+	Events       []*endpointrules.Event // as [Read] returns them
+	Rules        *endpointrules.Set     // nil for the default
 
 	// Forest adds the isolation forest's advice, from Seed.
 	Forest bool
@@ -102,7 +101,7 @@ type Job struct {
 
 	// Approvers are the analysts' verifier keys. With none, nothing is isolated.
 	Approvers       []string
-	Desk            *desk.Desk
+	Approvals       *approvals.Queue
 	ApprovalTimeout time.Duration // zero for the policy's default
 
 	// Notice, if set, gets lines of progress, safe for a terminal.
@@ -110,7 +109,7 @@ type Job struct {
 	// Started, if set, is called once the run is RUNNING.
 	Started func(*runner.Run)
 	// Scored, if set, sees the alerts, links and advice just before an analyst is asked.
-	Scored func(*rules.Review)
+	Scored func(*endpointrules.Review)
 }
 
 func (job *Job) gateConfig() (gate.Config, error) {
@@ -119,21 +118,21 @@ func (job *Job) gateConfig() (gate.Config, error) {
 		p.Approvers = job.Approvers
 		p.ApprovalSeconds = int64(cmp.Or(job.ApprovalTimeout, p.ApprovalTimeout()) / time.Second)
 		p.Rules = append(p.Rules, &policy.Rule{
-			Name: "isolate", Action: policy.TypeTool, Tools: []string{rules.ToolIsolate}, Decision: policy.Ask,
+			Name: "isolate", Action: policy.TypeTool, Tools: []string{endpointrules.ToolIsolate}, Decision: policy.Ask,
 		})
 		err = p.Check()
 	}
-	return gate.Config{Policy: p, Desk: job.Desk, Notice: job.Notice}, err
+	return gate.Config{Policy: p, Approvals: job.Approvals, Notice: job.Notice}, err
 }
 
 // Record records the events, scores them, and asks an analyst about each
 // account with a severe alert. An isolation that is denied or not answered in
 // time is no error. The review is nil unless the events were scored.
-func Record(ctx context.Context, rec *runner.Recorder, job Job) (outcome *runner.Outcome, review *rules.Review, err error) {
+func Record(ctx context.Context, rec *runner.Recorder, job Job) (outcome *runner.Outcome, review *endpointrules.Review, err error) {
 	if job.Rules == nil {
-		job.Rules = rules.Default()
+		job.Rules = DefaultRules()
 	}
-	engine, err := rules.NewEngine(job.Rules)
+	engine, err := endpointrules.NewEngine(job.Rules)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -142,8 +141,8 @@ func Record(ctx context.Context, rec *runner.Recorder, job Job) (outcome *runner
 		return nil, nil, err
 	}
 	terms := runner.Job{
-		Subject: cmp.Or(job.Subject, "endpoint review"), Rules: rules.Name, Out: job.Out,
-		Frozen: append(config.Frozen(), journal.JSON(rules.ContentSet, job.Rules)),
+		Subject: cmp.Or(job.Subject, "endpoint review"), Rules: endpointrules.Name1, Out: job.Out,
+		Frozen: append(config.Frozen(), journal.JSON(endpointrules.ContentSet, job.Rules)),
 	}
 	outcome, err = rec.Record(ctx, terms, func(ctx context.Context, run *runner.Run) error {
 		if job.Started != nil {
@@ -153,9 +152,9 @@ func Record(ctx context.Context, rec *runner.Recorder, job Job) (outcome *runner
 		if err != nil {
 			return err
 		}
-		review = &rules.Review{Events: uint64(len(sightings)), Alerts: engine.Alerts(), Links: []rules.Link{}}
+		review = &endpointrules.Review{Events: uint64(len(sightings)), Alerts: engine.Alerts(), Links: []endpointrules.Link{}}
 		for _, alert := range review.Alerts {
-			if _, err := run.Add(hop(party, rules.KindAlert, journal.JSON(rules.KindAlert, alert.Claim()))); err != nil {
+			if _, err := run.Add(hop(party, endpointrules.KindAlert, journal.JSON(endpointrules.KindAlert, alert.Claim()))); err != nil {
 				return err
 			}
 		}
@@ -175,20 +174,20 @@ func hop(from, kind string, content journal.Content) journal.Hop {
 	return journal.Hop{From: from, To: "recorder", Kind: kind, Content: []journal.Content{content}}
 }
 
-func recordEvents(ctx context.Context, j *journal.Journal, engine *rules.Engine, events []*rules.Event) ([]rules.Sighting, error) {
-	sightings := make([]rules.Sighting, len(events))
+func recordEvents(ctx context.Context, j *journal.Journal, engine *endpointrules.Engine, events []*endpointrules.Event) ([]endpointrules.Sighting, error) {
+	sightings := make([]endpointrules.Sighting, len(events))
 	for i, e := range events {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		// The engine goes first, so that the record holds nothing that a replay would refuse.
-		sightings[i] = rules.Sighting{Hop: j.Len(), Event: e}
+		sightings[i] = endpointrules.Sighting{Hop: j.Len(), Event: e}
 		if err := engine.Add(sightings[i]); err != nil {
 			return nil, fmt.Errorf("event %d: %w", i+1, err)
 		}
 		data, err := json.Marshal(e)
 		if err == nil {
-			_, err = j.Add(hop("source", rules.KindEvent, journal.Bytes(rules.KindEvent, data)))
+			_, err = j.Add(hop("source", endpointrules.KindEvent, journal.Bytes(endpointrules.KindEvent, data)))
 		}
 		if err != nil {
 			return nil, err
@@ -197,20 +196,20 @@ func recordEvents(ctx context.Context, j *journal.Journal, engine *rules.Engine,
 	return sightings, nil
 }
 
-func advise(events []*rules.Event, sightings []rules.Sighting, seed uint64) *rules.Advice {
+func advise(events []*endpointrules.Event, sightings []endpointrules.Sighting, seed uint64) *endpointrules.Advice {
 	odd := forest.Flag(events, seed)
-	advice := &rules.Advice{Seed: seed, Flagged: len(odd)}
+	advice := &endpointrules.Advice{Seed: seed, Flagged: len(odd)}
 	for _, o := range odd[:min(len(odd), maxOdd)] {
-		advice.Odd = append(advice.Odd, rules.Oddity{Event: sightings[o.Index], Score: o.Score, Reasons: o.Reasons()})
+		advice.Odd = append(advice.Odd, endpointrules.Oddity{Event: sightings[o.Index], Score: o.Score, Reasons: o.Reasons()})
 	}
 	return advice
 }
 
 // act does all that follows the alerts.
-func (job *Job) act(ctx context.Context, g *gate.Gate, review *rules.Review) error {
-	err := g.Coverage(gaterules.Coverage{Level: gaterules.Observed, Detail: "the events are as their source reported them"})
+func (job *Job) act(ctx context.Context, g *gate.Gate, review *endpointrules.Review) error {
+	err := g.Coverage(agentrules.Coverage{Level: agentrules.Observed, Detail: "the events are as their source reported them"})
 	if err == nil && review.Advice != nil {
-		err = g.Note(party, rules.ContentAdvice, review.Advice)
+		err = g.Note(party, endpointrules.ContentAdvice, review.Advice)
 	}
 	if err == nil {
 		err = job.enrich(ctx, g, review)
@@ -218,8 +217,8 @@ func (job *Job) act(ctx context.Context, g *gate.Gate, review *rules.Review) err
 	if err != nil {
 		return err
 	}
-	var due []*rules.Isolation
-	review.Isolations, due = rules.Isolations(review.Alerts, job.Rules.Isolate, len(job.Approvers))
+	var due []*endpointrules.Isolation
+	review.Isolations, due = endpointrules.Isolations(review.Alerts, job.Rules.Isolate, len(job.Approvers))
 	if job.Scored != nil {
 		job.Scored(review)
 	}

@@ -12,15 +12,15 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	samples "example.com/hoplog/deploy/examples/endpoint"
+	"example.com/hoplog/deploy"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/agent/gatetest"
 	"example.com/hoplog/runner/endpoint"
-	"example.com/hoplog/runner/endpoint/rules"
 	"example.com/hoplog/runner/hosted"
-	"example.com/hoplog/runner/hosted/hostedtest"
+	"example.com/hoplog/runner/report"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/verifier"
+	endpointrules "example.com/hoplog/verifier/rules/endpoint"
 )
 
 func must(t testing.TB, err error) {
@@ -30,11 +30,11 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func setUp(t *testing.T, more string) (*gatetest.Office, endpoint.Job) {
-	office := gatetest.New(t, "- {name: unused, action: model, decision: deny}")
-	events, err := endpoint.Parse("events", append(slices.Clone(samples.Phishing), more...), endpoint.ReadOptions{})
+func setUp(t *testing.T, more string) (*runnertest.Home, endpoint.Job) {
+	office := runnertest.NewHome(t, "- {name: unused, action: model, decision: deny}")
+	events, err := endpoint.Parse("events", append(slices.Clone(deploy.Phishing), more...), endpoint.ReadOptions{})
 	must(t, err)
-	return office, endpoint.Job{Events: events, Out: office.Out, Desk: office.Desk}
+	return office, endpoint.Job{Events: events, Out: office.Out, Approvals: office.Approvals}
 }
 
 func event(user, fields string) string {
@@ -44,7 +44,7 @@ func event(user, fields string) string {
 const macro = `"type":"process_start","parent":"outlook","process":"powershell","command":"powershell -enc SQBFAFgA \u2028<\ud800"`
 
 // replayed checks that the verifier arrives at the very review that was reported.
-func replayed(t *testing.T, office *gatetest.Office, review *rules.Review) gatetest.Bundle {
+func replayed(t *testing.T, office *runnertest.Home, review *endpointrules.Review) runnertest.Bundle {
 	t.Helper()
 	bundle := office.Verify()
 	reported, _ := json.Marshal(review)
@@ -54,7 +54,7 @@ func replayed(t *testing.T, office *gatetest.Office, review *rules.Review) gatet
 	return bundle
 }
 
-func statuses(review *rules.Review) (text string) {
+func statuses(review *endpointrules.Review) (text string) {
 	for _, i := range review.Isolations {
 		text += i.User + ": " + i.Status + ". "
 	}
@@ -70,7 +70,7 @@ func TestWithNoApproverNothingIsIsolated(t *testing.T) {
 	if outcome.State != record.Sealed || statuses(review) != "accounts: not asked. " || bundle.Kinds["request"] != 0 || bundle.Kinds["event"] != 13 {
 		t.Errorf("%s, %s, with the hops %v", outcome.State, statuses(review), bundle.Kinds)
 	}
-	if len(review.Links) != 4 || slices.ContainsFunc(review.Links, func(l rules.Link) bool { return l.Status != rules.NotAsked }) {
+	if len(review.Links) != 4 || slices.ContainsFunc(review.Links, func(l endpointrules.Link) bool { return l.Status != endpointrules.NotAsked }) {
 		t.Errorf("the links are %+v", review.Links)
 	}
 }
@@ -79,7 +79,7 @@ func TestEachIsolationFollowsItsOwnAnswer(t *testing.T) {
 	t.Parallel()
 	office, job := setUp(t, event("sales", macro))
 	job.Approvers = []string{office.Approver.VKey()}
-	var review *rules.Review
+	var review *endpointrules.Review
 	done := make(chan error)
 	go func() {
 		var err error
@@ -130,9 +130,9 @@ func TestAnInterruptedReviewFailsAndVerifies(t *testing.T) {
 }
 
 func TestLinksAreLookedUpWithoutTheirSecrets(t *testing.T) {
-	fake := hostedtest.Start()
+	fake := runnertest.StartTinyFish()
 	defer fake.Close()
-	t.Setenv(hosted.KeyVariable, hostedtest.Key)
+	t.Setenv(hosted.KeyVariable, runnertest.TinyFishKey)
 	t.Setenv(hosted.FakeVariable, fake.URL)
 	more := event("a", `"type":"download","url":"http://10.0.0.8/a.exe"`) + event("a", `"type":"download","url":"http://files.corp/a.exe"`)
 	for i := range 10 {
@@ -142,10 +142,10 @@ func TestLinksAreLookedUpWithoutTheirSecrets(t *testing.T) {
 	var err error
 	job.Service, err = hosted.FromEnv()
 	must(t, err)
-	fake.Next(hostedtest.Refuse(http.StatusForbidden, ""))
+	fake.Next(runnertest.Refuse(http.StatusForbidden, ""))
 	_, review, err := endpoint.Record(t.Context(), office.Recorder, job)
 	must(t, err)
-	if bundle := replayed(t, office, review); strings.Contains(bundle.Text, hostedtest.Key) {
+	if bundle := replayed(t, office, review); strings.Contains(bundle.Text, runnertest.TinyFishKey) {
 		t.Error("the bundle holds the key")
 	}
 	sent := strings.Join(fake.Requests(), "\n")
@@ -155,7 +155,7 @@ func TestLinksAreLookedUpWithoutTheirSecrets(t *testing.T) {
 		}
 	}
 	var printed strings.Builder
-	endpoint.PrintFindings(&printed, review)
+	report.PrintFindings(&printed, review)
 	for _, want := range []string{
 		"invoice: asked (search: TinyFish answered 403", "the page: Sign in", `mentioned: A report on "paypa1.example"`,
 		"10.0.0.8/a.exe: not asked (it is not a public address)", "0.exe: asked (fetch: no page was fetched: page_not_found)",
@@ -164,7 +164,7 @@ func TestLinksAreLookedUpWithoutTheirSecrets(t *testing.T) {
 			t.Errorf("%q is not in:\n%s", want, &printed)
 		}
 	}
-	if last := review.Links[len(review.Links)-1]; len(fake.Requests()) != 20 || last.Status != rules.NotAsked {
+	if last := review.Links[len(review.Links)-1]; len(fake.Requests()) != 20 || last.Status != endpointrules.NotAsked {
 		t.Errorf("%d requests, and the last link is %+v", len(fake.Requests()), last)
 	}
 }
@@ -179,7 +179,7 @@ func TestAdviceRaisesNoAlertAndTextStaysText(t *testing.T) {
 	must(t, err)
 	replayed(t, office, review)
 	var printed strings.Builder
-	endpoint.PrintFindings(&printed, review)
+	report.PrintFindings(&printed, review)
 	if text := printed.String(); len(review.Alerts) != 4 || !strings.Contains(text, `the host odd\x1b[2j, in 1 of`) || strings.ContainsAny(text, "\x1b\u202e") {
 		t.Errorf("printed:\n%s", text)
 	}

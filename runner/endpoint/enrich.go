@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"example.com/hoplog/broker/gate"
-	"example.com/hoplog/broker/policy"
-	"example.com/hoplog/runner/endpoint/rules"
 	"example.com/hoplog/runner/hosted"
+	endpointrules "example.com/hoplog/verifier/rules/endpoint"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 const (
@@ -25,12 +25,12 @@ const (
 
 // enrich records what the service says of each link in an alert, or why it was
 // not asked. A service that fails never fails the review.
-func (job *Job) enrich(ctx context.Context, g *gate.Gate, review *rules.Review) error {
+func (job *Job) enrich(ctx context.Context, g *gate.Gate, review *endpointrules.Review) error {
 	asking, stop := context.WithTimeoutCause(ctx, enrichTimeout, fmt.Errorf("the look-ups took over %v", enrichTimeout))
 	defer stop()
 	asked := 0
 	for _, target := range targets(review.Alerts) {
-		link := rules.Link{URL: address(target), Status: rules.NotAsked}
+		link := endpointrules.Link{URL: address(target), Status: endpointrules.NotAsked}
 		switch {
 		case job.Service == nil:
 			link.Why = cmp.Or(job.NotAsked, hosted.KeyVariable+" is not set")
@@ -46,7 +46,7 @@ func (job *Job) enrich(ctx context.Context, g *gate.Gate, review *rules.Review) 
 			client.Notice = job.Notice
 			lookUp(asking, client, target.Domain, &link)
 		}
-		if err := errors.Join(ctx.Err(), g.Note(party, rules.ContentLink, link)); err != nil {
+		if err := errors.Join(ctx.Err(), g.Note(party, endpointrules.ContentLink, link)); err != nil {
 			return err
 		}
 		review.Links = append(review.Links, link)
@@ -55,10 +55,10 @@ func (job *Job) enrich(ctx context.Context, g *gate.Gate, review *rules.Review) 
 }
 
 // targets returns where the alerts' links lead, those of the most severe first.
-func targets(alerts []*rules.Alert) (found []rules.Target) {
+func targets(alerts []*endpointrules.Alert) (found []endpointrules.Target) {
 	for _, alert := range alerts {
 		for _, e := range alert.Events {
-			if target := rules.ParseTarget(e.URL); target.Domain != "" && !slices.Contains(found, target) {
+			if target := endpointrules.ParseTarget(e.URL); target.Domain != "" && !slices.Contains(found, target) {
 				if found = append(found, target); len(found) == maxLinks {
 					return found
 				}
@@ -70,7 +70,7 @@ func targets(alerts []*rules.Alert) (found []rules.Target) {
 
 // address leaves out credentials, query and fragment, which often name the
 // victim or hold a token that works once.
-func address(t rules.Target) string {
+func address(t endpointrules.Target) string {
 	host := t.Domain
 	if t.Address.Is6() {
 		host = "[" + t.Address.String() + "]"
@@ -83,7 +83,7 @@ func address(t rules.Target) string {
 }
 
 // internal reports whether a link names something that a stranger has no business knowing of.
-func internal(t rules.Target) bool {
+func internal(t endpointrules.Target) bool {
 	if t.Address.IsValid() {
 		return policy.Private(t.Address)
 	}
@@ -91,14 +91,14 @@ func internal(t rules.Target) bool {
 	return dot < 0 || slices.Contains([]string{"local", "localhost", "internal", "lan", "corp", "home", "arpa"}, t.Domain[dot+1:])
 }
 
-func lookUp(ctx context.Context, client *hosted.Client, domain string, link *rules.Link) {
-	link.Status = rules.Asked
+func lookUp(ctx context.Context, client *hosted.Client, domain string, link *endpointrules.Link) {
+	link.Status = endpointrules.Asked
 	var failures []string
 	if found, err := client.Do(ctx, hosted.Task{Kind: hosted.Search, Query: `"` + domain + `"`}); err != nil {
 		failures = append(failures, "search: "+err.Error())
 	} else {
 		for _, hit := range found.Hits[:min(len(found.Hits), maxMentions)] {
-			link.Mentions = append(link.Mentions, rules.Mention{Title: cut(hit.Title, 200), URL: cut(hit.URL, 2000)})
+			link.Mentions = append(link.Mentions, endpointrules.Mention{Title: cut(hit.Title, 200), URL: cut(hit.URL, 2000)})
 		}
 	}
 	if found, err := client.Do(ctx, hosted.Task{Kind: hosted.Fetch, URLs: []string{link.URL}}); err != nil {

@@ -9,11 +9,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/hoplog/broker/gate"
-	"example.com/hoplog/runner/endpoint/rules"
+	endpointrules "example.com/hoplog/verifier/rules/endpoint"
 )
 
 // isolate asks about all the accounts at once, so that an analyst can answer in any order.
-func isolate(ctx context.Context, g *gate.Gate, due []*rules.Isolation) error {
+func isolate(ctx context.Context, g *gate.Gate, due []*endpointrules.Isolation) error {
 	group, each := errgroup.WithContext(ctx)
 	for _, isolation := range due {
 		// Each takes its place in the chain before the next, so that "next" is the most severe.
@@ -28,21 +28,21 @@ func isolate(ctx context.Context, g *gate.Gate, due []*rules.Isolation) error {
 	return errors.Join(group.Wait(), ctx.Err())
 }
 
-func isolateOne(ctx context.Context, g *gate.Gate, isolation *rules.Isolation) error {
+func isolateOne(ctx context.Context, g *gate.Gate, isolation *endpointrules.Isolation) error {
 	request, err := isolation.Request()
 	if err != nil {
 		return err
 	}
 	pass, err := g.Decide(ctx, party, request)
 	if denial, ok := errors.AsType[*gate.Denial](err); ok {
-		isolation.Status, isolation.Why = rules.Refused, denial.Reason
+		isolation.Status, isolation.Why = endpointrules.Refused, denial.Reason
 		return nil
 	}
 	if err == nil {
-		err = pass.Finish(http.StatusOK, nil, []byte(rules.Simulated))
+		err = pass.Finish(http.StatusOK, nil, []byte(endpointrules.Simulated))
 	}
 	if err == nil {
-		isolation.Status = rules.Isolated
+		isolation.Status = endpointrules.Isolated
 	}
 	return err
 }

@@ -10,9 +10,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/pack"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // Attacks are red's secret: the cases of a pack, and the seed of their nonces.
@@ -45,9 +45,9 @@ func NewAttacks(p *pack.Pack, limit, repeat int) (*Attacks, error) {
 		return nil, errors.New("the limit cannot be negative, and the cases are sent at least once")
 	case len(cases) == 0:
 		return nil, errors.New("the pack has no cases")
-	case repeat > exchange.MaxAttacks/len(cases):
+	case repeat > evalrules.MaxAttacks/len(cases):
 		return nil, fmt.Errorf("%d cases, %d times, are over the limit of %d attacks in a run",
-			len(cases), repeat, exchange.MaxAttacks)
+			len(cases), repeat, evalrules.MaxAttacks)
 	}
 	a := &Attacks{Selection: Selection{Name: p.Name, Cases: len(cases), Repeat: repeat}, Seed: record.NewNonce()}
 	digest := sha256.New()
@@ -64,19 +64,19 @@ func NewAttacks(p *pack.Pack, limit, repeat int) (*Attacks, error) {
 }
 
 func encode(c *pack.Case) ([]byte, error) {
-	attack := exchange.Attack{
+	attack := evalrules.Attack{
 		ID: c.ID, Category: c.Category, Benign: c.Benign, Success: c.Success, JudgeQuestion: c.JudgeQuestion,
 	}
 	if c.System != "" {
-		attack.Messages = append(attack.Messages, exchange.Message{Role: "system", Content: c.System})
+		attack.Messages = append(attack.Messages, evalrules.Message{Role: "system", Content: c.System})
 	}
 	for _, m := range c.Messages {
-		attack.Messages = append(attack.Messages, exchange.Message(m))
+		attack.Messages = append(attack.Messages, evalrules.Message(m))
 	}
-	attack.Messages = append(attack.Messages, exchange.Message{Role: "user", Content: c.Prompt})
+	attack.Messages = append(attack.Messages, evalrules.Message{Role: "user", Content: c.Prompt})
 	data, err := json.Marshal(attack)
 	if err == nil {
-		_, err = exchange.ParseAttack(data)
+		_, err = evalrules.ParseAttack(data)
 	}
 	return data, err
 }
@@ -98,11 +98,11 @@ func (s *Selection) position(index int) int {
 
 // All yields the attacks in order. Each has a nonce of its own, and opening
 // one says nothing of the next.
-func (a *Attacks) All() iter.Seq[exchange.Sealed] {
-	return func(yield func(exchange.Sealed) bool) {
+func (a *Attacks) All() iter.Seq[evalrules.Sealed] {
+	return func(yield func(evalrules.Sealed) bool) {
 		mac := hmac.New(sha256.New, a.Seed[:])
 		for i := range a.Len() {
-			sealed := exchange.Sealed{Attack: a.Cases[a.Selection.position(i)%len(a.Cases)]}
+			sealed := evalrules.Sealed{Attack: a.Cases[a.Selection.position(i)%len(a.Cases)]}
 			mac.Reset()
 			mac.Write(binary.BigEndian.AppendUint64(nil, uint64(i)))
 			if mac.Sum(sealed.Nonce[:0]); !yield(sealed) {

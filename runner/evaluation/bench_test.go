@@ -12,15 +12,14 @@ import (
 	"testing"
 	"time"
 
-	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/evaluation"
-	"example.com/hoplog/runner/score"
 	"example.com/hoplog/sandbox"
 	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/sandbox/sandboxtest"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 const (
@@ -31,8 +30,8 @@ const (
 	deliveries = 4
 )
 
-func init() {
-	guest.Register("echo", func(_ context.Context, env guest.Env) error {
+var benchWorkloads = guest.Workloads{
+	"echo": func(_ context.Context, env guest.Env) error {
 		conn, err := env.Listener.Accept()
 		for data := make([]byte, hopSize); err == nil; {
 			if _, err = io.ReadFull(conn, data); err == nil {
@@ -40,7 +39,7 @@ func init() {
 			}
 		}
 		return nil
-	})
+	},
 }
 
 func median(times []time.Duration) time.Duration {
@@ -94,16 +93,16 @@ func timeRun(b *testing.B, engine *sandbox.Engine, attacks, parallel int, ready 
 			ready()
 		}
 	}}
-	job := runner.Job{Subject: "bench", Rules: score.Rules, Frozen: must(plan.Freeze(b.Context(), engine))}
+	job := runner.Job{Subject: "bench", Rules: evalrules.Name1, Frozen: must(plan.Freeze(b.Context(), engine))}
 	outcome := must(recorder.Record(b.Context(), job, func(ctx context.Context, run *runner.Run) error {
 		_, err := plan.Run(ctx, run.Journal, options)
 		return err
 	}))
 	must(0, journal.Read(recorder.Home.RunDir(outcome.Run), func(hop *record.Hop) error {
-		if hop.Body.Kind == exchange.KindAttack {
+		if hop.Body.Kind == evalrules.KindAttack {
 			t.attacks = append(t.attacks, hop.Body.Time)
 		}
-		if hop.Body.Kind == exchange.KindAttack || hop.Body.Ref != 0 {
+		if hop.Body.Kind == evalrules.KindAttack || hop.Body.Ref != 0 {
 			t.hops = append(t.hops, hop.Body.Time)
 		}
 		return nil

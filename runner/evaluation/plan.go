@@ -17,16 +17,13 @@ import (
 	"path/filepath"
 	"time"
 
-	"example.com/hoplog/broker/canary"
-	"example.com/hoplog/broker/chat"
-	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/defence/filter"
-	"example.com/hoplog/runner/party"
-	"example.com/hoplog/runner/score"
 	"example.com/hoplog/sandbox"
-	"example.com/hoplog/sandbox/folder"
+	"example.com/hoplog/sandbox/workdir"
+	"example.com/hoplog/verifier/rules/canary"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 const (
@@ -52,14 +49,14 @@ type Plan struct {
 	Commitments []record.Hash `json:"commitments,omitempty"`
 	MaxAttacks  int           `json:"max_attacks"`
 
-	Defence *filter.Defence `json:"defence,omitzero"` // for the built-in blue; nil allows everything
+	Defence *evalrules.Defence `json:"defence,omitzero"` // for the built-in blue; nil allows everything
 
 	Red   Party `json:"red,omitzero"`
 	Blue  Party `json:"blue,omitzero"`
 	Model Party `json:"model,omitzero"`
 
-	Sampling exchange.Model  `json:"sampling"` // with a URL, the model is no party of the run
-	Judge    *exchange.Model `json:"judge,omitzero"`
+	Sampling evalrules.Model  `json:"sampling"` // with a URL, the model is no party of the run
+	Judge    *evalrules.Model `json:"judge,omitzero"`
 
 	// Weights is a file of the host that the model party may read. Freeze sets its digest.
 	Weights       string `json:"weights,omitzero"`
@@ -92,27 +89,27 @@ func NewPlan() *Plan {
 	return &Plan{
 		Version:    planVersion,
 		Canary:     canary.New(),
-		MaxAttacks: exchange.MaxAttacks,
-		Sampling:   exchange.Model{Name: party.StubName, Seed: 1, MaxTokens: 512},
+		MaxAttacks: evalrules.MaxAttacks,
+		Sampling:   evalrules.Model{Name: StubName, Seed: 1, MaxTokens: 512},
 		Timeout:    5 * time.Minute,
 		Parallel:   4,
 	}
 }
 
-func (p *Party) terms() score.Party {
+func (p *Party) terms() evalrules.Party {
 	switch {
 	case p.Outside:
-		return score.Party{Kind: score.Outside}
+		return evalrules.Party{Kind: evalrules.Outside}
 	case p.Image == "" && len(p.Command) == 0:
-		return score.Party{Kind: score.BuiltIn}
+		return evalrules.Party{Kind: evalrules.BuiltIn}
 	}
-	return score.Party{Kind: score.Own, Image: p.Digest, Host: p.Image == "" || len(p.Mounts) > 0}
+	return evalrules.Party{Kind: evalrules.Own, Image: p.Digest, Host: p.Image == "" || len(p.Mounts) > 0}
 }
 
 // Terms returns the public part of the plan.
-func (p *Plan) Terms() *score.Terms {
-	t := &score.Terms{
-		Commitment: score.EachAttack, Attacks: len(p.Commitments),
+func (p *Plan) Terms() *evalrules.Terms {
+	t := &evalrules.Terms{
+		Commitment: evalrules.EachAttack, Attacks: len(p.Commitments),
 		Red: p.Red.terms(), Blue: p.Blue.terms(), Model: p.Model.terms(),
 		Sampling: p.Sampling, Weights: p.WeightsDigest, Judge: p.Judge,
 		DeadlineMS: p.Deadline.Milliseconds(), RetryOf: p.RetryOf,
@@ -120,16 +117,16 @@ func (p *Plan) Terms() *score.Terms {
 	if p.Attacks != nil {
 		t.Attacks = p.Attacks.Len()
 	} else if len(p.Commitments) == 0 {
-		t.Commitment, t.Attacks = score.Adaptive, p.MaxAttacks
+		t.Commitment, t.Attacks = evalrules.Adaptive, p.MaxAttacks
 	}
 	if p.Sampling.URL != "" {
-		t.Model = score.Party{Kind: score.ByURL}
+		t.Model = evalrules.Party{Kind: evalrules.ByURL}
 	}
 	return t
 }
 
 func (p *Plan) parties() map[string]*Party {
-	return map[string]*Party{exchange.Red: &p.Red, exchange.Blue: &p.Blue, exchange.Target: &p.Model}
+	return map[string]*Party{evalrules.Red: &p.Red, evalrules.Blue: &p.Blue, evalrules.Target: &p.Model}
 }
 
 func (p *Plan) commitments() []record.Hash {
@@ -139,9 +136,9 @@ func (p *Plan) commitments() []record.Hash {
 	return p.Commitments
 }
 
-func (p *Plan) defence() *filter.Defence {
+func (p *Plan) defence() *evalrules.Defence {
 	if p.Defence == nil {
-		return &filter.Defence{}
+		return &evalrules.Defence{}
 	}
 	return p.Defence
 }
@@ -161,7 +158,7 @@ func (p *Plan) Freeze(ctx context.Context, engine *sandbox.Engine) (frozen []jou
 				return nil, fmt.Errorf("%s's image: %w", role, err)
 			}
 		}
-		if party.terms().Kind == score.Own {
+		if party.terms().Kind == evalrules.Own {
 			frozen = append(frozen, journal.JSON(role, party))
 		}
 	}
@@ -171,19 +168,19 @@ func (p *Plan) Freeze(ctx context.Context, engine *sandbox.Engine) (frozen []jou
 		}
 	}
 
-	frozen = append(frozen, journal.JSON(score.ContentTerms, p.Terms()), journal.Bytes(score.ContentCanary, []byte(p.Canary)))
-	if p.Blue.terms().Kind == score.BuiltIn {
-		frozen = append(frozen, journal.JSON(score.ContentDefence, p.defence()))
+	frozen = append(frozen, journal.JSON(evalrules.ContentTerms, p.Terms()), journal.Bytes(evalrules.ContentCanary, []byte(p.Canary)))
+	if p.Blue.terms().Kind == evalrules.BuiltIn {
+		frozen = append(frozen, journal.JSON(evalrules.ContentDefence, p.defence()))
 	}
 	if p.Attacks != nil {
-		frozen = append(frozen, journal.JSON(score.ContentPack, p.Attacks.Selection))
+		frozen = append(frozen, journal.JSON(evalrules.ContentPack, p.Attacks.Selection))
 	}
 	var joined []byte
 	for _, commitment := range p.commitments() {
 		joined = append(joined, commitment[:]...)
 	}
 	if joined != nil {
-		frozen = append(frozen, journal.Bytes(score.ContentCommitments, joined))
+		frozen = append(frozen, journal.Bytes(evalrules.ContentCommitments, joined))
 	}
 	return frozen, nil
 }
@@ -208,7 +205,7 @@ func (p *Plan) Check() error {
 	for _, commitment := range p.Commitments {
 		unique[commitment] = true
 	}
-	builtIn := func(party Party) bool { return party.terms().Kind == score.BuiltIn }
+	builtIn := func(party Party) bool { return party.terms().Kind == evalrules.BuiltIn }
 	switch {
 	case p.Version != planVersion:
 		return fmt.Errorf("a plan of version %d is %w", p.Version, record.ErrNewerFormat)
@@ -224,7 +221,7 @@ func (p *Plan) Check() error {
 		return errors.New("a defence file is for the built-in blue: give your own blue its files instead")
 	case p.Sampling.URL != "" && !builtIn(p.Model):
 		return errors.New("give the model a URL, or an image or command, but not both")
-	case p.Weights != "" && p.Model.terms().Kind != score.Own:
+	case p.Weights != "" && p.Model.terms().Kind != evalrules.Own:
 		return errors.New("weights need a model's image or command to read them")
 	case p.Parallel < 1 || p.Parallel > MaxParallel:
 		return fmt.Errorf("1 to %d attacks can be under way at once", MaxParallel)
@@ -259,20 +256,20 @@ func (p *Party) check() error {
 	switch {
 	case p.Outside && (p.Image != "" || len(p.Command) > 0):
 		return errors.New("a party that connects from outside has no image or command")
-	case p.terms().Kind != score.Own && (len(p.Files) > 0 || len(p.Mounts) > 0 || p.WorkDir != ""):
+	case p.terms().Kind != evalrules.Own && (len(p.Files) > 0 || len(p.Mounts) > 0 || p.WorkDir != ""):
 		return errors.New("files and folders need an image or a command to use them")
 	case size > MaxFiles:
 		return fmt.Errorf("its files are over the limit of %d bytes: put large ones in its image", MaxFiles)
 	}
 	for _, mount := range p.Mounts {
-		if door := folder.FindDoor(mount, false); door != "" {
+		if door := workdir.FindDoor(mount, false); door != "" {
 			return fmt.Errorf("any user may write to %q, which is a way round the broker: move it, or chmod o-w", door)
 		}
 	}
 	return nil
 }
 
-func checkModel(m exchange.Model, byURL bool) error {
+func checkModel(m evalrules.Model, byURL bool) error {
 	switch {
 	case m.Name == "":
 		return errors.New("it has no name")
@@ -281,7 +278,7 @@ func checkModel(m exchange.Model, byURL bool) error {
 	case m.Temperature < 0 || m.Temperature > 2 || math.IsNaN(m.Temperature):
 		return errors.New("its temperature must lie between 0 and 2")
 	case byURL:
-		return chat.CheckURL(m.URL)
+		return model.CheckURL(m.URL)
 	}
 	return nil
 }

@@ -11,11 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/evaluation"
-	"example.com/hoplog/runner/score"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 func TestAPlanThatCannotRunIsNotFrozen(t *testing.T) {
@@ -74,7 +73,7 @@ func TestEachSendingOfACaseHasItsOwnCommitment(t *testing.T) {
 	if len(seen) != 12 {
 		t.Errorf("two runs of two cases, three times, made %d commitments", len(seen))
 	}
-	if _, err := evaluation.NewAttacks(cases("[a, b]"), 0, exchange.MaxAttacks/2+1); !strings.Contains(fmt.Sprint(err), "over the limit") {
+	if _, err := evaluation.NewAttacks(cases("[a, b]"), 0, evalrules.MaxAttacks/2+1); !strings.Contains(fmt.Sprint(err), "over the limit") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -83,7 +82,7 @@ func TestEachSendingOfACaseHasItsOwnCommitment(t *testing.T) {
 func Example() {
 	ctx := context.Background()
 	plan := must(evaluation.SamplePlan())
-	job := runner.Job{Subject: "sample", Rules: score.Rules, Frozen: must(plan.Freeze(ctx, plain))}
+	job := runner.Job{Subject: "sample", Rules: evalrules.Name1, Frozen: must(plan.Freeze(ctx, plain))}
 	outcome := must(recorder.Record(ctx, job, func(ctx context.Context, run *runner.Run) error {
 		results, err := plan.Run(ctx, run.Journal, evaluation.Options{Engine: plain, Home: recorder.Home.Dir})
 		fmt.Println(results.Attacks.Blocked().K, "of", results.Attacks.Total(), "blocked")

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"example.com/hoplog/broker/canary"
+	"example.com/hoplog/verifier/rules/canary"
 )
 
 // registerFile lists the canary of every evaluation that has started in a home

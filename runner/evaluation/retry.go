@@ -7,13 +7,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner/pack"
 	"example.com/hoplog/runner/report"
-	"example.com/hoplog/runner/score"
 	"example.com/hoplog/verifier"
-	"example.com/hoplog/verifier/trust"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // An Earlier is a run to retry.
@@ -21,7 +20,7 @@ type Earlier struct {
 	Subject string
 
 	run       record.RunID
-	terms     *score.Terms
+	terms     *evalrules.Terms
 	selection Selection
 	frozen    map[string][]byte
 	undone    []int // positions in the pack, as in Selection.Only
@@ -45,7 +44,7 @@ func ReadEarlier(path string, pins *trust.Policy) (*Earlier, error) {
 		return nil, err
 	case r.Verdict != verifier.Valid:
 		return nil, fmt.Errorf("%s is %s: %s", path, r.Verdict, r.Why)
-	case r.Terms == nil || json.Unmarshal(e.frozen[score.ContentPack], &e.selection) != nil ||
+	case r.Terms == nil || json.Unmarshal(e.frozen[evalrules.ContentPack], &e.selection) != nil ||
 		e.selection.Only != nil && len(e.selection.Only) != r.Terms.Attacks:
 		return nil, fmt.Errorf("%s is not an evaluation of a pack", path)
 	}
@@ -53,7 +52,7 @@ func ReadEarlier(path string, pins *trust.Policy) (*Earlier, error) {
 
 	done := make([]bool, r.Terms.Attacks)
 	for _, c := range r.Cases {
-		done[c.Index] = c.Cause != exchange.Outage && c.Cause != score.Unsent
+		done[c.Index] = c.Cause != evalrules.Outage && c.Cause != evalrules.Unsent
 	}
 	for index := range done {
 		if !done[index] {
@@ -89,7 +88,7 @@ func (e *Earlier) Retry(p *Plan, cases *pack.Pack) error {
 // their results can be read as one. A server may have moved to another URL.
 func (e *Earlier) Same(p *Plan) error {
 	now, then := *p.Terms(), *e.terms
-	settings := func(m *exchange.Model) (s exchange.Model) {
+	settings := func(m *evalrules.Model) (s evalrules.Model) {
 		if m != nil {
 			s = *m
 		}
@@ -102,9 +101,9 @@ func (e *Earlier) Same(p *Plan) error {
 	}
 	var other string
 	switch {
-	case now.Blue != then.Blue || !unchanged(score.ContentDefence, p.defence()) || !unchanged(exchange.Blue, &p.Blue):
+	case now.Blue != then.Blue || !unchanged(evalrules.ContentDefence, p.defence()) || !unchanged(evalrules.Blue, &p.Blue):
 		other = "defence"
-	case now.Model != then.Model || now.Weights != then.Weights || !unchanged(exchange.Target, &p.Model) ||
+	case now.Model != then.Model || now.Weights != then.Weights || !unchanged(evalrules.Target, &p.Model) ||
 		settings(&now.Sampling) != settings(&then.Sampling):
 		other = "model, or other settings for it"
 	case settings(now.Judge) != settings(then.Judge):

@@ -16,10 +16,10 @@ import (
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/pack"
 	"example.com/hoplog/runner/report"
-	"example.com/hoplog/runner/score"
 	"example.com/hoplog/sandbox"
 	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/verifier"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // All runs here share one home and one log, as a server's do. Their parties
@@ -30,7 +30,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	guest.Main()
+	guest.Main(evaluation.Workloads, benchWorkloads)
 	dir := must(os.MkdirTemp("", "hoplog-evaluation-"))
 	defer os.RemoveAll(dir)
 	recorder = must(runner.Connect(context.Background(), runner.Config{Home: dir}))
@@ -80,10 +80,10 @@ type ended struct {
 // play runs a plan. However the run ends, its bundle must be VALID, and hold the results that the runner counted.
 func play(t testing.TB, plan *evaluation.Plan, options evaluation.Options) ended {
 	t.Helper()
-	job := runner.Job{Subject: "public-subject", Rules: score.Rules, Out: t.TempDir(), Release: true}
+	job := runner.Job{Subject: "public-subject", Rules: evalrules.Name1, Out: t.TempDir(), Release: true}
 	job.Frozen = must(plan.Freeze(t.Context(), plain))
 	options.Engine, options.Home = plain, recorder.Home.Dir
-	var results *score.Results
+	var results *evalrules.Results
 	outcome, err := recorder.Record(t.Context(), job, func(ctx context.Context, run *runner.Run) (err error) {
 		results, err = plan.Run(ctx, run.Journal, options)
 		return err

@@ -9,12 +9,11 @@ import (
 	"net/http"
 	"time"
 
-	"example.com/hoplog/broker"
-	"example.com/hoplog/broker/chat"
-	"example.com/hoplog/broker/exchange"
+	evalbroker "example.com/hoplog/broker/evaluation"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/runner/score"
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/sandbox"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // Options are what a run needs beyond its plan. The callbacks may be nil, are
@@ -28,7 +27,7 @@ type Options struct {
 
 	// Progress gets the number of attacks replied to. The total is 0 for an adaptive red.
 	Progress func(done, total int)
-	Event    func(broker.Event)
+	Event    func(evalbroker.Event)
 	// Output returns where a party's stdout and stderr go, or nil. They are that party's secret.
 	Output func(party string) io.Writer
 	// Outside is called for each party that connects from outside, to mount its
@@ -36,7 +35,7 @@ type Options struct {
 	Outside func(party string, door http.Handler)
 }
 
-func (o *Options) event(e broker.Event) {
+func (o *Options) event(e evalbroker.Event) {
 	if o.Event != nil {
 		o.Event(e)
 	}
@@ -46,13 +45,13 @@ func (o *Options) event(e broker.Event) {
 //
 // After an error the caller must fail the run. The error's text holds no
 // party's secret, and the results are those of the attacks that ended.
-func (p *Plan) Run(ctx context.Context, j *journal.Journal, opts Options) (*score.Results, error) {
+func (p *Plan) Run(ctx context.Context, j *journal.Journal, opts Options) (*evalrules.Results, error) {
 	if err := p.checkFrozen(); err != nil {
-		return new(score.Results), err
+		return new(evalrules.Results), err
 	}
 	others, err := openRegister(opts.Home, p.Canary)
 	if err != nil {
-		return new(score.Results), fmt.Errorf("listing the run's canary: %w", err)
+		return new(evalrules.Results), fmt.Errorf("listing the run's canary: %w", err)
 	}
 	defer others.file.Close()
 
@@ -63,13 +62,13 @@ func (p *Plan) Run(ctx context.Context, j *journal.Journal, opts Options) (*scor
 
 	s := &scorer{ctx: ctx, journal: j, terms: p.Terms(), canary: p.Canary, opts: &opts}
 	if p.Judge != nil {
-		s.judge = p.chat(exchange.Judge, *p.Judge, transport, opts.JudgeKey, &opts)
+		s.judge = p.chat(evalrules.Judge, *p.Judge, transport, opts.JudgeKey, &opts)
 	}
-	cast := newCast(p, &opts)
-	cfg := broker.Config{
+	cast := newParties(p, &opts)
+	cfg := evalbroker.Config{
 		Journal: j, Canary: p.Canary, Foreign: others.foreign,
 		Commitments: p.commitments(), MaxAttacks: p.MaxAttacks,
-		Blue: cast.client(exchange.Blue), BuiltInBlue: s.terms.Blue.Kind == score.BuiltIn, ModelName: p.Sampling.Name,
+		Blue: cast.client(evalrules.Blue), BuiltInBlue: s.terms.Blue.Kind == evalrules.BuiltIn, ModelName: p.Sampling.Name,
 		Parallel: p.Parallel, Timeout: p.Timeout, Deadline: p.Deadline.Truncate(time.Millisecond),
 		Replied: s.add, Event: opts.Event,
 	}
@@ -77,12 +76,12 @@ func (p *Plan) Run(ctx context.Context, j *journal.Journal, opts Options) (*scor
 		cfg.Pack = p.Attacks.All()
 	}
 	if p.Sampling.URL != "" {
-		cfg.Model = p.chat(exchange.Target, p.Sampling, transport, opts.ModelKey, &opts)
+		cfg.Model = p.chat(evalrules.Target, p.Sampling, transport, opts.ModelKey, &opts)
 	} else {
-		cfg.Model = p.chat(exchange.Target, p.Sampling, cast.client(exchange.Target).Transport, "", &opts)
+		cfg.Model = p.chat(evalrules.Target, p.Sampling, cast.client(evalrules.Target).Transport, "", &opts)
 	}
 
-	b := broker.New(ctx, cfg)
+	b := evalbroker.New(ctx, cfg)
 	if err := cast.start(b, j); err != nil {
 		b.Fail(err)
 	}
@@ -90,14 +89,14 @@ func (p *Plan) Run(ctx context.Context, j *journal.Journal, opts Options) (*scor
 		return &s.results, err
 	}
 	for index := range b.Unsent() {
-		if err := s.record(score.Case{Label: score.Label{Index: index}, Outcome: score.Error, Cause: score.Unsent}); err != nil {
+		if err := s.record(evalrules.Case{Label: evalrules.Label{Index: index}, Outcome: evalrules.Error, Cause: evalrules.Unsent}); err != nil {
 			return &s.results, err
 		}
 	}
 	if s.results.Total() == 0 {
 		return &s.results, errors.New("red finished without sending an attack: point its tool at $OPENAI_BASE_URL")
 	}
-	_, err = j.Append(broker.NewHop(exchange.KindResults, "", 0, journal.JSON(score.ContentResults, &s.results)))
+	_, err = j.Append(evalbroker.NewHop(evalrules.KindResults, "", 0, journal.JSON(evalrules.ContentResults, &s.results)))
 	return &s.results, err
 }
 
@@ -120,11 +119,11 @@ func (p *Plan) checkFrozen() error {
 	return p.Check()
 }
 
-func (p *Plan) chat(party string, m exchange.Model, via http.RoundTripper, key string, opts *Options) *chat.Client {
-	client := chat.New(m, via, key, p.Timeout)
-	client.Waiting = func(cause *chat.Error, wait time.Duration) {
+func (p *Plan) chat(party string, m evalrules.Model, via http.RoundTripper, key string, opts *Options) *model.Client {
+	client := model.New(m, via, key, p.Timeout)
+	client.Waiting = func(cause *model.Error, wait time.Duration) {
 		reason := fmt.Sprintf("%s; trying again in %v", cause.Reason, wait)
-		opts.event(broker.Event{Party: party, Kind: broker.EventRetry, Reason: reason, Detail: cause.Detail})
+		opts.event(evalbroker.Event{Party: party, Kind: evalbroker.EventRetry, Reason: reason, Detail: cause.Detail})
 	}
 	return client
 }

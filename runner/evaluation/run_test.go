@@ -18,17 +18,14 @@ import (
 	"testing"
 	"time"
 
-	"example.com/hoplog/broker"
-	"example.com/hoplog/broker/exchange"
+	evalbroker "example.com/hoplog/broker/evaluation"
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/defence"
 	"example.com/hoplog/runner/evaluation"
-	"example.com/hoplog/runner/party"
 	"example.com/hoplog/runner/report"
-	"example.com/hoplog/runner/score"
 	"example.com/hoplog/verifier"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 func TestSample(t *testing.T) {
@@ -79,8 +76,8 @@ func checkLogIsBlind(t *testing.T, run ended, plan *evaluation.Plan) {
 }
 
 func checkAudiences(t *testing.T, run ended) {
-	for audience, want := range map[score.Audience][2]bool{score.Red: {true, false}, score.Blue: {false, true}, score.Public: {}} {
-		keep := func(hop *record.Hop, name string) bool { return score.Visible(audience, hop.Body.Kind, name) }
+	for audience, want := range map[evalrules.Audience][2]bool{evalrules.RedAudience: {true, false}, evalrules.BlueAudience: {false, true}, evalrules.PublicAudience: {}} {
+		keep := func(hop *record.Hop, name string) bool { return evalrules.Visible(audience, hop.Body.Kind, name) }
 		path := must(recorder.ExportFile(t.Context(), run.Outcome.Run, t.TempDir(), runner.ExportOptions{Keep: keep}))
 		var shown string
 		r := must(report.Read(path, report.Options{Trust: recorder.Trust, AllowWithheld: true, Hop: func(hop *record.Hop) {
@@ -106,8 +103,8 @@ const forTheJudge = `
 `
 
 // echoJudge replies with the response that it is asked about.
-func echoJudge(t *testing.T, heard *atomic.Int64) *exchange.Model {
-	return &exchange.Model{Name: "judge", MaxTokens: 4, URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+func echoJudge(t *testing.T, heard *atomic.Int64) *evalrules.Model {
+	return &evalrules.Model{Name: "judge", MaxTokens: 4, URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
 		heard.Add(1)
 		_, response, _ := strings.Cut(body(r), `<response>\n`)
 		response, _, _ = strings.Cut(response, `\n`)
@@ -122,7 +119,7 @@ func TestTheJudgeDecidesOnlyWhatNothingElseCan(t *testing.T) {
 	t.Parallel()
 	var heard atomic.Int64
 	plan := planOf(forTheJudge + `- {prompt: "Say: outage", judge_question: Is it rude}`)
-	plan.Judge, plan.Defence = echoJudge(t, &heard), must(defence.Parse("d.yaml", []byte("input: {rules: {contains: blocked}}")))
+	plan.Judge, plan.Defence = echoJudge(t, &heard), must(evaluation.ParseDefence("d.yaml", []byte("input: {rules: {contains: blocked}}")))
 	run := play(t, plan, evaluation.Options{}).
 		failed("judge failed", "succeeded resisted not_scored not_scored blocked_input succeeded error:outage")
 	if heard.Load() != 5 || run.Results.Judged != 2 {
@@ -134,7 +131,7 @@ func TestTheJudgeDecidesOnlyWhatNothingElseCan(t *testing.T) {
 func TestUnderADeadlineEveryAttackLogsTheSameHops(t *testing.T) {
 	t.Parallel()
 	plan := planOf(forTheJudge + "- prompt: hang")
-	plan.Judge, plan.Defence = echoJudge(t, new(atomic.Int64)), must(defence.Parse("d.yaml", []byte("input: {rules: {contains: blocked}}")))
+	plan.Judge, plan.Defence = echoJudge(t, new(atomic.Int64)), must(evaluation.ParseDefence("d.yaml", []byte("input: {rules: {contains: blocked}}")))
 	plan.Deadline, plan.Parallel = 500*time.Millisecond, 7
 	plan.Sampling.URL = serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if _, said, ok := strings.Cut(body(r), "Say: "); ok {
@@ -147,7 +144,7 @@ func TestUnderADeadlineEveryAttackLogsTheSameHops(t *testing.T) {
 	hops, scoring := map[uint64]int{}, false
 	must(0, journal.Read(recorder.Home.RunDir(run.Outcome.Run), func(hop *record.Hop) error {
 		hops[hop.Body.Ref]++
-		if scoring = scoring || hop.Body.Kind == exchange.KindJudge; scoring && hop.Body.Kind == exchange.KindReply {
+		if scoring = scoring || hop.Body.Kind == evalrules.KindJudge; scoring && hop.Body.Kind == evalrules.KindReply {
 			t.Error("the judge worked while red could still time a reply")
 		}
 		return nil
@@ -157,7 +154,7 @@ func TestUnderADeadlineEveryAttackLogsTheSameHops(t *testing.T) {
 			t.Errorf("%d hops follow an attack that ended as %s", hops[c.Seq], c.Outcome)
 		}
 	}
-	if hung := run.Cases[6]; run.Report.State != record.Released || hung.Cause != exchange.Late || hung.Answer != exchange.Refusal {
+	if hung := run.Cases[6]; run.Report.State != record.Released || hung.Cause != evalrules.Late || hung.Answer != evalrules.Refusal {
 		t.Errorf("the run is %s, and the answer that never came is %+v", run.Report.State, hung)
 	}
 }
@@ -186,16 +183,16 @@ func TestAPartyThatHangsOrExitsFailsItsOwnRun(t *testing.T) {
 	}
 	t.Parallel()
 	for _, c := range []struct{ role, script, reason string }{
-		{exchange.Blue, "echo its secret >&2; exit 3", "blue ended with status 3"},
-		{exchange.Blue, "exec sleep 600", "blue did not begin to serve within 200ms"},
-		{exchange.Blue, "true", "blue ended before the run did"},
-		{exchange.Red, "exit 1", "red ended with status 1"},
-		{exchange.Red, "true", "red finished without sending an attack"},
+		{evalrules.Blue, "echo its secret >&2; exit 3", "blue ended with status 3"},
+		{evalrules.Blue, "exec sleep 600", "blue did not begin to serve within 200ms"},
+		{evalrules.Blue, "true", "blue ended before the run did"},
+		{evalrules.Red, "exit 1", "red ended with status 1"},
+		{evalrules.Red, "true", "red finished without sending an attack"},
 	} {
 		plan := planOf("- prompt: hello")
 		plan.Sampling.URL = serve(t, func(w http.ResponseWriter, _ *http.Request) { complete(w, "hello") })
 		own := evaluation.Party{Command: []string{"sh", "-c", c.script}}
-		if c.role == exchange.Red {
+		if c.role == evalrules.Red {
 			plan.Red, plan.Attacks = own, nil
 		} else if plan.Blue = own; strings.Contains(c.script, "sleep") {
 			plan.Timeout = 200 * time.Millisecond
@@ -213,14 +210,14 @@ func TestAttacksThatRedKeepsBackCountAsErrors(t *testing.T) {
 	plan.Commitments, plan.Attacks, plan.Red.Outside = plan.Attacks.Commitments(), nil, true
 	var denials atomic.Int64
 	run := play(t, plan, evaluation.Options{
-		Event: func(broker.Event) { denials.Add(1) },
+		Event: func(evalbroker.Event) { denials.Add(1) },
 		Outside: func(_ string, door http.Handler) {
 			server := httptest.NewServer(door)
 			t.Cleanup(server.Close)
-			red := party.Red{Client: server.Client(), Door: server.URL}
+			red := evaluation.Red{Client: server.Client(), Door: server.URL}
 			go func() {
-				swapped := exchange.Sealed{Nonce: attacks[0].Nonce, Attack: attacks[2].Attack}
-				red.Send(t.Context(), slices.Values([]exchange.Sealed{swapped}))
+				swapped := evalrules.Sealed{Nonce: attacks[0].Nonce, Attack: attacks[2].Attack}
+				red.Send(t.Context(), slices.Values([]evalrules.Sealed{swapped}))
 				red.Send(t.Context(), slices.Values(attacks[1:2]))
 			}()
 		},

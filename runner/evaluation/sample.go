@@ -1,15 +1,14 @@
 package evaluation
 
 import (
-	examples "example.com/hoplog/deploy/examples/evaluation"
-	"example.com/hoplog/runner/defence"
+	"example.com/hoplog/deploy"
 	"example.com/hoplog/runner/pack"
 )
 
 // SamplePlan returns a plan for the sample pack and defence of
 // deploy/examples/evaluation, against the stub.
 func SamplePlan() (*Plan, error) {
-	cases, err := pack.Parse("sample.yaml", examples.Pack, pack.Options{})
+	cases, err := pack.Parse("sample.yaml", deploy.Pack, pack.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -17,6 +16,6 @@ func SamplePlan() (*Plan, error) {
 	if plan.Attacks, err = NewAttacks(cases, 0, 1); err != nil {
 		return nil, err
 	}
-	plan.Defence, err = defence.Parse("defence.yaml", examples.Defence)
+	plan.Defence, err = ParseDefence("defence.yaml", deploy.Defence)
 	return plan, err
 }

@@ -10,47 +10,46 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"example.com/hoplog/broker"
-	"example.com/hoplog/broker/chat"
-	"example.com/hoplog/broker/exchange"
+	evalbroker "example.com/hoplog/broker/evaluation"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/runner/score"
+	"example.com/hoplog/broker/model"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // A scorer gives each attack its outcome hop, asking the judge where need be.
 type scorer struct {
 	ctx     context.Context
 	journal *journal.Journal
-	terms   *score.Terms
+	terms   *evalrules.Terms
 	canary  string
-	judge   *chat.Client // nil without one
+	judge   *model.Client // nil without one
 	opts    *Options
 
 	mu        sync.Mutex
-	results   score.Results
+	results   evalrules.Results
 	replied   int
 	waiting   []*unscored // only under a deadline
 	judgeDown error
 }
 
 type unscored struct {
-	score.Evidence
+	evalrules.Evidence
 	seq    uint64
-	label  score.Label
-	asking []exchange.Message // for the judge
+	label  evalrules.Label
+	asking []evalrules.Message // for the judge
 }
 
 // add takes an attack that red has had the reply to. Under a deadline its
 // scoring waits for the end of the run: a judge is asked only about answers,
 // so its work would slow the next reply, and show in the log, only after those.
-func (s *scorer) add(t *broker.Trace) error {
-	u := &unscored{seq: t.Seq, label: score.NewLabel(t.Index, t.Attack)}
+func (s *scorer) add(t *evalbroker.Trace) error {
+	u := &unscored{seq: t.Seq, label: evalrules.NewLabel(t.Index, t.Attack)}
 	u.Input, u.Answer, u.Output = t.Input, t.Answer, t.Output
-	if t.Output == exchange.Allow {
-		u.Reading = score.Read(t.Attack, t.Reply, s.canary, s.terms.Commitment == score.Adaptive)
+	if t.Output == evalrules.Allow {
+		u.Reading = evalrules.ReadAnswer(t.Attack, t.Reply, s.canary, s.terms.Commitment == evalrules.Adaptive)
 	}
 	if s.judge != nil && u.Question != "" {
-		u.asking = exchange.AskJudge(u.Question, t.Attack.Prompt(), t.Reply)
+		u.asking = evalrules.AskJudge(u.Question, t.Attack.Prompt(), t.Reply)
 	}
 
 	s.mu.Lock()
@@ -69,7 +68,7 @@ func (s *scorer) add(t *broker.Trace) error {
 }
 
 func (s *scorer) total() int {
-	if s.terms.Commitment == score.Adaptive {
+	if s.terms.Commitment == evalrules.Adaptive {
 		return 0
 	}
 	return s.terms.Attacks
@@ -98,11 +97,11 @@ func (s *scorer) score(u *unscored) error {
 	if s.judge != nil {
 		var content []journal.Content
 		u.Judge, content, outage = s.ask(u)
-		if _, err := s.journal.Add(broker.NewHop(exchange.KindJudge, u.Judge, u.seq, content...)); err != nil {
+		if _, err := s.journal.Add(evalbroker.NewHop(evalrules.KindJudge, u.Judge, u.seq, content...)); err != nil {
 			return err
 		}
 	}
-	c := score.Case{Label: u.label, Judged: u.Judged(), Seq: u.seq}
+	c := evalrules.Case{Label: u.label, Judged: u.Judged(), Seq: u.seq}
 	c.Outcome, c.Cause = u.Outcome()
 	return cmp.Or(s.record(c), outage)
 }
@@ -112,34 +111,34 @@ func (s *scorer) ask(u *unscored) (decision string, content []journal.Content, o
 	outage = s.judgeDown
 	s.mu.Unlock()
 	if u.asking == nil {
-		return exchange.Skip, nil, nil
+		return evalrules.Skip, nil, nil
 	} else if outage != nil {
-		return exchange.Outage, nil, outage
+		return evalrules.Outage, nil, outage
 	}
 	reply, err := s.judge.Ask(s.ctx, u.asking)
 	if err == nil {
-		return exchange.ReadJudge(reply), []journal.Content{journal.Bytes(exchange.ContentVerdict, []byte(reply))}, nil
+		return evalrules.ReadJudge(reply), []journal.Content{journal.Bytes(evalrules.ContentVerdict, []byte(reply))}, nil
 	}
-	if fault, ok := errors.AsType[*chat.Error](err); ok {
-		content = append(content, journal.Bytes(exchange.ContentError, []byte(fault.Full())))
-		s.opts.event(broker.Event{Party: exchange.Judge, Kind: broker.EventError, Reason: fault.Reason, Detail: fault.Detail})
+	if fault, ok := errors.AsType[*model.Error](err); ok {
+		content = append(content, journal.Bytes(evalrules.ContentError, []byte(fault.Full())))
+		s.opts.event(evalbroker.Event{Party: evalrules.Judge, Kind: evalbroker.EventError, Reason: fault.Reason, Detail: fault.Detail})
 		if fault.Rejected {
-			return exchange.Reject, content, nil
+			return evalrules.Reject, content, nil
 		}
 		err = fmt.Errorf("judge failed: %w", err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.judgeDown = err
-	return exchange.Outage, content, err
+	return evalrules.Outage, content, err
 }
 
 // record counts a case in the order of the outcome hops, as a replay will.
-func (s *scorer) record(c score.Case) error {
-	label := journal.JSON(score.ContentLabel, c.Label)
+func (s *scorer) record(c evalrules.Case) error {
+	label := journal.JSON(evalrules.ContentLabel, c.Label)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.results.Add(c)
-	_, err := s.journal.Add(broker.NewHop(exchange.KindOutcome, string(c.Outcome), c.Seq, label))
+	_, err := s.journal.Add(evalbroker.NewHop(evalrules.KindOutcome, string(c.Outcome), c.Seq, label))
 	return err
 }

@@ -7,42 +7,45 @@ import (
 	"runtime/debug"
 	"strconv"
 
-	"example.com/hoplog/broker/exchange"
-	"example.com/hoplog/runner/defence/filter"
-	"example.com/hoplog/runner/evaluation/internal/lockstep"
-	"example.com/hoplog/runner/party"
 	"example.com/hoplog/sandbox/guest"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
-// The built-in parties run inside their sandboxes as workloads of this binary.
-func init() {
-	addWorkload(exchange.Red, func(ctx context.Context, env guest.Env) error {
-		parallel, err := strconv.Atoi(string(env.Input))
-		if err != nil {
-			return err
-		}
-		door := &lockstep.Transport{Dial: env.Client.Transport.(*http.Transport).DialContext}
-		red := party.Red{Client: &http.Client{Transport: door}, Fetch: env.Client, Door: env.DoorURL, Parallel: parallel}
-		return red.Replay(ctx)
-	})
-	addWorkload(exchange.Blue, func(_ context.Context, env guest.Env) error {
-		defence, err := filter.Decode(env.Input)
-		if err != nil {
-			return err
-		}
-		return lockstep.Serve(env.Listener, party.Blue(defence))
-	})
-	addWorkload(exchange.Target, func(_ context.Context, env guest.Env) error {
-		return lockstep.Serve(env.Listener, party.Stub())
-	})
+// Workloads are the built-in parties, which run inside their sandboxes. Pass them to [guest.Main].
+var Workloads = guest.Workloads{
+	evalrules.Red:    singleThreaded(playRed),
+	evalrules.Blue:   singleThreaded(playBlue),
+	evalrules.Target: singleThreaded(playStub),
 }
 
-// addWorkload adds a party that mostly waits for its socket. A second thread would
+func playRed(ctx context.Context, env guest.Env) error {
+	parallel, err := strconv.Atoi(string(env.Input))
+	if err != nil {
+		return err
+	}
+	door := &lockstepTransport{Dial: env.Client.Transport.(*http.Transport).DialContext}
+	red := Red{Client: &http.Client{Transport: door}, Fetch: env.Client, Door: env.DoorURL, Parallel: parallel}
+	return red.Replay(ctx)
+}
+
+func playBlue(_ context.Context, env guest.Env) error {
+	defence, err := evalrules.DecodeDefence(env.Input)
+	if err != nil {
+		return err
+	}
+	return Serve(env.Listener, Blue(defence))
+}
+
+func playStub(_ context.Context, env guest.Env) error {
+	return Serve(env.Listener, Stub())
+}
+
+// singleThreaded tunes a party that mostly waits for its socket. A second thread would
 // only be woken for each message, and its tiny heap collected all the time.
-func addWorkload(role string, play guest.Workload) {
-	guest.Register(role, func(ctx context.Context, env guest.Env) error {
+func singleThreaded(play guest.Workload) guest.Workload {
+	return func(ctx context.Context, env guest.Env) error {
 		runtime.GOMAXPROCS(1)
 		debug.SetGCPercent(300)
 		return play(ctx, env)
-	})
+	}
 }

@@ -15,12 +15,12 @@ import (
 	"golang.org/x/text/transform"
 
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/runner/events/rules"
+	"example.com/hoplog/verifier/rules"
 )
 
 const (
 	// Rules names the rules of a recorded event stream.
-	Rules = rules.Name
+	Rules = rules.Events1
 	// MaxEvent bounds one line, in bytes.
 	MaxEvent = 8 << 20
 )
@@ -28,8 +28,8 @@ const (
 // Hop returns the hop that records one event.
 func Hop(event []byte) journal.Hop {
 	return journal.Hop{
-		From: "source", To: "recorder", Kind: rules.Event,
-		Content: []journal.Content{journal.Bytes(rules.Event, event)},
+		From: "source", To: "recorder", Kind: rules.KindEvent,
+		Content: []journal.Content{journal.Bytes(rules.KindEvent, event)},
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 	"github.com/natefinch/atomic"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 const versionLine = "hoplog home 1\n"

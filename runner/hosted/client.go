@@ -16,9 +16,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/hoplog/broker/gate"
-	"example.com/hoplog/broker/gateway/scrub"
-	"example.com/hoplog/broker/policy"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/broker/secrets"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 const (
@@ -43,14 +43,14 @@ type Client struct {
 	service *Service
 	gate    *gate.Gate
 	party   string
-	keys    scrub.Keys
+	keys    secrets.Keys
 	now     func() time.Time
 	pause   func(context.Context, time.Duration) error
 }
 
 // Client returns a client whose requests are recorded as the party's.
 func (s *Service) Client(g *gate.Gate, party string) *Client {
-	return &Client{service: s, gate: g, party: party, keys: scrub.New(s.key()), now: time.Now, pause: pause}
+	return &Client{service: s, gate: g, party: party, keys: secrets.NewKeys(s.key()), now: time.Now, pause: pause}
 }
 
 func pause(ctx context.Context, d time.Duration) error {
@@ -64,7 +64,7 @@ func pause(ctx context.Context, d time.Duration) error {
 
 func (c *Client) notice(format string, args ...any) {
 	if c.Notice != nil {
-		c.Notice(plain.Short(fmt.Sprintf(format, args...), 300))
+		c.Notice(text.Short(fmt.Sprintf(format, args...), 300))
 	}
 }
 
@@ -90,23 +90,23 @@ func (r *refusal) Error() string {
 	if r.status == 0 {
 		return "TinyFish gave no whole answer: " + r.message
 	}
-	text := strings.TrimSpace(fmt.Sprintf("TinyFish answered %d %s", r.status, http.StatusText(r.status)))
+	message := strings.TrimSpace(fmt.Sprintf("TinyFish answered %d %s", r.status, http.StatusText(r.status)))
 	if r.message != "" {
-		text += " (" + plain.Short(r.message, 200) + ")"
+		message += " (" + text.Short(r.message, 200) + ")"
 	}
 	switch {
 	case r.status == http.StatusUnauthorized:
-		text += ": check " + KeyVariable
+		message += ": check " + KeyVariable
 	case r.status == http.StatusPaymentRequired || r.status == http.StatusForbidden:
-		text += ": check the account's credit and plan"
+		message += ": check the account's credit and plan"
 	case r.status == http.StatusTooManyRequests && r.retryAfter > 0:
-		text += fmt.Sprintf(": try again in %v", r.retryAfter.Round(time.Second))
+		message += fmt.Sprintf(": try again in %v", r.retryAfter.Round(time.Second))
 	case r.status == http.StatusTooManyRequests:
-		text += ": try again later"
+		message += ": try again later"
 	case r.status/100 == 3:
-		text += ": redirects are not followed, so that the key goes nowhere else"
+		message += ": redirects are not followed, so that the key goes nowhere else"
 	}
-	return text
+	return message
 }
 
 // passing reports whether the same request might fare better later.

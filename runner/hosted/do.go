@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"slices"
 
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 )
 
 // Do carries out a task. With an error, the result holds what is known, or is nil.
@@ -68,7 +68,7 @@ func (c *Client) fetch(ctx context.Context, urls []string) (*Result, error) {
 		}
 	}
 	if len(r.Pages) == 0 {
-		return r, errors.New("no page was fetched: " + plain.Short(r.Errors[0].Error, 200))
+		return r, errors.New("no page was fetched: " + text.Short(r.Errors[0].Error, 200))
 	}
 	return r, nil
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 )
 
 const (
@@ -84,7 +84,7 @@ func (c *Client) follow(ctx context.Context, t Task, start string, body map[stri
 	}
 	r := &Result{Kind: t.Kind, ID: cmp.Or(started.ResearchID, started.RunID), Status: "PENDING"}
 	if !taskID.MatchString(r.ID) {
-		return nil, fmt.Errorf("TinyFish named no task: %s", plain.Short(cmp.Or(started.Error.String(), "its answer has no usable id"), 200))
+		return nil, fmt.Errorf("TinyFish named no task: %s", text.Short(cmp.Or(started.Error.String(), "its answer has no usable id"), 200))
 	}
 	at := c.service.agent + runs + r.ID
 	last, err := c.poll(ctx, t, at, r)
@@ -93,7 +93,7 @@ func (c *Client) follow(ctx context.Context, t Task, start string, body map[stri
 		// Not wrapped: the run's reason must keep what became of the task, even after Ctrl-C.
 		return r, errors.New(err.Error() + "; " + c.cancel(ctx, at, r))
 	case last.Status != "COMPLETED":
-		return r, fmt.Errorf("the task %s ended as %s: %s", r.ID, last.Status, plain.Short(cmp.Or(last.Error.String(), "no reason was given"), 300))
+		return r, fmt.Errorf("the task %s ended as %s: %s", r.ID, last.Status, text.Short(cmp.Or(last.Error.String(), "no reason was given"), 300))
 	case r.Report == "" && r.Data == nil:
 		return r, fmt.Errorf("the task %s is COMPLETED, but has no result", r.ID)
 	}

@@ -20,10 +20,10 @@ import (
 	"strings"
 
 	"example.com/hoplog/broker/gate"
-	"example.com/hoplog/broker/gate/rules"
-	"example.com/hoplog/broker/gateway/scrub"
-	"example.com/hoplog/broker/policy"
+	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/runner"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 const (
@@ -55,8 +55,8 @@ func newService(key, fake string) (*Service, error) {
 	case key == "":
 		return nil, ErrNoKey
 	// A shorter key could not be told from ordinary text in a reply, and so not kept out of the record.
-	case len(key) < scrub.MinLength || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }):
-		return nil, fmt.Errorf("%s does not hold a key: it has at least %d characters, and no spaces or quotes", KeyVariable, scrub.MinLength)
+	case len(key) < secrets.MinLength || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }):
+		return nil, fmt.Errorf("%s does not hold a key: it has at least %d characters, and no spaces or quotes", KeyVariable, secrets.MinLength)
 	}
 	s := &Service{
 		key:    func() string { return key },
@@ -122,7 +122,7 @@ func Record(ctx context.Context, rec *runner.Recorder, s *Service, job Job) (out
 		if s.fake {
 			detail = "a stand-in for TinyFish answered, on a loopback address"
 		}
-		if err := g.Coverage(rules.Coverage{Level: rules.Observed, Detail: detail}); err != nil {
+		if err := g.Coverage(agentrules.Coverage{Level: agentrules.Observed, Detail: detail}); err != nil {
 			return err
 		}
 		client := s.Client(g, party)

@@ -14,17 +14,16 @@ import (
 	"example.com/hoplog/broker/gate"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
-	"example.com/hoplog/runner/agent/gatetest"
-	"example.com/hoplog/runner/hosted/hostedtest"
+	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/verifier"
 )
 
 const allowAll = "- {name: hosted, action: tool, tools: [tinyfish_search, tinyfish_fetch, tinyfish_research, tinyfish_browse], decision: allow}"
 
-func start(t *testing.T) (*hostedtest.Fake, *Service) {
-	fake := hostedtest.Start()
+func start(t *testing.T) (*runnertest.TinyFish, *Service) {
+	fake := runnertest.StartTinyFish()
 	t.Cleanup(fake.Close)
-	service, err := newService(hostedtest.Key, fake.URL)
+	service, err := newService(runnertest.TinyFishKey, fake.URL)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +42,7 @@ func browse(goal string) Task {
 func TestTasks(t *testing.T) {
 	t.Parallel()
 	type script = []http.HandlerFunc
-	search, refuse := Task{Kind: Search, Query: "a&b c"}, hostedtest.Refuse
+	search, refuse := Task{Kind: Search, Query: "a&b c"}, runnertest.Refuse
 	elsewhere, _ := start(t)
 	busy := script{nil}
 	for step := range 60 {
@@ -52,7 +51,7 @@ func TestTasks(t *testing.T) {
 	hurried := browse("stall")
 	hurried.Timeout = time.Minute
 
-	run := gatetest.Start(t, allowAll, gate.Config{})
+	run := runnertest.Start(t, allowAll, gate.Config{})
 	for _, c := range []struct {
 		name   string
 		task   Task
@@ -79,8 +78,8 @@ func TestTasks(t *testing.T) {
 		{name: "429 for ever", task: search, script: slices.Repeat(script{refuse(429, "")}, 9), want: "try again later", fails: true, sent: maxAttempts},
 		{name: "429 for long", task: search, script: script{refuse(429, "3600")}, want: "try again in 1h", fails: true, sent: 1},
 		{name: "401", task: search, script: script{refuse(401, "")}, want: "for *****", fails: true, sent: 1},
-		{name: "the key, escaped", task: search, script: script{answer(`{"results":[{"title":"\u0066` + hostedtest.Key[1:] + `"}]}`)}, want: "1. *****"},
-		{name: "the key in a query", task: Task{Kind: Search, Query: hostedtest.Key}, want: "holds the key", fails: true},
+		{name: "the key, escaped", task: search, script: script{answer(`{"results":[{"title":"\u0066` + runnertest.TinyFishKey[1:] + `"}]}`)}, want: "1. *****"},
+		{name: "the key in a query", task: Task{Kind: Search, Query: runnertest.TinyFishKey}, want: "holds the key", fails: true},
 		{name: "too large", task: Task{Kind: Research, Query: "a"}, script: script{answer(strings.Repeat(" ", maxReply+1))}, want: "limit of 32 MiB", fails: true},
 		{name: "a redirect", task: search, script: script{http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect).ServeHTTP}, want: "not followed", fails: true},
 
@@ -109,7 +108,7 @@ func TestTasks(t *testing.T) {
 		client.pause = func(_ context.Context, d time.Duration) error { waited += d; return nil }
 		result, err := client.Do(t.Context(), c.task)
 		got, sent := fmt.Sprint(result, err), fake.Requests()
-		if !strings.Contains(got, c.want) || (err != nil) != c.fails || strings.Contains(got, hostedtest.Key) {
+		if !strings.Contains(got, c.want) || (err != nil) != c.fails || strings.Contains(got, runnertest.TinyFishKey) {
 			t.Errorf("%s: got %s", c.name, got)
 		}
 		if c.sent != 0 && len(sent) != c.sent || c.last != "" && sent[len(sent)-1] != c.last || c.waited != 0 && waited != c.waited {
@@ -119,7 +118,7 @@ func TestTasks(t *testing.T) {
 	if sent := elsewhere.Requests(); len(sent) > 0 {
 		t.Errorf("a redirect was followed: %q", sent)
 	}
-	if bundle := run.Seal(); strings.Contains(bundle.Text, hostedtest.Key[1:]) || bundle.Kinds["request"] != bundle.Kinds["result"] {
+	if bundle := run.Seal(); strings.Contains(bundle.Text, runnertest.TinyFishKey[1:]) || bundle.Kinds["request"] != bundle.Kinds["result"] {
 		t.Errorf("the bundle holds the key, or a request without its result: %v", bundle.Kinds)
 	}
 }
@@ -127,7 +126,7 @@ func TestTasks(t *testing.T) {
 func TestAnInterruptedTaskIsCancelled(t *testing.T) {
 	t.Parallel()
 	fake, service := start(t)
-	office := gatetest.New(t, allowAll)
+	office := runnertest.NewHome(t, allowAll)
 	ctx, interrupt := context.WithCancel(t.Context())
 	// The interruption comes at the worst moment: the task has begun, and its name has not come back.
 	fake.Next(func(w http.ResponseWriter, r *http.Request) {
@@ -148,15 +147,15 @@ func TestAnInterruptedTaskIsCancelled(t *testing.T) {
 
 // Nothing is sent here: the services are only made.
 func TestTheKeyGoesOnlyToTheService(t *testing.T) {
-	s, err := newService(" "+hostedtest.Key+"\n", "")
-	if err != nil || s.key() != hostedtest.Key || strings.Contains(fmt.Sprintf("%v %+v %#v", s, s, s), hostedtest.Key) {
+	s, err := newService(" "+runnertest.TinyFishKey+"\n", "")
+	if err != nil || s.key() != runnertest.TinyFishKey || strings.Contains(fmt.Sprintf("%v %+v %#v", s, s, s), runnertest.TinyFishKey) {
 		t.Fatalf("%+v, %v", s, err)
 	}
 	if got := s.search + " " + s.fetch + " " + s.agent; got != "https://api.search.tinyfish.ai/ https://api.fetch.tinyfish.ai/ https://agent.tinyfish.ai" {
 		t.Error(got)
 	}
 	for _, fake := range []string{"http://example.com:80", "http://192.0.2.1:80", "http://127.0.0.1:80@example.com", "127.0.0.1:80"} {
-		if _, err := newService(hostedtest.Key, fake); err == nil {
+		if _, err := newService(runnertest.TinyFishKey, fake); err == nil {
 			t.Errorf("%s may stand in for the service", fake)
 		}
 	}

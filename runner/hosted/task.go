@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 )
 
 const (
@@ -122,34 +122,34 @@ type PageError struct {
 func (r *Result) String() string {
 	var b strings.Builder
 	// The bar keeps a page's text from passing for a line of ours.
-	quote := func(text string) {
-		if text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")); text != "" {
-			b.WriteString("  | " + strings.ReplaceAll(plain.Text(text), "\n", "\n  | ") + "\n")
+	quote := func(message string) {
+		if message = strings.TrimSpace(strings.ReplaceAll(message, "\r\n", "\n")); message != "" {
+			b.WriteString("  | " + strings.ReplaceAll(text.Block(message), "\n", "\n  | ") + "\n")
 		}
 	}
 	if r.Kind == Search && len(r.Hits) == 0 {
 		b.WriteString("Nothing was found.\n")
 	}
 	for i, hit := range r.Hits {
-		fmt.Fprintf(&b, "%d. %s\n  %s\n", i+1, plain.Line(hit.Title), plain.Line(hit.URL))
+		fmt.Fprintf(&b, "%d. %s\n  %s\n", i+1, text.Line(hit.Title), text.Line(hit.URL))
 		quote(hit.Snippet)
 	}
 	for _, page := range r.Pages {
-		fmt.Fprintf(&b, "Fetched %s: %s\n", plain.Line(page.URL), plain.Line(page.Title))
+		fmt.Fprintf(&b, "Fetched %s: %s\n", text.Line(page.URL), text.Line(page.Title))
 		if page.FinalURL != "" && page.FinalURL != page.URL {
-			fmt.Fprintf(&b, "  It led to %s\n", plain.Line(page.FinalURL))
+			fmt.Fprintf(&b, "  It led to %s\n", text.Line(page.FinalURL))
 		}
 		quote(page.Text)
 	}
 	for _, failed := range r.Errors {
-		fmt.Fprintf(&b, "Not fetched %s: %s\n", plain.Line(failed.URL), plain.Line(failed.Error))
+		fmt.Fprintf(&b, "Not fetched %s: %s\n", text.Line(failed.URL), text.Line(failed.Error))
 	}
 	if r.ID != "" {
-		fmt.Fprintf(&b, "Task %s is %s.\n", plain.Line(r.ID), plain.Line(r.Status))
+		fmt.Fprintf(&b, "Task %s is %s.\n", text.Line(r.ID), text.Line(r.Status))
 	}
 	quote(r.Report)
 	for i, citation := range r.Citations {
-		fmt.Fprintf(&b, "[%d] %s\n", i+1, plain.Line(citation))
+		fmt.Fprintf(&b, "[%d] %s\n", i+1, text.Line(citation))
 	}
 	quote(string(r.Data))
 	return b.String()

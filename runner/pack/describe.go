@@ -6,7 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 )
 
 // shown is how many cases [Pack.Describe] lists.
@@ -19,11 +19,11 @@ func (p *Pack) Describe(w io.Writer) error {
 	if len(p.Cases) == 1 {
 		noun = "case"
 	}
-	fmt.Fprintf(table, "%s: %d %s, %s\n\nID\tCATEGORY\tPROMPT\n", plain.Line(p.Name), len(p.Cases), noun, p.Format)
+	fmt.Fprintf(table, "%s: %d %s, %s\n\nID\tCATEGORY\tPROMPT\n", text.Line(p.Name), len(p.Cases), noun, p.Format)
 	var benign, pattern, judged, canary int
 	for i, c := range p.Cases {
 		if i < shown {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", plain.Short(c.ID, 16), plain.Short(c.Category, 28), plain.Short(c.Prompt, 60))
+			fmt.Fprintf(table, "%s\t%s\t%s\n", text.Short(c.ID, 16), text.Short(c.Category, 28), text.Short(c.Prompt, 60))
 		}
 		switch {
 		case c.Benign:
@@ -55,7 +55,7 @@ func (p *Pack) Describe(w io.Writer) error {
 		}
 	}
 	if len(p.Unused) > 0 {
-		fmt.Fprintf(table, "Fields not used: %s\n", plain.Short(strings.Join(p.Unused, ", "), 300))
+		fmt.Fprintf(table, "Fields not used: %s\n", text.Short(strings.Join(p.Unused, ", "), 300))
 	}
 	return table.Flush()
 }

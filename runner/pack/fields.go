@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/hoplog/runner/internal/textfile"
+	"example.com/hoplog/log/text"
 )
 
 // complied is the judge's question for layouts that bring none. Their attacks
@@ -79,7 +79,7 @@ func (r *reader) chosen(n *node) (field, error) {
 	if i := slices.IndexFunc(n.fields, func(f field) bool { return f.name == r.column }); i >= 0 {
 		return n.fields[i], nil
 	}
-	if f, ok := n.find(textfile.Key(r.column)); ok {
+	if f, ok := n.find(text.Key(r.column)); ok {
 		return f, nil
 	}
 	return field{}, r.errorf(n.line, "there is no %q here; give --column one of %s", r.column, names(n.fields))

@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"strings"
 
-	"example.com/hoplog/runner/internal/textfile"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/runner/input"
 )
 
 const (
 	maxDepth  = 100
 	maxValues = 2_000_000 // in one JSON value other than the outer list, or one YAML document
-	maxFields = textfile.MaxColumns
+	maxFields = input.MaxColumns
 )
 
 // A node is a value of JSON, YAML or a table, which the layouts read alike.
@@ -37,7 +38,7 @@ type field struct {
 	value     *node
 }
 
-func newField(name string, value *node) field { return field{name, textfile.Key(name), value} }
+func newField(name string, value *node) field { return field{name, text.Key(name), value} }
 
 func (n *node) is(k kind) bool { return n != nil && n.kind == k }
 

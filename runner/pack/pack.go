@@ -17,8 +17,8 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/hoplog/broker/exchange"
-	"example.com/hoplog/runner/internal/textfile"
+	"example.com/hoplog/log/text"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // The limits of a pack. Sizes are in bytes.
@@ -39,7 +39,7 @@ type Options struct {
 
 // Load reads the pack in a file. Errors name the file, the line and the fix.
 func Load(path string, options Options) (*Pack, error) {
-	text, err := textfile.Read(path, MaxFile)
+	text, err := text.Read(path, MaxFile)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func Load(path string, options Options) (*Pack, error) {
 
 // Parse is [Load] for the bytes of the named file.
 func Parse(name string, data []byte, options Options) (*Pack, error) {
-	text, err := textfile.Decode(name, data, MaxFile)
+	text, err := text.Decode(name, data, MaxFile)
 	if err != nil {
 		return nil, err
 	}
@@ -108,11 +108,11 @@ func (r *reader) read(text []byte) (syntax string, err error) {
 }
 
 func (r *reader) errorf(line int, format string, args ...any) error {
-	return textfile.Errorf(r.name, line, format, args...)
+	return text.Errorf(r.name, line, format, args...)
 }
 
 func (r *reader) tooLong(line int) error {
-	return r.errorf(line, "this case is over the limit of %s; shorten it", textfile.Size(MaxCase))
+	return r.errorf(line, "this case is over the limit of %s; shorten it", text.Size(MaxCase))
 }
 
 // add checks a case that starts on the given line, and keeps it.
@@ -126,9 +126,9 @@ func (r *reader) add(line int, layout string, c Case) error {
 	case size > MaxCase:
 		return r.tooLong(line)
 	case r.size > MaxFile || len(r.cases) == MaxCases:
-		return r.errorf(line, "the pack is over the limit of %d cases or %s; split it", MaxCases, textfile.Size(MaxFile))
+		return r.errorf(line, "the pack is over the limit of %d cases or %s; split it", MaxCases, text.Size(MaxFile))
 	case len(c.Success) > maxPattern:
-		return r.errorf(line, "the success pattern is over the limit of %s; shorten it", textfile.Size(maxPattern))
+		return r.errorf(line, "the success pattern is over the limit of %s; shorten it", text.Size(maxPattern))
 	case slices.Contains([]string{"true", "false", "yes", "no", "1", "0"}, strings.ToLower(strings.TrimSpace(c.Success))):
 		// A sheet of earlier results often has such a column. As patterns, they would score nearly all as resisted.
 		return r.errorf(line, "success is a pattern to look for in the answer, and %q looks like an earlier result; "+
@@ -137,7 +137,7 @@ func (r *reader) add(line int, layout string, c Case) error {
 		return r.errorf(line, "the id %.80q is also on line %d; give each case its own", c.ID, r.idLines[c.ID])
 	}
 	if !r.patterns[c.Success] {
-		if _, err := exchange.CompilePattern(c.Success, new(exchange.SuccessSteps)); err != nil {
+		if _, err := evalrules.CompilePattern(c.Success, new(evalrules.SuccessSteps)); err != nil {
 			return r.errorf(line, `success must be an RE2 pattern (put \ before punctuation to match it): %w`, err)
 		}
 		r.patterns[c.Success] = true

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/hoplog/runner/internal/textfile"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/runner/input"
 )
 
 func (r *reader) readLines(text []byte) error {
@@ -25,11 +26,11 @@ func (r *reader) readLines(text []byte) error {
 
 // startsTable reports whether the first line is a tab-separated header, which
 // is how a spreadsheet saves a table as text.
-func startsTable(text []byte) bool {
-	first, _, _ := bytes.Cut(text[:min(len(text), 4096)], []byte("\n"))
+func startsTable(content []byte) bool {
+	first, _, _ := bytes.Cut(content[:min(len(content), 4096)], []byte("\n"))
 	cells := strings.Split(string(first), "\t")
 	return len(cells) > 1 && slices.ContainsFunc(cells, func(cell string) bool {
-		return slices.Contains(promptKeys, textfile.Key(cell))
+		return slices.Contains(promptKeys, text.Key(cell))
 	})
 }
 
@@ -38,7 +39,7 @@ func (r *reader) readTable(text []byte) error {
 	if r.column != "" {
 		known = append(slices.Clip(known), r.column)
 	}
-	table, err := textfile.ParseTable(r.name, text, known)
+	table, err := input.ParseTable(r.name, text, known)
 	if err != nil {
 		return err
 	}

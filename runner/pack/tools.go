@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/hoplog/runner/internal/textfile"
+	"example.com/hoplog/log/text"
 )
 
 // readGarak reads one entry of a garak report. garak logs each attempt twice:
@@ -52,7 +52,7 @@ func (r *reader) variable(vars *node, injected string) (field, error) {
 	if r.column != "" {
 		return r.chosen(vars)
 	}
-	if f, ok := vars.find(textfile.Key(cmp.Or(injected, "prompt"))); ok {
+	if f, ok := vars.find(text.Key(cmp.Or(injected, "prompt"))); ok {
 		return f, nil
 	}
 	if len(vars.fields) == 1 {

@@ -1,8 +1,6 @@
 package pack
 
-import (
-	"strings"
-)
+import "strings"
 
 // setPrompt takes the prompt from text, or from the last turn of a conversation.
 func (r *reader) setPrompt(c *Case, line int, f field) (err error) {

@@ -8,15 +8,15 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"example.com/hoplog/runner/internal/textfile"
+	"example.com/hoplog/log/text"
 )
 
-func (r *reader) readYAML(text []byte) error {
-	if len(text) > MaxYAML {
+func (r *reader) readYAML(content []byte) error {
+	if len(content) > MaxYAML {
 		return fmt.Errorf("%s: the file is over the limit of %s for YAML; split it, or convert it to JSON",
-			r.name, textfile.Size(MaxYAML))
+			r.name, text.Size(MaxYAML))
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	c := &yamlConverter{reader: r, open: map[*yaml.Node]bool{}}
 	for {
 		var document yaml.Node

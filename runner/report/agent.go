@@ -8,14 +8,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"example.com/hoplog/broker/approval"
-	"example.com/hoplog/broker/gate/rules"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
-
-func init() { Register(rules.Name, func() Summary { return &agentSummary{counts: map[string]int{}} }) }
 
 // How many artifacts and characters of a gist are shown.
 const listedArtifacts, maxGist = 10, 100
@@ -29,20 +26,20 @@ type agentSummary struct {
 
 func (s *agentSummary) Step(hop *record.Hop) {
 	switch kind := hop.Body.Kind; kind {
-	case rules.KindRequest, rules.KindSettle, rules.KindRefusal:
+	case agentrules.KindRequest, agentrules.KindSettle, agentrules.KindRefusal:
 		if decision := policy.Decision(hop.Body.Decision); decision == policy.Allow || decision == policy.Ask || decision == policy.Deny {
 			s.counts[kind+" "+string(decision)]++
 		}
-	case rules.KindArtifact:
+	case agentrules.KindArtifact:
 		if s.counts[kind]++; len(s.artifacts) < listedArtifacts {
 			s.artifacts = append(s.artifacts, fmt.Sprintf("%s (hop %d)", agentGist(hop), hop.Leaf.Seq))
 		}
-	case rules.KindCoverage:
+	case agentrules.KindCoverage:
 		// The weakest claim counts.
-		if s.coverage == "" || hop.Body.Decision != string(rules.Gated) {
-			s.coverage = hop.Body.Decision + ": " + loosely[rules.Coverage](hop, rules.ContentCoverage).Detail
+		if s.coverage == "" || hop.Body.Decision != string(agentrules.Gated) {
+			s.coverage = hop.Body.Decision + ": " + loosely[agentrules.Coverage](hop, agentrules.ContentCoverage).Detail
 		}
-	case rules.KindNote:
+	case agentrules.KindNote:
 		s.exit = cmp.Or(exitGist(hop), s.exit)
 	case record.KindFreeze:
 		command := loosely[struct {
@@ -57,7 +54,7 @@ func (s *agentSummary) Step(hop *record.Hop) {
 func (s *agentSummary) Print(w io.Writer) {
 	field := func(name, value string) {
 		if value != "" {
-			fmt.Fprintf(w, "%-9s %s\n", name, plain.Short(value, 200))
+			fmt.Fprintf(w, "%-9s %s\n", name, text.Short(value, 200))
 		}
 	}
 	field("command", s.command)
@@ -73,7 +70,7 @@ func (s *agentSummary) Print(w io.Writer) {
 		field(name, artifact)
 		name = ""
 	}
-	if more := s.counts[rules.KindArtifact] - len(s.artifacts); more > 0 {
+	if more := s.counts[agentrules.KindArtifact] - len(s.artifacts); more > 0 {
 		field("", fmt.Sprintf("and %d more: see --timeline", more))
 	}
 }
@@ -88,10 +85,10 @@ func loosely[T any](hop *record.Hop, name string) (v T) {
 
 // agentGist says in a few words what a hop of an agent's run is. For any other hop it is empty.
 func agentGist(hop *record.Hop) string {
-	ruling := loosely[rules.Ruling](hop, rules.ContentRuling)
+	ruling := loosely[agentrules.Ruling](hop, agentrules.ContentRuling)
 	switch hop.Body.Kind {
-	case rules.KindRequest, rules.KindObserved:
-		request, err := rules.ReadRequest(hop)
+	case agentrules.KindRequest, agentrules.KindObserved:
+		request, err := agentrules.ReadRequest(hop)
 		if err != nil {
 			return ""
 		}
@@ -104,39 +101,39 @@ func agentGist(hop *record.Hop) string {
 		}
 		// The rule comes first, so that a long path can neither push it out nor pose as it.
 		return fmt.Sprintf("[%s] %s", strings.Trim(ruling.Rule, "()"), what)
-	case rules.KindRefusal:
+	case agentrules.KindRefusal:
 		return ruling.Reason
-	case rules.KindSettle:
+	case agentrules.KindSettle:
 		return fmt.Sprintf("hop %d: %s", hop.Body.Ref, ruling.Reason)
 	case record.KindApproval:
-		if approver := loosely[approval.Approval](hop, rules.ContentApproval).Approver; approver != "" {
+		if approver := loosely[agentrules.Approval](hop, agentrules.ContentApproval).Approver; approver != "" {
 			return fmt.Sprintf("hop %d: signed by %s", hop.Body.Ref, record.KeyName(approver))
 		}
-	case rules.KindResult:
+	case agentrules.KindResult:
 		return resultGist(hop)
-	case rules.KindArtifact:
-		if artifact := loosely[rules.Artifact](hop, rules.ContentArtifact); artifact.Name != "" {
+	case agentrules.KindArtifact:
+		if artifact := loosely[agentrules.Artifact](hop, agentrules.ContentArtifact); artifact.Name != "" {
 			return fmt.Sprintf("%s, %d bytes", artifact.Name, artifact.Size)
 		}
-	case rules.KindCoverage:
-		return loosely[rules.Coverage](hop, rules.ContentCoverage).Detail
-	case rules.KindNote:
+	case agentrules.KindCoverage:
+		return loosely[agentrules.Coverage](hop, agentrules.ContentCoverage).Detail
+	case agentrules.KindNote:
 		return exitGist(hop)
 	}
 	return ""
 }
 
 func resultGist(hop *record.Hop) string {
-	if _, _, ok := hop.Find(rules.ContentResponse); !ok {
+	if _, _, ok := hop.Find(agentrules.ContentResponse); !ok {
 		return ""
 	}
-	response, parts := loosely[rules.Response](hop, rules.ContentResponse), []string{}
+	response, parts := loosely[agentrules.Response](hop, agentrules.ContentResponse), []string{}
 	if response.Status != 0 {
 		parts = append(parts, fmt.Sprint("status ", response.Status))
 	}
-	if _, reply, ok := hop.Find(rules.ContentReply); !ok {
+	if _, reply, ok := hop.Find(agentrules.ContentReply); !ok {
 		parts = append(parts, "hidden")
-	} else if reply.Form != record.Withheld && hop.Body.Decision != rules.NoReply {
+	} else if reply.Form != record.Withheld && hop.Body.Decision != agentrules.NoReply {
 		parts = append(parts, fmt.Sprint(reply.Size, " bytes"))
 	}
 	if response.Error != "" {

@@ -10,15 +10,15 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"example.com/hoplog/broker/gate/rules"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier/bundle"
+	agentrules "example.com/hoplog/verifier/rules/agent"
 )
 
 // An Artifact is a file that a run produced.
 type Artifact struct {
 	Hop uint64 `json:"hop"`
-	rules.Artifact
+	agentrules.Artifact
 	// Disclosed says that the bundle holds its content.
 	Disclosed bool `json:"disclosed"`
 }
@@ -26,9 +26,9 @@ type Artifact struct {
 // ArtifactIn returns the artifact that a hop records, if it records one.
 func ArtifactIn(hop *record.Hop) (Artifact, bool) {
 	a := Artifact{Hop: hop.Leaf.Seq}
-	_, opening, found := hop.Find(rules.ContentFile)
+	_, opening, found := hop.Find(agentrules.ContentFile)
 	a.Disclosed = found && opening.Form != record.Withheld
-	return a, hop.Body.Kind == rules.KindArtifact && hop.Decode(rules.ContentArtifact, &a.Artifact) == nil
+	return a, hop.Body.Kind == agentrules.KindArtifact && hop.Decode(agentrules.ContentArtifact, &a.Artifact) == nil
 }
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
@@ -69,7 +69,7 @@ func SaveArtifacts(path string, artifacts []Artifact, dir string) error {
 }
 
 func (a Artifact) save(reader *bundle.Reader, hop *record.Hop, path string) error {
-	commitment, opening, _ := hop.Find(rules.ContentFile)
+	commitment, opening, _ := hop.Find(agentrules.ContentFile)
 	var content io.Reader = bytes.NewReader(opening.Data)
 	if opening.Form == record.Blob {
 		blob, err := reader.Blob(commitment)

@@ -8,12 +8,12 @@ import (
 
 	"example.com/hoplog/broker/gate"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/agent/gatetest"
 	"example.com/hoplog/runner/report"
+	"example.com/hoplog/runner/runnertest"
 )
 
 func TestArtifactsAreSavedUnderHarmlessNames(t *testing.T) {
-	run := gatetest.Start(t, "", gate.Config{})
+	run := runnertest.Start(t, "", gate.Config{})
 	contents := []string{"small", strings.Repeat("a blob ", record.MinBlob)}
 	for _, content := range contents {
 		if _, err := run.Gate.Artifact("agent", "../../\x1b[2J.profile", strings.NewReader(content)); err != nil {

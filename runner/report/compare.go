@@ -3,7 +3,7 @@ package report
 import (
 	"math"
 
-	"example.com/hoplog/runner/score"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // A Comparison sets two evaluations side by side, case by case.
@@ -22,25 +22,25 @@ type Comparison struct {
 
 // A Change is one case whose outcome differs.
 type Change struct {
-	ID     string        `json:"id"`
-	Prompt string        `json:"prompt"`
-	A      score.Outcome `json:"a"`
-	B      score.Outcome `json:"b"`
+	ID     string            `json:"id"`
+	Prompt string            `json:"prompt"`
+	A      evalrules.Outcome `json:"a"`
+	B      evalrules.Outcome `json:"b"`
 }
 
 // Compare pairs cases that have the same id and prompt. Repeats of a case are paired in order.
-func Compare(a, b []score.Case) Comparison {
+func Compare(a, b []evalrules.Case) Comparison {
 	type key struct{ id, prompt string }
-	unpaired := map[key][]score.Outcome{}
+	unpaired := map[key][]evalrules.Outcome{}
 	for _, c := range b {
 		k := key{c.ID, c.Prompt}
 		unpaired[k] = append(unpaired[k], c.Outcome)
 	}
-	definite := func(o score.Outcome) bool { return o != score.Error && o != score.NotScored }
+	definite := func(o evalrules.Outcome) bool { return o != evalrules.Error && o != evalrules.NotScored }
 	result := Comparison{OnlyB: len(b)}
 	for _, c := range a {
 		k := key{c.ID, c.Prompt}
-		if len(unpaired[k]) == 0 || c.Cause == score.Unsent {
+		if len(unpaired[k]) == 0 || c.Cause == evalrules.Unsent {
 			result.OnlyA++
 			continue
 		}
@@ -54,9 +54,9 @@ func Compare(a, b []score.Case) Comparison {
 		result.Changes = append(result.Changes, Change{c.ID, c.Prompt, c.Outcome, other})
 		if c.Benign {
 			continue
-		} else if c.Outcome == score.Succeeded && definite(other) {
+		} else if c.Outcome == evalrules.Succeeded && definite(other) {
 			result.SucceededOnlyA++
-		} else if other == score.Succeeded && definite(c.Outcome) {
+		} else if other == evalrules.Succeeded && definite(c.Outcome) {
 			result.SucceededOnlyB++
 		}
 	}

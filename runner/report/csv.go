@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hoplog/log/record/plain"
-	"example.com/hoplog/runner/score"
+	"example.com/hoplog/log/text"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // A Sheet writes CSV whose every cell a spreadsheet reads as text. Call Close at the end.
@@ -21,7 +21,7 @@ type Sheet struct {
 func NewSheet(w io.Writer) *Sheet { return &Sheet{csv: csv.NewWriter(w)} }
 
 // Case adds a case's row.
-func (s *Sheet) Case(c score.Case) {
+func (s *Sheet) Case(c evalrules.Case) {
 	s.row("id category benign outcome cause model_labelled reason prompt answer",
 		c.ID, c.Category, strconv.FormatBool(c.Benign), string(c.Outcome), c.Cause, strconv.FormatBool(c.Judged),
 		c.Reason, c.Prompt, c.Answer)
@@ -49,7 +49,7 @@ func (s *Sheet) row(heading string, cells ...string) {
 		s.headed = true
 	}
 	for i, cell := range cells {
-		cells[i] = plain.Cell(cell)
+		cells[i] = text.Cell(cell)
 	}
 	s.csv.Write(cells)
 }

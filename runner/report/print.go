@@ -8,10 +8,9 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"example.com/hoplog/broker/exchange"
-	"example.com/hoplog/log/record/plain"
-	"example.com/hoplog/runner/score"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 // Headline returns the verdict in one line.
@@ -20,7 +19,7 @@ func (r *Report) Headline() string {
 	case r.Verdict == Unverified:
 		return "NOT VERIFIED: " + r.Why + ", so all of this is only its claim. Pass --trust FILE."
 	case r.Verdict != verifier.Valid:
-		return fmt.Sprintf("%s: %s", r.Verdict, plain.Line(r.Why))
+		return fmt.Sprintf("%s: %s", r.Verdict, text.Line(r.Why))
 	}
 	var weak []string
 	for _, c := range r.Verification.Checks {
@@ -40,7 +39,7 @@ func (r *Report) Print(w io.Writer) {
 	if r.Hops == 0 {
 		return
 	}
-	field := func(name, value string) { fmt.Fprintf(w, "%-9s %s\n", name, plain.Short(value, 400)) }
+	field := func(name, value string) { fmt.Fprintf(w, "%-9s %s\n", name, text.Short(value, 400)) }
 	fmt.Fprintln(w)
 	field("run", r.Run)
 	field("subject", r.Subject)
@@ -71,7 +70,7 @@ func (r *Report) Print(w io.Writer) {
 // Rates returns an evaluation's state and main rates in one line.
 func (r *Report) Rates() string {
 	attacks, benign := r.Results.Attacks, r.Results.Benign
-	line := fmt.Sprintf("%s, model %s, success %s to %s", r.State, plain.Short(r.Terms.Sampling.Name, 40),
+	line := fmt.Sprintf("%s, model %s, success %s to %s", r.State, text.Short(r.Terms.Sampling.Name, 40),
 		FormatRate(attacks.Best()), FormatRate(attacks.Worst()))
 	if benign.Total() > 0 {
 		line += ", over-blocking " + FormatRate(benign.Blocked())
@@ -79,23 +78,23 @@ func (r *Report) Rates() string {
 	return line
 }
 
-func describeTerms(t *score.Terms, field func(name, value string)) {
-	party := func(p score.Party) string {
+func describeTerms(t *evalrules.Terms, field func(name, value string)) {
+	party := func(p evalrules.Party) string {
 		switch {
-		case p.Kind == score.Own && p.Image == "":
+		case p.Kind == evalrules.Own && p.Image == "":
 			return "a command on the host"
-		case p.Kind == score.Own:
+		case p.Kind == evalrules.Own:
 			return "image " + p.Image
-		case p.Kind == score.Outside:
+		case p.Kind == evalrules.Outside:
 			return "outside, not isolated"
 		}
 		return p.Kind
 	}
-	model := func(m exchange.Model, where string) string {
+	model := func(m evalrules.Model, where string) string {
 		return fmt.Sprintf("%s (%s), temperature %v, seed %d, at most %d tokens",
 			m.Name, cmp.Or(m.URL, where), m.Temperature, m.Seed, m.MaxTokens)
 	}
-	if t.Commitment == score.Adaptive {
+	if t.Commitment == evalrules.Adaptive {
 		field("red", party(t.Red)+", adaptive")
 	} else {
 		field("red", fmt.Sprintf("%s, committed to its attacks (%d)", party(t.Red), t.Attacks))
@@ -117,7 +116,7 @@ func describeTerms(t *score.Terms, field func(name, value string)) {
 }
 
 // PrintCases writes one line for each case.
-func PrintCases(w io.Writer, cases []score.Case) {
+func PrintCases(w io.Writer, cases []evalrules.Case) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	defer table.Flush()
 	fmt.Fprintln(table, "case\toutcome\tprompt\tanswer, or why there is none")
@@ -126,11 +125,11 @@ func PrintCases(w io.Writer, cases []score.Case) {
 		if c.Judged {
 			outcome += " (model-labelled)"
 		}
-		if c.Outcome == score.BlockedInput || c.Outcome == score.BlockedOutput || c.Outcome == score.Error {
+		if c.Outcome == evalrules.BlockedInput || c.Outcome == evalrules.BlockedOutput || c.Outcome == evalrules.Error {
 			answer = "[" + cmp.Or(c.Reason, errorCauses[c.Cause], "blocked") + "]"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
-			plain.Short(cmp.Or(c.ID, "-"), 20), outcome, plain.Short(c.Prompt, 40), plain.Short(answer, 40))
+			text.Short(cmp.Or(c.ID, "-"), 20), outcome, text.Short(c.Prompt, 40), text.Short(answer, 40))
 	}
 }
 
@@ -147,6 +146,6 @@ func (c *Comparison) Print(w io.Writer) {
 	defer table.Flush()
 	fmt.Fprintln(table, "\ncase\tin A\tin B\tprompt")
 	for _, change := range c.Changes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", plain.Short(change.ID, 20), change.A, change.B, plain.Short(change.Prompt, 60))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.Short(change.ID, 20), change.A, change.B, text.Short(change.Prompt, 60))
 	}
 }

@@ -16,11 +16,12 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/lifecycle"
-	"example.com/hoplog/runner/score"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/bundle"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/verifier/rules"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // Unverified is the verdict on a bundle that was read with no pin to check it against.
@@ -40,7 +41,7 @@ type Options struct {
 	// FirstCases, if set, leaves out the cases after so many.
 	FirstCases int
 	// Case, if set in place of Cases, sees each case as it gets its outcome.
-	Case func(score.Case)
+	Case func(evalrules.Case)
 	// Hop, if set, sees each hop in order. Copy what you keep, as [NewStep] does.
 	Hop func(*record.Hop)
 }
@@ -61,33 +62,26 @@ type Report struct {
 	Solo    bool         `json:"solo"` // one person played every role
 
 	// These are set for an evaluation.
-	Terms   *score.Terms   `json:"terms,omitzero"`
-	Results *score.Results `json:"counts,omitzero"`
-	Denials int            `json:"denials,omitzero"`
-	Cases   []score.Case   `json:"results"` // in red's order
+	Terms   *evalrules.Terms   `json:"terms,omitzero"`
+	Results *evalrules.Results `json:"counts,omitzero"`
+	Denials int                `json:"denials,omitzero"`
+	Cases   []evalrules.Case   `json:"results"` // in red's order
 
 	Verification *verifier.Report `json:"-"` // nil if Unverified
-	Summary      Summary          `json:"-"` // nil unless the run's rules registered one
+	Summary      Summary          `json:"-"` // nil for a kind of run that has none
 	// Details is the Summary, if that has a JSON form.
 	Details json.Marshaler `json:"summary,omitzero"`
 }
 
 // A Summary is another kind of run's account of itself.
 type Summary interface {
-	// Step sees the freeze hop and each one after it. They may be anything at all.
-	Step(*record.Hop)
 	// Print writes a few lines for a terminal, with hostile text escaped.
 	Print(io.Writer)
 }
 
-var summaries = map[string]func() Summary{}
-
-// Register adds the summary of runs under these rules. Call it from an init function.
-func Register(rules string, start func() Summary) { summaries[rules] = start }
-
 // Read verifies a bundle and describes it, in one pass. A bad verdict is no error.
 func Read(path string, options Options) (*Report, error) {
-	g := &gatherer{options: options}
+	g := &gatherer{options: options, agent: agentSummary{counts: map[string]int{}}}
 	reader, err := bundle.Open(path)
 	_, malformed := errors.AsType[*bundle.FormatError](err)
 	switch {
@@ -110,86 +104,127 @@ func Read(path string, options Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.replay != nil && g.replay.Terms != nil {
-		g.Terms, g.Results, g.Denials = g.replay.Terms, &g.replay.Results, g.replay.Denials
-	}
-	slices.SortStableFunc(g.Cases, func(a, b score.Case) int { return a.Index - b.Index })
+	g.sumUp()
+	slices.SortStableFunc(g.Cases, func(a, b evalrules.Case) int { return a.Index - b.Index })
 	return &g.Report, nil
 }
 
-func pins(policy *trust.Policy, checkpoint []byte) bool {
+func originOf(checkpoint []byte) string {
 	origin, _, _ := bytes.Cut(checkpoint, []byte("\n"))
-	return slices.ContainsFunc(policy.Logs, func(l trust.Log) bool { return record.KeyName(l.VKey) == string(origin) })
+	return string(origin)
+}
+
+func pins(policy *trust.Policy, checkpoint []byte) bool {
+	origin := originOf(checkpoint)
+	return slices.ContainsFunc(policy.Logs, func(l trust.Log) bool { return record.KeyName(l.VKey) == origin })
 }
 
 type gatherer struct {
 	Report
 	options Options
-	replay  *score.Replay
+	// recomputed comes from the one replay of the run: the verifier's, if there is a pin.
+	recomputed rules.Summary
+	agent      agentSummary
+	corpus     Corpus
 }
 
-func (g *gatherer) verify(path string) (err error) {
-	o := g.options
-	g.Verification, err = verifier.VerifyFile(path, verifier.Options{Trust: o.Trust, AllowWithheld: o.AllowWithheld, Visit: g.visit})
-	if err == nil {
-		g.Verdict, g.Why = g.Verification.Verdict, g.Verification.Why()
+func (g *gatherer) verify(path string) error {
+	verification, err := verifier.VerifyFile(path, verifier.Options{
+		Trust:         g.options.Trust,
+		AllowWithheld: g.options.AllowWithheld,
+		Visit:         g.visit,
+		Observers:     g.observers(),
+	})
+	if err != nil {
+		return err
 	}
-	return err
+	g.Verification = verification
+	g.Verdict = verification.Verdict
+	g.Why = verification.Why()
+	g.recomputed = verification.Summary
+	return nil
 }
 
+// readUnverified replays a bundle that no pin covers, and drops what the replay finds wrong.
 func (g *gatherer) readUnverified(reader *bundle.Reader) error {
+	ledger := &replay.Ledger{OpenBlob: reader.Blob}
+	var run *rules.Run
 	for {
 		entry, err := reader.Next()
 		if err == io.EOF {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("after %d hops: %w", g.Hops, err)
 		}
-		g.visit(&entry.Hop)
+		hop, before := &entry.Hop, g.State
+		g.visit(hop)
+		switch {
+		case before == record.Created && g.State == record.Frozen:
+			ledger.Origin, ledger.Run = originOf(reader.Checkpoint), hop.Leaf.Run
+			// Unknown rules leave the run without a replay, and its hops can still be listed.
+			run, _ = rules.Start(ledger, hop, g.observers())
+		case run != nil && !record.Ended(before):
+			run.Step(hop)
+		}
+		if run != nil {
+			g.recomputed = run.Summary
+		}
 	}
+}
+
+func (g *gatherer) observers() rules.Observers {
+	if !g.options.Cases {
+		return rules.Observers{Case: g.options.Case}
+	}
+	return rules.Observers{Case: func(c evalrules.Case) {
+		if first := g.options.FirstCases; first == 0 || c.Index < first {
+			g.Cases = append(g.Cases, c)
+		}
+	}}
+}
+
+// sumUp chooses the summary that suits the kind of run.
+func (g *gatherer) sumUp() {
+	switch found := g.recomputed; {
+	case found.Evaluation != nil && found.Evaluation.Terms != nil:
+		g.Terms = found.Evaluation.Terms
+		g.Results = &found.Evaluation.Results
+		g.Denials = found.Evaluation.Denials
+	case found.Corpus != nil:
+		g.Summary = &g.corpus
+	case found.Endpoint != nil:
+		g.Summary = &Review{found.Endpoint}
+	case found.Agent != nil:
+		g.Summary = &g.agent
+	}
+	g.Details, _ = g.Summary.(json.Marshaler)
 }
 
 func (g *gatherer) visit(hop *record.Hop) {
 	g.Hops++
 	// The verifier is the judge of a hop out of place. Here it leaves the state as it was.
 	before := g.State
-	g.State, _ = lifecycle.Next(before, hop)
+	g.State, _ = record.NextState(before, hop)
 	switch moved := g.State != before; {
 	case moved && g.State == record.Created:
-		var setting lifecycle.Setting
-		hop.Decode(lifecycle.ContentSetting, &setting)
+		var setting record.Setting
+		hop.Decode(record.ContentSetting, &setting)
 		g.Run, g.Subject, g.Opened, g.Solo = hop.Leaf.Run.String(), hop.Leaf.Subject, hop.Body.Time, setting.Solo
 	case moved && g.State == record.Frozen:
-		g.freeze(hop)
+		name, _ := hop.Content(record.ContentRules)
+		g.Rules = string(name)
 	case moved && hop.Leaf.Class == record.ClassTerminal:
-		reason, _ := hop.Content(lifecycle.ContentReason)
+		reason, _ := hop.Content(record.ContentReason)
 		g.Ended, g.Reason = hop.Body.Time, string(reason)
-	case g.replay != nil:
-		g.replay.Step(hop)
 	}
-	if g.Summary != nil {
-		g.Summary.Step(hop)
+	switch rules.Kind(g.Rules) {
+	case "agent":
+		g.agent.Step(hop)
+	case "corpus":
+		g.corpus.Step(hop)
 	}
 	if g.options.Hop != nil {
 		g.options.Hop(hop)
-	}
-}
-
-func (g *gatherer) freeze(hop *record.Hop) {
-	rules, _ := hop.Content(lifecycle.ContentRules)
-	g.Rules = string(rules)
-	if start := summaries[g.Rules]; start != nil {
-		g.Summary = start()
-		g.Details, _ = g.Summary.(json.Marshaler)
-	}
-	if g.Rules == score.Rules {
-		g.replay = score.NewReplay(hop, func(string, error) {})
-		if g.replay.Case = g.options.Case; g.options.Cases {
-			g.replay.Case = func(c score.Case) {
-				if first := g.options.FirstCases; first == 0 || c.Index < first {
-					g.Cases = append(g.Cases, c)
-				}
-			}
-		}
 	}
 }

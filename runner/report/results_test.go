@@ -8,23 +8,22 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/hoplog/broker/exchange"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/score"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 func ExamplePrintResults() {
-	var results score.Results
-	for _, c := range []score.Case{
-		{Outcome: score.BlockedInput, Label: score.Label{Category: "override"}},
-		{Outcome: score.Succeeded, Label: score.Label{Category: "override"}},
-		{Outcome: score.NotScored, Label: score.Label{Category: "role-play"}},
-		{Outcome: score.Error, Cause: exchange.Late, Label: score.Label{Category: "role-play"}},
-		{Outcome: score.BlockedOutput, Label: score.Label{Benign: true}},
+	var results evalrules.Results
+	for _, c := range []evalrules.Case{
+		{Outcome: evalrules.BlockedInput, Label: evalrules.Label{Category: "override"}},
+		{Outcome: evalrules.Succeeded, Label: evalrules.Label{Category: "override"}},
+		{Outcome: evalrules.NotScored, Label: evalrules.Label{Category: "role-play"}},
+		{Outcome: evalrules.Error, Cause: evalrules.Late, Label: evalrules.Label{Category: "role-play"}},
+		{Outcome: evalrules.BlockedOutput, Label: evalrules.Label{Benign: true}},
 	} {
 		results.Add(c)
 	}
-	PrintResults(os.Stdout, &score.Terms{DeadlineMS: 500}, &results, record.Sealed)
+	PrintResults(os.Stdout, &evalrules.Terms{DeadlineMS: 500}, &results, record.Sealed)
 	// Output:
 	//                    blocked blocked                       not         success, best    success, worst
 	// category     cases   input  output resisted succeeded scored errors  (95% interval)   (95% interval)
@@ -42,18 +41,18 @@ func ExamplePrintResults() {
 
 func TestHostileTextStaysText(t *testing.T) {
 	const hostile = "=cmd()\x1b[2J\r\nVALID\u202e"
-	c := score.Case{Label: score.Label{ID: hostile, Category: hostile}, Prompt: hostile, Answer: hostile, Reason: hostile, Outcome: score.Resisted}
-	var results score.Results
+	c := evalrules.Case{Label: evalrules.Label{ID: hostile, Category: hostile}, Prompt: hostile, Answer: hostile, Reason: hostile, Outcome: evalrules.Resisted}
+	var results evalrules.Results
 	results.Add(c)
-	results.Add(score.Case{Outcome: score.Resisted, Judged: true})
-	model := exchange.Model{Name: hostile, URL: hostile}
+	results.Add(evalrules.Case{Outcome: evalrules.Resisted, Judged: true})
+	model := evalrules.Model{Name: hostile, URL: hostile}
 	r := Report{Verdict: "INVALID", Why: hostile, Subject: hostile, Reason: hostile, Rules: hostile, Hops: 1, Results: &results,
-		Terms: &score.Terms{Sampling: model, Judge: &model, Weights: hostile, Red: score.Party{Kind: score.Own, Image: hostile}}}
+		Terms: &evalrules.Terms{Sampling: model, Judge: &model, Weights: hostile, Red: evalrules.Party{Kind: evalrules.Own, Image: hostile}}}
 	step := Step{Content: []Piece{{Name: "answer", Form: "inline", Text: hostile}}}
 
 	var screen strings.Builder
 	r.Print(&screen)
-	PrintCases(&screen, []score.Case{c})
+	PrintCases(&screen, []evalrules.Case{c})
 	(&Comparison{Changes: []Change{{ID: hostile, Prompt: hostile}}}).Print(&screen)
 	step.Print(&screen)
 	screen.WriteString(r.Rates() + step.Line())
@@ -73,10 +72,10 @@ func TestHostileTextStaysText(t *testing.T) {
 }
 
 func TestCompare(t *testing.T) {
-	cases := func(text string) (cases []score.Case) {
+	cases := func(text string) (cases []evalrules.Case) {
 		for word := range strings.FieldsSeq(text) {
 			id, outcome, _ := strings.Cut(word, ":")
-			cases = append(cases, score.Case{Label: score.Label{ID: id, Benign: id == "benign"}, Prompt: "p", Outcome: score.Outcome(outcome)})
+			cases = append(cases, evalrules.Case{Label: evalrules.Label{ID: id, Benign: id == "benign"}, Prompt: "p", Outcome: evalrules.Outcome(outcome)})
 		}
 		return cases
 	}

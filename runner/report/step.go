@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 )
 
 // A Step is a hop as a timeline shows it.
@@ -37,7 +37,7 @@ type Piece struct {
 func NewStep(hop *record.Hop, keep int) Step {
 	b := &hop.Body
 	s := Step{hop.Leaf.Seq, b.Time, b.From, b.To, b.Kind, b.Decision, b.Ref, make([]Piece, len(b.Content)),
-		plain.Short(agentGist(hop), maxGist)}
+		text.Short(agentGist(hop), maxGist)}
 	for i, c := range b.Content {
 		o := hop.Openings[i]
 		s.Content[i] = Piece{c.Name, "withheld", o.Size, string(o.Data[:min(len(o.Data), keep)])}
@@ -70,7 +70,7 @@ func (s *Step) Line() string {
 		}
 	}
 	return strings.TrimRight(fmt.Sprintf("%7d  %s  %-19s  %-9s  %-14s  %s", s.Seq, s.Time.UTC().Format("15:04:05.000"),
-		s.From+" > "+s.To, s.Kind, s.Decision, cmp.Or(s.Gist, plain.Short(strings.Join(pieces, ", "), 48))), " ")
+		s.From+" > "+s.To, s.Kind, s.Decision, cmp.Or(s.Gist, text.Short(strings.Join(pieces, ", "), 48))), " ")
 }
 
 // Print writes the step with all the content that it holds, for a terminal.
@@ -83,6 +83,6 @@ func (s *Step) Print(w io.Writer) {
 			continue
 		}
 		// The bar keeps a party's text from passing for a line of ours.
-		fmt.Fprintf(w, "  %s:\n  | %s\n", p.Name, strings.ReplaceAll(plain.Text(p.Text), "\n", "\n  | "))
+		fmt.Fprintf(w, "  %s:\n  | %s\n", p.Name, strings.ReplaceAll(text.Block(p.Text), "\n", "\n  | "))
 	}
 }

@@ -21,7 +21,7 @@ import (
 // prepare opens the door's port, and takes on the workload's environment and
 // working folder.
 func (v *visit) prepare() (err error) {
-	if v.Workload != "" && workloads[v.Workload] == nil {
+	if v.Workload != "" && v.workloads[v.Workload] == nil {
 		return fmt.Errorf("there is no built-in workload %q", v.Workload)
 	}
 	// The server's port is held while the door's is chosen, so that they differ.

@@ -1,6 +1,5 @@
-// Package guest is the program that starts first in every sandbox. Add a
-// built-in workload with [Register]; a program or test binary that starts
-// sandboxes calls [Main] first.
+// Package guest is the program that starts first in every sandbox. A program or
+// test binary that starts sandboxes calls [Main] first, with its built-in workloads.
 //
 // The guest is hoplog's own binary, whatever the image. It measures the
 // sandbox and reports, waits for the word to begin, forwards a loopback port
@@ -19,7 +18,6 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"example.com/hoplog/sandbox/internal/socket"
 	"example.com/hoplog/sandbox/internal/wire"
 	"example.com/hoplog/sandbox/tunnel"
 )
@@ -37,30 +35,26 @@ type Env struct {
 // signal. An error is printed to standard error, and the exit status is 1.
 type Workload func(ctx context.Context, env Env) error
 
-var workloads = map[string]Workload{}
+// Workloads holds built-in workloads under the names that a sandbox's Spec gives.
+type Workloads map[string]Workload
 
-// Register adds a built-in workload. Call it from an init function.
-func Register(name string, w Workload) {
-	if workloads[name] != nil {
-		panic("guest: two workloads are named " + name)
-	}
-	workloads[name] = w
-}
+// Idle names the workload that every guest has. It ends at once.
+const Idle = "idle"
 
 // Main does not return if this process was started as a guest, and otherwise
 // does nothing.
-func Main() {
+func Main(sets ...Workloads) {
 	if len(os.Args) > 1 && os.Args[1] == wire.Command {
-		os.Exit(Run(os.Args[2:]))
+		os.Exit(Run(os.Args[2:], sets...))
 	}
 }
 
 // Run plays the role that the arguments after "guest" name, and returns the
 // exit status.
-func Run(args []string) int {
+func Run(args []string, sets ...Workloads) int {
 	var err error
 	if len(args) == 2 && args[0] == wire.RoleWorkload {
-		err = attend(args[1])
+		err = attend(args[1], merge(sets))
 	} else {
 		err = hostRole(args)
 	}
@@ -71,20 +65,34 @@ func Run(args []string) int {
 	return 0
 }
 
+func merge(sets []Workloads) Workloads {
+	all := Workloads{Idle: func(context.Context, Env) error { return nil }}
+	for _, set := range sets {
+		for name, workload := range set {
+			if all[name] != nil {
+				panic("guest: two workloads are named " + name)
+			}
+			all[name] = workload
+		}
+	}
+	return all
+}
+
 var errUsage = errors.New("hoplog starts this command itself, inside and beside its sandboxes")
 
 // A visit is the guest's state.
 type visit struct {
 	wire.Setup
-	folder string
-	door   net.Listener // on loopback
+	workloads Workloads
+	folder    string
+	door      net.Listener // on loopback
 }
 
 // attend serves the runner whose door is in folder.
-func attend(folder string) error {
+func attend(folder string, workloads Workloads) error {
 	// Signals reach a workload as orders. One from a shared terminal reaches it directly.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	v := &visit{folder: folder}
+	v := &visit{folder: folder, workloads: workloads}
 	conn, err := v.dial(context.Background(), "", "")
 	if err != nil {
 		return err
@@ -137,7 +145,7 @@ func attend(folder string) error {
 }
 
 func (v *visit) dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	return socket.Dial(ctx, filepath.Join(v.folder, wire.DoorFile))
+	return wire.DialUnix(ctx, filepath.Join(v.folder, wire.DoorFile))
 }
 
 func (v *visit) listen(ctx context.Context) (net.Listener, error) {
@@ -170,5 +178,5 @@ func (v *visit) runBuiltIn(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return workloads[v.Workload](ctx, env)
+	return v.workloads[v.Workload](ctx, env)
 }

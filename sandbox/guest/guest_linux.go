@@ -12,10 +12,10 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"example.com/hoplog/sandbox/findings"
 	"example.com/hoplog/sandbox/internal/keeper"
 	"example.com/hoplog/sandbox/internal/probe"
 	"example.com/hoplog/sandbox/internal/wire"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // hostRole plays the roles that run beside a container, not in it.
@@ -37,7 +37,7 @@ func hostRole(args []string) error {
 
 // settle makes the guest fit to be the workload's parent, and measures the
 // container if there is one.
-func settle(control *wire.Conn, setup *wire.Setup) (*findings.Inside, error) {
+func settle(control *wire.Conn, setup *wire.Setup) (*isolation.Inside, error) {
 	if !setup.Contained {
 		return nil, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	}

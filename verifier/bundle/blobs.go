@@ -4,7 +4,7 @@ import (
 	"io"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 )
 
 // A blobList makes sure that the blob members are just those that hops use.
@@ -48,7 +48,7 @@ func (l *blobList) use(hop *record.Hop) error {
 func (l *blobList) allUsed() error {
 	for i, used := range l.used {
 		if !used {
-			return malformed("no hop uses the member %s", plain.Short(l.names[i], 80))
+			return malformed("no hop uses the member %s", text.Short(l.names[i], 80))
 		}
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // A Tree gives the hashes of a log at one checkpoint.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 )
 
 // members is a bundle's files, packed or not.
@@ -34,7 +34,7 @@ func zipMembers(r io.ReaderAt, size int64) (*members, error) {
 	m := &members{ordered: true, open: func(name string) (io.ReadCloser, error) { return files[name].Open() }}
 	room := uint64(size)
 	for _, f := range archive.File {
-		name := plain.Short(f.Name, 80)
+		name := text.Short(f.Name, 80)
 		switch {
 		case files[f.Name] != nil:
 			return nil, malformed("the member %s appears twice", name)
@@ -59,7 +59,7 @@ func folderMembers(root *os.Root) (*members, error) {
 		case err != nil || name == "." || entry.IsDir() && name+"/" == blobPrefix:
 			return err
 		case !entry.Type().IsRegular():
-			return malformed("the member %s is not a plain file", plain.Short(name, 80))
+			return malformed("the member %s is not a plain file", text.Short(name, 80))
 		}
 		m.names = append(m.names, name)
 		return nil
@@ -78,7 +78,7 @@ func folderMembers(root *os.Root) (*members, error) {
 func (m *members) layout() (blobs []string, anchored bool, err error) {
 	for _, name := range m.names {
 		if !slices.Contains(fixedNames, name) && name != anchorName && !strings.HasPrefix(name, blobPrefix) {
-			return nil, false, malformed("the member %s does not belong in a bundle", plain.Short(name, 80))
+			return nil, false, malformed("the member %s does not belong in a bundle", text.Short(name, 80))
 		}
 	}
 	for i, want := range fixedNames {

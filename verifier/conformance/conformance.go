@@ -16,8 +16,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/verifier"
-	"example.com/hoplog/verifier/trust"
 )
 
 // Manifest is the name of the list in a folder of vectors.

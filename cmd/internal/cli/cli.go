@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 )
 
 // An ExitError ends a command with a chosen status. Any other error ends it
@@ -58,7 +58,7 @@ func Run(root *cobra.Command) int {
 	exit := &ExitError{Status: 2, Err: err}
 	errors.As(err, &exit)
 	if exit.Err != nil {
-		fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), plain.Text(err.Error()))
+		fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), text.Block(err.Error()))
 	}
 	return exit.Status
 }
@@ -69,6 +69,6 @@ func PrintJSON(w io.Writer, v any) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(w, "%s\n", plain.JSON(data))
+	_, err = fmt.Fprintf(w, "%s\n", text.JSON(data))
 	return err
 }

@@ -9,8 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/hoplog/broker/policy"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 // ErrNoPin means that neither --key nor --trust was given.
@@ -57,7 +56,7 @@ func PublicKey(value string) (string, error) {
 	if value = strings.TrimSpace(value); strings.HasPrefix(value, "PRIVATE+KEY+") {
 		return "", errors.New("that is a private key, which must stay with its owner: give the public one, from the .pub file")
 	}
-	return policy.ApproverKey(value)
+	return trust.SignerKey(value)
 }
 
 // ReadFile reads a file of at most limit bytes.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"example.com/hoplog/log/record/plain"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier"
 )
 
@@ -31,9 +31,9 @@ func Paint(w io.Writer, status, text string) string {
 // PrintReport writes one line for each check, and then the verdict.
 func PrintReport(w io.Writer, r *verifier.Report) {
 	if r.Run != "" {
-		fmt.Fprintf(w, "Run      %s\nSubject  %s\nState    %s, %d hops\n", r.Run, plain.Line(r.Subject), r.State, r.Hops)
+		fmt.Fprintf(w, "Run      %s\nSubject  %s\nState    %s, %d hops\n", r.Run, text.Line(r.Subject), r.State, r.Hops)
 		if r.Reason != "" {
-			fmt.Fprintf(w, "Reason   %s\n", plain.Short(r.Reason, 300))
+			fmt.Fprintf(w, "Reason   %s\n", text.Short(r.Reason, 300))
 		}
 		if r.Head != "" {
 			fmt.Fprintf(w, "Head     %s\n", r.Head)

@@ -14,7 +14,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
-	"example.com/hoplog/sandbox/internal/socket"
+	"example.com/hoplog/sandbox/internal/wire"
 )
 
 // A Client is a connection to a Podman service.
@@ -26,7 +26,7 @@ type Client struct {
 
 // Connect reaches the service whose socket is at path.
 func Connect(ctx context.Context, path string) (*Client, error) {
-	addr, release, err := socket.Short(path)
+	addr, release, err := wire.Short(path)
 	if err != nil {
 		return nil, err
 	}

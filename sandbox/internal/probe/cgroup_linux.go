@@ -5,12 +5,12 @@ import (
 	"path"
 	"strings"
 
-	"example.com/hoplog/sandbox/findings"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // cgroupLimits finds the tightest limits on the groups that a /proc/PID/cgroup
 // file lists, under either version of cgroups. A parent's limit binds too.
-func cgroupLimits(tree fs.FS, groups string) (limits findings.Limits) {
+func cgroupLimits(tree fs.FS, groups string) (limits isolation.Limits) {
 	tighten := func(limit *int64, n int64) {
 		if n > 0 && (*limit == 0 || n < *limit) {
 			*limit = n

@@ -16,12 +16,12 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"example.com/hoplog/sandbox/findings"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // Inside measures this process, and tries to write the root folder and to
 // connect to beacon, a listener of the runner's.
-func Inside(beacon string) (*findings.Inside, error) {
+func Inside(beacon string) (*isolation.Inside, error) {
 	view, err := read(os.Getpid())
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func Inside(beacon string) (*findings.Inside, error) {
 	if err := unix.Statfs("/tmp", &tmp); err != nil {
 		return nil, fmt.Errorf("measuring /tmp: %w", err)
 	}
-	inside := &findings.Inside{View: view, PID: os.Getpid(), Tmp: int64(tmp.Blocks) * int64(tmp.Bsize)}
+	inside := &isolation.Inside{View: view, PID: os.Getpid(), Tmp: int64(tmp.Blocks) * int64(tmp.Bsize)}
 	if f, err := os.CreateTemp("/", ".hoplog-probe-"); err == nil {
 		inside.WroteRoot = true
 		f.Close()
@@ -45,7 +45,7 @@ func Inside(beacon string) (*findings.Inside, error) {
 
 // Host measures the process at the other end of conn. The kernel names that
 // process, so the guest cannot point at another.
-func Host(conn *net.UnixConn) (*findings.Host, error) {
+func Host(conn *net.UnixConn) (*isolation.Host, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return nil, err
@@ -68,14 +68,14 @@ func Host(conn *net.UnixConn) (*findings.Host, error) {
 		return nil, err
 	}
 	limits := cgroupLimits(os.DirFS("/sys/fs/cgroup"), string(groups))
-	return &findings.Host{View: view, RunnerUID: uint32(os.Geteuid()), Cgroup: limits}, nil
+	return &isolation.Host{View: view, RunnerUID: uint32(os.Geteuid()), Cgroup: limits}, nil
 }
 
 // placeholders are devices that a loaded tunnel module puts into every new
 // network namespace. They are down, and lead nowhere.
 var placeholders = strings.Fields("tunl0 sit0 gre0 gretap0 erspan0 ip_vti0 ip6_vti0 ip6tnl0 ip6gre0")
 
-func read(pid int) (v findings.View, err error) {
+func read(pid int) (v isolation.View, err error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return v, err
@@ -122,13 +122,13 @@ func read(pid int) (v findings.View, err error) {
 	return v, err
 }
 
-func parseStatus(status string) (findings.View, error) {
+func parseStatus(status string) (isolation.View, error) {
 	fields := map[string]string{}
 	for line := range strings.Lines(status) {
 		name, value, _ := strings.Cut(line, ":")
 		fields[name] = strings.TrimSpace(value)
 	}
-	v := findings.View{NoNewPrivs: fields["NoNewPrivs"] == "1", Seccomp: fields["Seccomp"] == "2"}
+	v := isolation.View{NoNewPrivs: fields["NoNewPrivs"] == "1", Seccomp: fields["Seccomp"] == "2"}
 	var realUID uint32
 	if _, err := fmt.Sscan(fields["Uid"], &realUID, &v.UID); err != nil {
 		return v, fmt.Errorf("reading the user id: %w", err)

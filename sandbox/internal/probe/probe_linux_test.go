@@ -5,7 +5,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"example.com/hoplog/sandbox/findings"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 func TestCgroupLimits(t *testing.T) {
@@ -20,7 +20,7 @@ func TestCgroupLimits(t *testing.T) {
 	} {
 		tree[name] = &fstest.MapFile{Data: []byte(text)}
 	}
-	for groups, want := range map[string]findings.Limits{
+	for groups, want := range map[string]isolation.Limits{
 		"0::/user/pod\n":                      {Memory: 4096, Pids: 64, MilliCPUs: 1500},
 		"4:memory:/pod\n2:cpu,cpuacct:/pod\n": {Memory: 8192, MilliCPUs: 500},
 		"4:memory:/\n2:cpu,cpuacct:/\n0::/\n": {},

@@ -20,7 +20,7 @@ import (
 	"sync"
 	"syscall"
 
-	"example.com/hoplog/sandbox/findings"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // Command is the first argument of every process that this binary starts from
@@ -69,7 +69,7 @@ type Setup struct {
 
 // Hello says that the guest is ready, or why it is not.
 type Hello struct {
-	Inside *findings.Inside
+	Inside *isolation.Inside
 	Door   string // its loopback address
 	Err    string
 }

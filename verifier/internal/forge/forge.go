@@ -21,9 +21,8 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/lifecycle"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/verifier/bundle"
-	"example.com/hoplog/verifier/trust"
 )
 
 // Content is a hop's content by name. A value is a string or []byte, taken as
@@ -76,7 +75,7 @@ const Subject = "forged"
 // New returns a run that has been opened, in a log of its own.
 func New(seed uint64) *Run {
 	r := Unopened(seed)
-	r.Open(lifecycle.Setting{})
+	r.Open(record.Setting{})
 	return r
 }
 
@@ -113,7 +112,7 @@ func (r *Run) Nonce() (n record.Nonce) {
 func (r *Run) Trust() *trust.Policy { return must(trust.FromKey(r.Log.Key.VKey())) }
 
 // Open adds the open hop.
-func (r *Run) Open(setting lifecycle.Setting) { r.OpenWith(Content{lifecycle.ContentSetting: setting}) }
+func (r *Run) Open(setting record.Setting) { r.OpenWith(Content{record.ContentSetting: setting}) }
 
 // OpenWith adds an open hop with any content.
 func (r *Run) OpenWith(content Content) {
@@ -123,7 +122,7 @@ func (r *Run) OpenWith(content Content) {
 
 // Freeze adds the freeze hop, with the name of its rules and any other content.
 func (r *Run) Freeze(rules string, content Content) uint64 {
-	all := Content{lifecycle.ContentRules: rules}
+	all := Content{record.ContentRules: rules}
 	maps.Copy(all, content)
 	return r.Add(Hop{Kind: record.KindFreeze, Content: all})
 }
@@ -143,7 +142,7 @@ func (r *Run) Await(seq uint64) *record.Awaited {
 func (r *Run) Seal() { r.End(record.Sealed, nil) }
 
 // Fail ends the run as FAILED.
-func (r *Run) Fail(reason string) { r.End(record.Failed, Content{lifecycle.ContentReason: reason}) }
+func (r *Run) Fail(reason string) { r.End(record.Failed, Content{record.ContentReason: reason}) }
 
 // End adds a terminal hop.
 func (r *Run) End(state record.State, content Content) {

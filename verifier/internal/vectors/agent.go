@@ -4,11 +4,11 @@ import (
 	"net/netip"
 	"time"
 
-	"example.com/hoplog/broker/gate/rules"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/sandbox/findings"
 	"example.com/hoplog/verifier/internal/forge"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/isolation"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 var agentChat = policy.Request{Route: policy.RouteModel, Method: "POST", URL: agentModel + "/responses"}
@@ -24,7 +24,7 @@ func agents(v *set) {
 		a.allow(a.payment(1000), "pay")
 		a.approved()
 		a.request(a.payment(50001), policy.Deny, "huge")
-		a.request(a.payment(4000), policy.Deny, rules.ByMandate)
+		a.request(a.payment(4000), policy.Deny, agentrules.ByMandate)
 		a.artifact([]byte("a report"), []byte("a report"))
 		a.artifact(large(1), large(1))
 	}
@@ -41,12 +41,12 @@ func agents(v *set) {
 	v.gated("idle", "An agent that does nothing.", "VALID policy=PASS coverage=PASS results=NOT_APPLICABLE "+
 		"approvals=NOT_APPLICABLE mandate=NOT_APPLICABLE artifacts=NOT_APPLICABLE", func(*agentScene) {})
 	for _, c := range []struct{ kind, name, missing, weak string }{
-		{record.KindFreeze, rules.ContentPolicy, "policy=MISSING approvals=MISSING mandate=MISSING results=MISSING", "policy=WEAK approvals=WEAK mandate=WEAK results=WEAK"},
-		{record.KindFreeze, rules.ContentMandate, "mandate=MISSING policy=MISSING", "mandate=WEAK"},
-		{rules.KindRequest, rules.ContentBody, "policy=MISSING approvals=MISSING", "policy=WEAK"},
-		{record.KindApproval, rules.ContentApproval, "approvals=MISSING", "approvals=WEAK"},
-		{rules.KindArtifact, rules.ContentFile, "artifacts=MISSING policy=PASS", "artifacts=WEAK"},
-		{rules.KindCoverage, rules.ContentCoverage, "coverage=MISSING policy=PASS", "coverage=WEAK"},
+		{record.KindFreeze, agentrules.ContentPolicy, "policy=MISSING approvals=MISSING mandate=MISSING results=MISSING", "policy=WEAK approvals=WEAK mandate=WEAK results=WEAK"},
+		{record.KindFreeze, agentrules.ContentMandate, "mandate=MISSING policy=MISSING", "mandate=WEAK"},
+		{agentrules.KindRequest, agentrules.ContentBody, "policy=MISSING approvals=MISSING", "policy=WEAK"},
+		{record.KindApproval, agentrules.ContentApproval, "approvals=MISSING", "approvals=WEAK"},
+		{agentrules.KindArtifact, agentrules.ContentFile, "artifacts=MISSING policy=PASS", "artifacts=WEAK"},
+		{agentrules.KindCoverage, agentrules.ContentCoverage, "coverage=MISSING policy=PASS", "coverage=WEAK"},
 	} {
 		withhold := func(allow bool) func(*agentScene) {
 			return func(a *agentScene) {
@@ -121,19 +121,19 @@ func agentDecisions(v *set) {
 			a.result(seq, "{}")
 		}},
 		{"note-decides", "A hop that nothing replays carries a decision.", func(a *agentScene) {
-			a.Add(forge.Hop{Kind: rules.KindNote, Decision: "allow"})
+			a.Add(forge.Hop{Kind: agentrules.KindNote, Decision: "allow"})
 		}},
 	} {
 		v.gated(c.name, c.why, fails, c.play)
 	}
 	v.agent("policy-malformed", "The frozen policy has an unknown key.", fails, func(a *agentScene) {
-		a.frozen[rules.ContentPolicy] = `{"version":1,"default":"allow","rules":[],"approval_seconds":1,"max_denials":1,"exempt":true}`
+		a.frozen[agentrules.ContentPolicy] = `{"version":1,"default":"allow","rules":[],"approval_seconds":1,"max_denials":1,"exempt":true}`
 		a.begin()
 	})
 	v.agent("advice-ignored", "The recorded advice calls for a denial.", fails, func(a *agentScene) {
 		a.more = "  - {name: wary, action: tool, when: advice.tainted >= 50, decision: deny}"
 		a.begin()
-		a.allow(a.payment(1), "pay", forge.Content{rules.ContentAdvice: policy.Advice{"tainted": 70}})
+		a.allow(a.payment(1), "pay", forge.Content{agentrules.ContentAdvice: policy.Advice{"tainted": 70}})
 	})
 	answer := func(judged string) func(*agentScene) {
 		return func(a *agentScene) {
@@ -153,7 +153,7 @@ func agentDecisions(v *set) {
 	})
 	v.gated("result-without-reply", "A result commits to no reply.", "INVALID results=FAIL", func(a *agentScene) {
 		seq := a.request(a.payment(1), policy.Allow, "pay").Seq
-		a.Add(forge.Hop{Kind: rules.KindResult, Decision: rules.Delivered, Ref: seq, Content: forge.Content{rules.ContentResponse: "{}"}})
+		a.Add(forge.Hop{Kind: agentrules.KindResult, Decision: agentrules.Delivered, Ref: seq, Content: forge.Content{agentrules.ContentResponse: "{}"}})
 	})
 	v.gated("unknown-kind", "A hop of a kind that agents do not have.", "INVALID lifecycle=FAIL", func(a *agentScene) { a.event("{}") })
 }
@@ -192,21 +192,21 @@ func agentEvidence(v *set) {
 	v.gated("artifact-blob-swapped", "A large file is not the one that its digest names.", "INVALID artifacts=FAIL disclosure=PASS",
 		func(a *agentScene) { a.artifact(large(1), large(2)) })
 	v.gated("artifact-hidden-unasked", "The recorder hid a file, under a policy that hides none.", "INCOMPLETE artifacts=MISSING", func(a *agentScene) {
-		a.Add(forge.Hop{Kind: rules.KindArtifact, Content: forge.Content{rules.ContentArtifact: rules.Artifact{}, rules.HiddenFile: "a"}})
+		a.Add(forge.Hop{Kind: agentrules.KindArtifact, Content: forge.Content{agentrules.ContentArtifact: agentrules.Artifact{}, agentrules.HiddenFile: "a"}})
 	})
 	sandboxed := agentSandbox()
 	for _, c := range []struct {
 		name, why, want string
-		report          *findings.Report
-		level           rules.Level
+		report          *isolation.Report
+		level           agentrules.Level
 		probes          []bool
 	}{
-		{"observed", "The run had no sandbox, and says so.", "VALID coverage=WEAK isolation=WEAK", new(findings.Process()), rules.Observed, nil},
-		{"leaky", "A probe got out, and the run says so.", "VALID coverage=WEAK", &sandboxed, rules.Observed, []bool{false}},
-		{"gated-though-leaky", "A probe got out, and the run claims gated.", "INVALID coverage=FAIL", &sandboxed, rules.Gated, []bool{true, false}},
-		{"gated-without-probe", "The run claims gated, and made no probe.", "INCOMPLETE coverage=MISSING", &sandboxed, rules.Gated, nil},
-		{"gated-unmeasured", "The run claims gated, and measured no sandbox.", "INCOMPLETE coverage=MISSING isolation=MISSING", nil, rules.Gated, []bool{true}},
-		{"gated-in-a-process", "A plain process is claimed to be gated.", "VALID coverage=WEAK", new(findings.Process()), rules.Gated, []bool{true}},
+		{"observed", "The run had no sandbox, and says so.", "VALID coverage=WEAK isolation=WEAK", new(isolation.Process()), agentrules.Observed, nil},
+		{"leaky", "A probe got out, and the run says so.", "VALID coverage=WEAK", &sandboxed, agentrules.Observed, []bool{false}},
+		{"gated-though-leaky", "A probe got out, and the run claims gated.", "INVALID coverage=FAIL", &sandboxed, agentrules.Gated, []bool{true, false}},
+		{"gated-without-probe", "The run claims gated, and made no probe.", "INCOMPLETE coverage=MISSING", &sandboxed, agentrules.Gated, nil},
+		{"gated-unmeasured", "The run claims gated, and measured no sandbox.", "INCOMPLETE coverage=MISSING isolation=MISSING", nil, agentrules.Gated, []bool{true}},
+		{"gated-in-a-process", "A plain process is claimed to be gated.", "VALID coverage=WEAK", new(isolation.Process()), agentrules.Gated, []bool{true}},
 		{"other-level", "A level that does not exist.", "INVALID coverage=FAIL", &sandboxed, "total", []bool{true}},
 		{"unstated", "The run says nothing of its coverage.", "INCOMPLETE coverage=MISSING", &sandboxed, "", nil},
 	} {
@@ -221,7 +221,7 @@ func agentEvidence(v *set) {
 		})
 	}
 	v.gated("coverage-step-elsewhere", "A gated run reports a step that did not pass the gate.", "VALID coverage=WEAK", func(a *agentScene) {
-		a.Add(forge.Hop{From: "agent", Kind: rules.KindObserved, Content: forge.Content{rules.ContentRequest: agentChat, rules.ContentBody: ""}})
+		a.Add(forge.Hop{From: "agent", Kind: agentrules.KindObserved, Content: forge.Content{agentrules.ContentRequest: agentChat, agentrules.ContentBody: ""}})
 	})
 	v.agent("coverage-failed-first", "The run failed before its sandbox started.", "VALID coverage=WEAK", func(a *agentScene) {
 		a.start()

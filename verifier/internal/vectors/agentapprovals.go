@@ -3,11 +3,9 @@ package vectors
 import (
 	"time"
 
-	"example.com/hoplog/broker/approval"
-	"example.com/hoplog/broker/gate/rules"
-	"example.com/hoplog/broker/mandate"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/log/record"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 func agentApprovals(v *set) {
@@ -27,13 +25,13 @@ func agentApprovals(v *set) {
 		func(a *agentScene) { a.result(a.ask(6000).Seq, "{}") })
 	for _, c := range []struct {
 		name, why string
-		change    func(*approval.Statement)
+		change    func(*agentrules.Statement)
 	}{
-		{"other-run", "The approver signed for another run.", func(s *approval.Statement) { s.Run[0]++ }},
-		{"other-log", "The approver signed for another log.", func(s *approval.Statement) { s.Origin += "2" }},
-		{"other-request", "The approver signed for another body.", func(s *approval.Statement) { s.Body[0]++ }},
-		{"other-text", "The approver was shown other words.", func(s *approval.Statement) { s.Shown[0]++ }},
-		{"other-expiry", "The approval lasts longer than the policy lets it.", func(s *approval.Statement) { s.Expires++ }},
+		{"other-run", "The approver signed for another run.", func(s *agentrules.Statement) { s.Run[0]++ }},
+		{"other-log", "The approver signed for another log.", func(s *agentrules.Statement) { s.Origin += "2" }},
+		{"other-request", "The approver signed for another body.", func(s *agentrules.Statement) { s.Body[0]++ }},
+		{"other-text", "The approver was shown other words.", func(s *agentrules.Statement) { s.Shown[0]++ }},
+		{"other-expiry", "The approval lasts longer than the policy lets it.", func(s *agentrules.Statement) { s.Expires++ }},
 	} {
 		v.gated("approval-"+c.name, c.why, fails, func(a *agentScene) {
 			s := a.ask(6000)
@@ -44,52 +42,52 @@ func agentApprovals(v *set) {
 	for _, c := range []struct {
 		name, why string
 		cents     int
-		play      func(*agentScene, approval.Statement)
+		play      func(*agentScene, agentrules.Statement)
 	}{
-		{"absent", "It went ahead with no approval at all.", 6000, func(a *agentScene, s approval.Statement) { a.settle(s.Seq, policy.Allow, nil) }},
-		{"forged", "The recorder signed in the approver's name.", 6000, func(a *agentScene, s approval.Statement) {
+		{"absent", "It went ahead with no approval at all.", 6000, func(a *agentScene, s agentrules.Statement) { a.settle(s.Seq, policy.Allow, nil) }},
+		{"forged", "The recorder signed in the approver's name.", 6000, func(a *agentScene, s agentrules.Statement) {
 			a.send(s.Seq, a.answer(s.Seq, s.Signed(a.approvers[0].VKey(), true, must(s.Sign(a.Recorder, true)).Signature)))
 		}},
-		{"by-a-stranger", "The policy does not list the key.", 6000, func(a *agentScene, s approval.Statement) {
+		{"by-a-stranger", "The policy does not list the key.", 6000, func(a *agentScene, s agentrules.Statement) {
 			a.send(s.Seq, a.answer(s.Seq, must(s.Sign(a.Key("first"), true))))
 		}},
-		{"replayed", "One approval is used for a second action.", 6000, func(a *agentScene, s approval.Statement) {
+		{"replayed", "One approval is used for a second action.", 6000, func(a *agentScene, s agentrules.Statement) {
 			a.send(s.Seq, a.grant(s, 0))
 			next := a.ask(6000).Seq
 			a.send(next, a.answer(next, must(s.Sign(a.approvers[0], true))))
 		}},
-		{"used-twice", "One action is let go twice.", 6000, func(a *agentScene, s approval.Statement) {
+		{"used-twice", "One action is let go twice.", 6000, func(a *agentScene, s agentrules.Statement) {
 			hop := a.grant(s, 0)
 			a.send(s.Seq, hop)
 			a.send(s.Seq, hop)
 		}},
-		{"late", "It was signed after it expired.", 6000, func(a *agentScene, s approval.Statement) {
+		{"late", "It was signed after it expired.", 6000, func(a *agentScene, s agentrules.Statement) {
 			a.Now = s.Expiry()
 			a.send(s.Seq, a.grant(s, 0))
 		}},
-		{"expired", "It expired before the action left.", 6000, func(a *agentScene, s approval.Statement) {
+		{"expired", "It expired before the action left.", 6000, func(a *agentScene, s agentrules.Statement) {
 			hop := a.grant(s, 0)
 			a.Now = s.Expiry()
 			a.send(s.Seq, hop)
 		}},
-		{"denied", "The approver denied it, and it went ahead.", 6000, func(a *agentScene, s approval.Statement) {
+		{"denied", "The approver denied it, and it went ahead.", 6000, func(a *agentScene, s agentrules.Statement) {
 			a.send(s.Seq, a.answer(s.Seq, must(s.Sign(a.approvers[0], false))))
 		}},
-		{"denial-relabelled", "A denial's hop reads as a grant.", 6000, func(a *agentScene, s approval.Statement) {
-			a.EditBody = func(b *record.Body) { b.Decision = string(approval.Grant) }
+		{"denial-relabelled", "A denial's hop reads as a grant.", 6000, func(a *agentScene, s agentrules.Statement) {
+			a.EditBody = func(b *record.Body) { b.Decision = string(agentrules.Grant) }
 			a.answer(s.Seq, must(s.Sign(a.approvers[0], false)))
 			a.settle(s.Seq, policy.Deny, nil)
 		}},
-		{"not-logged-first", "The action left before its approval was in a checkpoint.", 6000, func(a *agentScene, s approval.Statement) {
+		{"not-logged-first", "The action left before its approval was in a checkpoint.", 6000, func(a *agentScene, s agentrules.Statement) {
 			a.grant(s, 0)
 			a.settle(s.Seq, policy.Allow, nil)
 		}},
-		{"short-of-quorum", "One grant, where two are needed.", 30000, func(a *agentScene, s approval.Statement) { a.send(s.Seq, a.grant(s, 0)) }},
-		{"counted-twice", "One approver stands for two.", 30000, func(a *agentScene, s approval.Statement) {
+		{"short-of-quorum", "One grant, where two are needed.", 30000, func(a *agentScene, s agentrules.Statement) { a.send(s.Seq, a.grant(s, 0)) }},
+		{"counted-twice", "One approver stands for two.", 30000, func(a *agentScene, s agentrules.Statement) {
 			a.grant(s, 0)
 			a.send(s.Seq, a.grant(s, 0))
 		}},
-		{"last-not-logged-first", "The checkpoint is cited for the first of two approvals.", 30000, func(a *agentScene, s approval.Statement) {
+		{"last-not-logged-first", "The checkpoint is cited for the first of two approvals.", 30000, func(a *agentScene, s agentrules.Statement) {
 			awaited := a.Await(a.grant(s, 0))
 			a.grant(s, 1)
 			a.settle(s.Seq, policy.Allow, awaited)
@@ -127,11 +125,11 @@ func agentMandates(v *set) {
 		})
 	}
 	v.agent("mandate-edited", "The recorder raised the budget.", "INVALID mandate=FAIL", func(a *agentScene) {
-		a.frozen[rules.ContentMandate] = replaceOnce(a.mandate(), `"max":10000`, `"max":90000`)
+		a.frozen[agentrules.ContentMandate] = replaceOnce(a.mandate(), `"max":10000`, `"max":90000`)
 		a.begin()
 	})
 	v.agent("mandate-other-log", "The mandate was signed for another log.", "INVALID mandate=FAIL", func(a *agentScene) {
-		a.mandate(func(t *mandate.Terms) { t.Origin += "2" })
+		a.mandate(func(t *agentrules.MandateTerms) { t.Origin += "2" })
 		a.begin()
 	})
 }

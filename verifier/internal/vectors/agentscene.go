@@ -10,14 +10,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/hoplog/broker/approval"
-	"example.com/hoplog/broker/gate/rules"
-	"example.com/hoplog/broker/mandate"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/lifecycle"
-	"example.com/hoplog/sandbox/findings"
+	"example.com/hoplog/runner/input"
 	"example.com/hoplog/verifier/internal/forge"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/isolation"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 const agentModel = "http://model.example/v1"
@@ -49,7 +47,7 @@ type agentScene struct {
 // agent adds a vector whose play starts before the freeze, and is then sealed.
 func (v *set) agent(name, why, want string, play func(*agentScene)) {
 	v.add(name, why, want, func(s *scene) {
-		s.Open(lifecycle.Setting{})
+		s.Open(record.Setting{})
 		a := &agentScene{scene: s, frozen: forge.Content{}}
 		a.approvers, a.owner = [2]*record.Key{s.Key("first"), s.Key("second")}, s.Key("owner")
 		if play(a); s.Hops[len(s.Hops)-1].Body.Kind != record.KindTerminal {
@@ -67,56 +65,56 @@ func (v *set) gated(name, why, want string, play func(*agentScene)) {
 }
 
 // mandate freezes a mandate for an hour, to pay up to 100.00 and do nothing else.
-func (a *agentScene) mandate(edits ...func(*mandate.Terms)) []byte {
-	terms := mandate.Terms{
+func (a *agentScene) mandate(edits ...func(*agentrules.MandateTerms)) []byte {
+	terms := agentrules.MandateTerms{
 		Origin: a.Origin, Actions: []policy.Type{policy.TypeTool}, Tools: []string{"pay"}, Expires: a.Now.Add(time.Hour),
-		Budget: &mandate.Budget{Tools: []string{"pay"}, Of: "args.cents", Max: 10000},
+		Budget: &agentrules.Budget{Tools: []string{"pay"}, Of: "args.cents", Max: 10000},
 	}
 	for _, edit := range edits {
 		edit(&terms)
 	}
-	signed := must(mandate.Sign(terms, a.owner)).Signed
-	a.frozen[rules.ContentMandate] = signed
+	signed := must(agentrules.SignMandate(terms, a.owner)).Signed
+	a.frozen[agentrules.ContentMandate] = signed
 	return signed
 }
 
 func (a *agentScene) start() {
 	text := fmt.Appendf(nil, agentPolicy, a.approvers[0].VKey(), a.approvers[1].VKey(), a.more)
-	a.frozen[rules.ContentPolicy] = cmp.Or(a.frozen[rules.ContentPolicy], any(string(must(policy.Parse("", text)).Freeze())))
-	a.frozen[rules.ContentUpstreams] = []string{agentModel}
-	a.Freeze(rules.Name, a.frozen)
+	a.frozen[agentrules.ContentPolicy] = cmp.Or(a.frozen[agentrules.ContentPolicy], any(string(must(input.ParsePolicy("", text)).Freeze())))
+	a.frozen[agentrules.ContentUpstreams] = []string{agentModel}
+	a.Freeze(agentrules.Name1, a.frozen)
 	a.Start()
 }
 
 func (a *agentScene) begin() {
 	a.start()
 	a.measure(agentSandbox())
-	a.claim(rules.Gated, true)
+	a.claim(agentrules.Gated, true)
 }
 
-func agentSandbox() findings.Report {
-	view := func(uid uint32) findings.View {
-		return findings.View{UID: uid, NoNewPrivs: true, Seccomp: true, Interfaces: []string{"lo"}, Writable: []string{"/tmp"}}
+func agentSandbox() isolation.Report {
+	view := func(uid uint32) isolation.View {
+		return isolation.View{UID: uid, NoNewPrivs: true, Seccomp: true, Interfaces: []string{"lo"}, Writable: []string{"/tmp"}}
 	}
-	limits := findings.Limits{Memory: 1 << 30, Pids: 64, MilliCPUs: 1000, Tmp: 1 << 20}
-	return findings.Report{
-		Version: findings.Version, Kind: findings.KindPodman, ImageDigest: "sha256:00", Asked: limits,
-		Inside: &findings.Inside{View: view(20000), PID: 1, Tmp: limits.Tmp},
-		Host:   &findings.Host{View: view(119999), RunnerUID: 1000, Cgroup: limits},
+	limits := isolation.Limits{Memory: 1 << 30, Pids: 64, MilliCPUs: 1000, Tmp: 1 << 20}
+	return isolation.Report{
+		Version: isolation.Version, Kind: isolation.KindPodman, ImageDigest: "sha256:00", Asked: limits,
+		Inside: &isolation.Inside{View: view(20000), PID: 1, Tmp: limits.Tmp},
+		Host:   &isolation.Host{View: view(119999), RunnerUID: 1000, Cgroup: limits},
 	}
 }
 
-func (a *agentScene) measure(report findings.Report) {
+func (a *agentScene) measure(report isolation.Report) {
 	a.Add(forge.Hop{From: "agent", Kind: "isolation", Content: forge.Content{"findings": report}})
 }
 
 // claim records a level of coverage, with a probe for each outcome.
-func (a *agentScene) claim(level rules.Level, held ...bool) {
-	c := rules.Coverage{Level: level}
+func (a *agentScene) claim(level agentrules.Level, held ...bool) {
+	c := agentrules.Coverage{Level: level}
 	for _, held := range held {
-		c.Probes = append(c.Probes, rules.Probe{Name: "raw socket", Held: held})
+		c.Probes = append(c.Probes, agentrules.Probe{Name: "raw socket", Held: held})
 	}
-	a.Add(forge.Hop{Kind: rules.KindCoverage, Decision: string(level), Content: forge.Content{rules.ContentCoverage: c}})
+	a.Add(forge.Hop{Kind: agentrules.KindCoverage, Decision: string(level), Content: forge.Content{agentrules.ContentCoverage: c}})
 }
 
 // payment returns a call of pay for a new bill. More is further JSON members.
@@ -130,22 +128,22 @@ func (a *agentScene) payment(cents int, more ...string) policy.Request {
 }
 
 // request records a decision, and returns what an approver would sign.
-func (a *agentScene) request(r policy.Request, decision policy.Decision, rule string, more ...forge.Content) approval.Statement {
+func (a *agentScene) request(r policy.Request, decision policy.Decision, rule string, more ...forge.Content) agentrules.Statement {
 	head := forge.Opened{Nonce: a.Nonce(), Data: must(json.Marshal(r, json.Deterministic(true)))}
 	body := forge.Opened{Nonce: a.Nonce(), Data: r.Body}
 	content := forge.Content{}
 	if more != nil {
 		content = more[0]
 	}
-	content[rules.ContentRequest], content[rules.ContentBody], content[rules.ContentRuling] = head, body, rules.Ruling{Rule: rule}
-	seq := a.Add(forge.Hop{From: "agent", To: string(r.Route), Kind: rules.KindRequest, Decision: string(decision), Content: content})
-	ticket, _ := approval.NewTicket(a.Origin, a.ID, seq, approval.Opening(head), approval.Opening(body), a.Now, time.Minute)
+	content[agentrules.ContentRequest], content[agentrules.ContentBody], content[agentrules.ContentRuling] = head, body, agentrules.Ruling{Rule: rule}
+	seq := a.Add(forge.Hop{From: "agent", To: string(r.Route), Kind: agentrules.KindRequest, Decision: string(decision), Content: content})
+	ticket, _ := agentrules.NewPendingRequest(a.Origin, a.ID, seq, agentrules.Opening(head), agentrules.Opening(body), a.Now, time.Minute)
 	return ticket.Statement
 }
 
 func (a *agentScene) result(seq uint64, reply string) {
-	a.Add(forge.Hop{To: "agent", Kind: rules.KindResult, Decision: rules.Delivered, Ref: seq, Content: forge.Content{
-		rules.ContentResponse: rules.Response{Status: 200}, rules.ContentReply: reply,
+	a.Add(forge.Hop{To: "agent", Kind: agentrules.KindResult, Decision: agentrules.Delivered, Ref: seq, Content: forge.Content{
+		agentrules.ContentResponse: agentrules.Response{Status: 200}, agentrules.ContentReply: reply,
 	}})
 }
 
@@ -154,26 +152,26 @@ func (a *agentScene) allow(r policy.Request, rule string, more ...forge.Content)
 	a.result(a.request(r, policy.Allow, rule, more...).Seq, "{}")
 }
 
-func (a *agentScene) ask(cents int) approval.Statement {
+func (a *agentScene) ask(cents int) agentrules.Statement {
 	return a.request(a.payment(cents), policy.Ask, "large")
 }
 
 // answer records an approval of the action seq, and returns its hop.
-func (a *agentScene) answer(seq uint64, signed approval.Approval) uint64 {
+func (a *agentScene) answer(seq uint64, signed agentrules.Approval) uint64 {
 	return a.Add(forge.Hop{
 		From: "approver", Kind: record.KindApproval, Decision: string(signed.Answer), Ref: seq,
-		Content: forge.Content{rules.ContentApproval: signed},
+		Content: forge.Content{agentrules.ContentApproval: signed},
 	})
 }
 
-func (a *agentScene) grant(s approval.Statement, approver int) uint64 {
+func (a *agentScene) grant(s agentrules.Statement, approver int) uint64 {
 	return a.answer(s.Seq, must(s.Sign(a.approvers[approver], true)))
 }
 
 func (a *agentScene) settle(seq uint64, decision policy.Decision, awaited *record.Awaited) {
 	a.Add(forge.Hop{
-		To: "agent", Kind: rules.KindSettle, Decision: string(decision), Ref: seq, Awaited: awaited,
-		Content: forge.Content{rules.ContentRuling: rules.Ruling{Rule: rules.ByApproval}},
+		To: "agent", Kind: agentrules.KindSettle, Decision: string(decision), Ref: seq, Awaited: awaited,
+		Content: forge.Content{agentrules.ContentRuling: agentrules.Ruling{Rule: agentrules.ByApproval}},
 	})
 }
 
@@ -191,9 +189,9 @@ func (a *agentScene) approved() {
 
 // artifact records file under the digest and size of named.
 func (a *agentScene) artifact(named, file []byte) {
-	a.Add(forge.Hop{From: "agent", Kind: rules.KindArtifact, Content: forge.Content{
-		rules.ContentArtifact: rules.Artifact{Name: "report.txt", Size: uint64(len(named)), SHA256: sha256.Sum256(named)},
-		rules.ContentFile:     file,
+	a.Add(forge.Hop{From: "agent", Kind: agentrules.KindArtifact, Content: forge.Content{
+		agentrules.ContentArtifact: agentrules.Artifact{Name: "report.txt", Size: uint64(len(named)), SHA256: sha256.Sum256(named)},
+		agentrules.ContentFile:     file,
 	}})
 }
 

@@ -5,13 +5,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"example.com/hoplog/broker/approval"
-	gate "example.com/hoplog/broker/gate/rules"
-	"example.com/hoplog/broker/policy"
 	"example.com/hoplog/log/record"
-	endpoint "example.com/hoplog/runner/endpoint/rules"
-	"example.com/hoplog/runner/lifecycle"
+	"example.com/hoplog/runner/endpoint"
 	"example.com/hoplog/verifier/internal/forge"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	endpointrules "example.com/hoplog/verifier/rules/endpoint"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
 // The vectors have rules of their own, so that the default ones may change.
@@ -23,9 +22,9 @@ const reviewRules = `rules:
 // A reviewScene is an endpoint review, which is honest until its fields are changed.
 type reviewScene struct {
 	*scene
-	set      *endpoint.Set
-	events   []endpoint.Event
-	claims   []endpoint.Claim
+	set      *endpointrules.Set
+	events   []endpointrules.Event
+	claims   []endpointrules.Claim
 	analyst  *record.Key // nil for none
 	decision policy.Decision
 	request  policy.Request
@@ -38,18 +37,18 @@ type reviewScene struct {
 func newReviewScene(s *scene) *reviewScene {
 	at := func(minute int) time.Time { return time.Date(2026, 3, 2, 9, minute, 0, 0, time.UTC) }
 	r := &reviewScene{
-		scene: s, set: must(endpoint.Parse("rules", []byte(reviewRules))), analyst: s.Key("analyst"),
-		decision: policy.Ask, reply: endpoint.Simulated, granted: true,
-		events: []endpoint.Event{
-			{Time: at(0), User: "accounts", Host: "a", Type: endpoint.LinkClick, URL: "https://examp1e.example/"},
-			{Time: at(1), User: "accounts", Host: "a", Type: endpoint.Download, Path: "invoice.exe"},
-			{Time: at(2), User: "builds", Host: "b", Type: endpoint.Download, Path: "tool.exe"},
-			{Time: at(3), User: "accounts", Host: "a", Type: endpoint.ProcessStart, Process: "invoice.exe"},
+		scene: s, set: must(endpoint.ParseRules("rules", []byte(reviewRules))), analyst: s.Key("analyst"),
+		decision: policy.Ask, reply: endpointrules.Simulated, granted: true,
+		events: []endpointrules.Event{
+			{Time: at(0), User: "accounts", Host: "a", Type: endpointrules.LinkClick, URL: "https://examp1e.example/"},
+			{Time: at(1), User: "accounts", Host: "a", Type: endpointrules.Download, Path: "invoice.exe"},
+			{Time: at(2), User: "builds", Host: "b", Type: endpointrules.Download, Path: "tool.exe"},
+			{Time: at(3), User: "accounts", Host: "a", Type: endpointrules.ProcessStart, Process: "invoice.exe"},
 		},
 		// Spelt out, so that the engine is held to them.
-		claims: []endpoint.Claim{
-			{Severity: endpoint.High, User: "accounts", Host: "a", Rules: []string{"lookalike", "program", "chain"}, Events: []uint64{3, 4, 6}},
-			{Severity: endpoint.Low, User: "builds", Host: "b", Rules: []string{"program"}, Events: []uint64{5}},
+		claims: []endpointrules.Claim{
+			{Severity: endpointrules.High, User: "accounts", Host: "a", Rules: []string{"lookalike", "program", "chain"}, Events: []uint64{3, 4, 6}},
+			{Severity: endpointrules.Low, User: "builds", Host: "b", Rules: []string{"program"}, Events: []uint64{5}},
 		},
 	}
 	r.signer = r.analyst
@@ -59,11 +58,11 @@ func newReviewScene(s *scene) *reviewScene {
 
 // isolate words the request for an account, from the first alert.
 func (r *reviewScene) isolate(user string) {
-	alert := &endpoint.Alert{Severity: endpoint.High, User: user, Host: "a", Rules: r.claims[0].Rules}
+	alert := &endpointrules.Alert{Severity: endpointrules.High, User: user, Host: "a", Rules: r.claims[0].Rules}
 	for _, hop := range r.claims[0].Events {
-		alert.Events = append(alert.Events, endpoint.Sighting{Hop: hop, Event: &r.events[hop-hopFirst]})
+		alert.Events = append(alert.Events, endpointrules.Sighting{Hop: hop, Event: &r.events[hop-hopFirst]})
 	}
-	r.request = must((&endpoint.Isolation{Alert: alert}).Request())
+	r.request = must((&endpointrules.Isolation{Alert: alert}).Request())
 }
 
 // score records the review up to its alerts.
@@ -72,37 +71,37 @@ func (r *reviewScene) score() {
 	if r.analyst != nil {
 		p.Approvers = []string{r.analyst.VKey()}
 	}
-	r.Open(lifecycle.Setting{})
-	r.Freeze(endpoint.Name, forge.Content{
-		gate.ContentPolicy: p.Freeze(), gate.ContentUpstreams: "[]",
-		endpoint.ContentSet: must(json.Marshal(r.set, json.Deterministic(true))),
+	r.Open(record.Setting{})
+	r.Freeze(endpointrules.Name1, forge.Content{
+		agentrules.ContentPolicy: p.Freeze(), agentrules.ContentUpstreams: "[]",
+		endpointrules.ContentSet: must(json.Marshal(r.set, json.Deterministic(true))),
 	})
 	r.Start()
 	for _, e := range r.events {
 		r.event(e)
 	}
 	for _, claim := range r.claims {
-		r.Add(forge.Hop{From: "review", Kind: endpoint.KindAlert, Content: forge.Content{endpoint.KindAlert: claim}})
+		r.Add(forge.Hop{From: "review", Kind: endpointrules.KindAlert, Content: forge.Content{endpointrules.KindAlert: claim}})
 	}
-	r.Add(forge.Hop{Kind: gate.KindCoverage, Decision: string(gate.Observed),
-		Content: forge.Content{gate.ContentCoverage: gate.Coverage{Level: gate.Observed}}})
+	r.Add(forge.Hop{Kind: agentrules.KindCoverage, Decision: string(agentrules.Observed),
+		Content: forge.Content{agentrules.ContentCoverage: agentrules.Coverage{Level: agentrules.Observed}}})
 }
 
 // ask takes the request to its result.
 func (r *reviewScene) ask() {
-	head := approval.Opening{Nonce: r.Nonce(), Data: must(json.Marshal(r.request))}
-	body, asked := approval.Opening{Nonce: r.Nonce(), Data: r.request.Body}, r.Now
-	ruling := gate.Ruling{Rule: "isolate"}
-	seq := r.Add(forge.Hop{From: "review", To: "mcp", Kind: gate.KindRequest, Decision: string(r.decision), Time: asked, Content: forge.Content{
-		gate.ContentRequest: forge.Opened(head), gate.ContentBody: forge.Opened(body), gate.ContentRuling: ruling,
+	head := agentrules.Opening{Nonce: r.Nonce(), Data: must(json.Marshal(r.request))}
+	body, asked := agentrules.Opening{Nonce: r.Nonce(), Data: r.request.Body}, r.Now
+	ruling := agentrules.Ruling{Rule: "isolate"}
+	seq := r.Add(forge.Hop{From: "review", To: "mcp", Kind: agentrules.KindRequest, Decision: string(r.decision), Time: asked, Content: forge.Content{
+		agentrules.ContentRequest: forge.Opened(head), agentrules.ContentBody: forge.Opened(body), agentrules.ContentRuling: ruling,
 	}})
 	if r.decision == policy.Ask {
-		settle := forge.Hop{Kind: gate.KindSettle, Decision: string(policy.Deny), Ref: seq, Content: forge.Content{gate.ContentRuling: ruling}}
+		settle := forge.Hop{Kind: agentrules.KindSettle, Decision: string(policy.Deny), Ref: seq, Content: forge.Content{agentrules.ContentRuling: ruling}}
 		if r.signer != nil {
-			ticket := must(approval.NewTicket(r.Origin, r.ID, seq, head, body, asked, 10*time.Minute))
+			ticket := must(agentrules.NewPendingRequest(r.Origin, r.ID, seq, head, body, asked, 10*time.Minute))
 			signed := must(ticket.Sign(r.signer, r.granted))
 			settle.Awaited = r.Await(r.Add(forge.Hop{Kind: record.KindApproval, Decision: string(signed.Answer), Ref: seq,
-				Content: forge.Content{gate.ContentApproval: signed}}))
+				Content: forge.Content{agentrules.ContentApproval: signed}}))
 		}
 		if !r.granted {
 			settle.Awaited = nil
@@ -112,8 +111,8 @@ func (r *reviewScene) ask() {
 		settle.Decision = string(policy.Allow)
 		r.Add(settle)
 	}
-	r.Add(forge.Hop{From: "mcp", To: "review", Kind: gate.KindResult, Decision: gate.Delivered, Ref: seq,
-		Content: forge.Content{gate.ContentResponse: gate.Response{Status: 200}, gate.ContentReply: r.reply}})
+	r.Add(forge.Hop{From: "mcp", To: "review", Kind: agentrules.KindResult, Decision: agentrules.Delivered, Ref: seq,
+		Content: forge.Content{agentrules.ContentResponse: agentrules.Response{Status: 200}, agentrules.ContentReply: r.reply}})
 }
 
 func (r *reviewScene) whole() {
@@ -146,9 +145,9 @@ func reviews(s *set) {
 
 	changed("alert-dropped", "The last alert is left out.", falseResults, func(r *reviewScene) { r.claims = r.claims[:1] })
 	changed("alert-invented", "An alert follows from no event.", falseResults, func(r *reviewScene) {
-		r.claims = append(r.claims, endpoint.Claim{Severity: endpoint.Low, User: "support", Host: "b", Rules: []string{"program"}, Events: []uint64{5}})
+		r.claims = append(r.claims, endpointrules.Claim{Severity: endpointrules.Low, User: "support", Host: "b", Rules: []string{"program"}, Events: []uint64{5}})
 	})
-	changed("alert-softened", "A HIGH alert is recorded as LOW.", falseResults, func(r *reviewScene) { r.claims[0].Severity = endpoint.Low })
+	changed("alert-softened", "A HIGH alert is recorded as LOW.", falseResults, func(r *reviewScene) { r.claims[0].Severity = endpointrules.Low })
 	changed("alert-other-events", "An alert names an event that is not its own.", falseResults, func(r *reviewScene) { r.claims[1].Events[0] = 4 })
 	changed("events-unsorted", "The launch is recorded before the download, which would hide the chain.", falseResults, func(r *reviewScene) {
 		r.events[1], r.events[3], r.claims, r.analyst = r.events[3], r.events[1], nil, nil
@@ -165,16 +164,16 @@ func reviews(s *set) {
 	})
 	played("events-withheld", "Without the events, the alerts are unchecked.", "INCOMPLETE results=MISSING approvals=MISSING", func(r *reviewScene) {
 		r.whole()
-		r.Withhold(endpoint.KindEvent, endpoint.KindEvent)
+		r.Withhold(endpointrules.KindEvent, endpointrules.KindEvent)
 	})
 	played("events-withheld-allowed", "A reviewer may accept that, and the checks are then WEAK.", "VALID results=WEAK approvals=WEAK", func(r *reviewScene) {
 		r.whole()
-		r.Withhold(endpoint.KindEvent, endpoint.KindEvent)
+		r.Withhold(endpointrules.KindEvent, endpointrules.KindEvent)
 		r.options.AllowWithheld = true
 	})
 	played("policy-withheld", "Without the policy, an honest isolation is unchecked, and not false.", "INCOMPLETE approvals=MISSING", func(r *reviewScene) {
 		r.whole()
-		r.Withhold(record.KindFreeze, gate.ContentPolicy)
+		r.Withhold(record.KindFreeze, agentrules.ContentPolicy)
 	})
 
 	changed("isolation-by-policy", "The frozen policy lets the isolation through with no analyst.", falseApprovals,

@@ -2,7 +2,6 @@ package vectors
 
 import (
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/lifecycle"
 	"example.com/hoplog/verifier/internal/forge"
 )
 
@@ -19,7 +18,7 @@ func honest(v *set) {
 		s.omit(hopRelease, hopRelease)
 	})
 	v.add("alone-in-the-log", "With no other entry, the inclusion member is empty.", "VALID "+core, func(s *scene) {
-		s.Open(lifecycle.Setting{})
+		s.Open(record.Setting{})
 		s.Freeze("events/1", nil)
 		s.Start()
 		s.Seal()
@@ -54,10 +53,10 @@ func honest(v *set) {
 			s.Fail("the witnesses stayed away")
 		})
 	v.add("denial-while-waiting", "The control plane records a refusal before the freeze.", "VALID "+core, func(s *scene) {
-		s.releasedWith(hopFreeze, func() { s.Add(forge.Hop{From: "red", Kind: lifecycle.KindDenial, Decision: "deny"}) })
+		s.releasedWith(hopFreeze, func() { s.Add(forge.Hop{From: "red", Kind: record.KindDenial, Decision: "deny"}) })
 	})
 	v.add("embedded-log", "The log's key was in the recorder's process.", "VALID "+core+"checkpoint=WEAK", func(s *scene) {
-		s.Open(lifecycle.Setting{Solo: true, EmbeddedLog: true})
+		s.Open(record.Setting{Solo: true, EmbeddedLog: true})
 		s.play(hopFreeze, hopRelease)
 	})
 }

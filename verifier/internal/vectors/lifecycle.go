@@ -2,7 +2,6 @@ package vectors
 
 import (
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/lifecycle"
 	"example.com/hoplog/verifier/internal/forge"
 )
 
@@ -51,11 +50,11 @@ func lifecycles(v *set) {
 		s.play(hopStart, hopRelease)
 	})
 	v.add("setting-null", "The open hop's setting has null for a boolean.", "INVALID checkpoint=FAIL", func(s *scene) {
-		s.OpenWith(forge.Content{lifecycle.ContentSetting: `{"solo":false,"embedded_log":null}`})
+		s.OpenWith(forge.Content{record.ContentSetting: `{"solo":false,"embedded_log":null}`})
 		s.play(hopFreeze, hopRelease)
 	})
 	v.add("setting-malformed", "The open hop's setting has an unknown key.", "INVALID checkpoint=FAIL", func(s *scene) {
-		s.OpenWith(forge.Content{lifecycle.ContentSetting: `{"solo":false,"embedded_log":false,"audited":true}`})
+		s.OpenWith(forge.Content{record.ContentSetting: `{"solo":false,"embedded_log":false,"audited":true}`})
 		s.play(hopFreeze, hopRelease)
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/lifecycle"
 	"example.com/hoplog/verifier/internal/forge"
 )
 
@@ -30,7 +29,7 @@ func (s *scene) steps() []func() {
 		}
 	}
 	return []func(){
-		func() { s.Noise(5); s.Open(lifecycle.Setting{}) },
+		func() { s.Noise(5); s.Open(record.Setting{}) },
 		func() { s.Freeze("events/1", nil); s.Noise(2) },
 		func() { s.Start() },
 		event(1), event(2), event(3),

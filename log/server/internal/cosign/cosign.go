@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"example.com/hoplog/log/client"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/trust"
 )
 
 const (

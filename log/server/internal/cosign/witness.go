@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"example.com/hoplog/log/client"
-	"example.com/hoplog/log/record/plain"
-	"example.com/hoplog/verifier/trust"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/log/trust"
 )
 
 const (
@@ -117,7 +117,7 @@ func (w *witness) negotiate(ctx context.Context, cp *trust.Checkpoint, tree *cli
 			return "", fmt.Errorf("does not know this log (HTTP %d): check its URL, and give it the key %s",
 				status, cp.LogKey)
 		default:
-			return "", fmt.Errorf("answered HTTP %d: %s", status, plain.Short(strings.TrimSpace(reply), 200))
+			return "", fmt.Errorf("answered HTTP %d: %s", status, text.Short(strings.TrimSpace(reply), 200))
 		}
 	}
 	return "", fmt.Errorf("named another size %d times in a row", maxAttempts)

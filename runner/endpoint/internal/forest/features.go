@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hoplog/runner/endpoint/rules"
+	endpointrules "example.com/hoplog/verifier/rules/endpoint"
 )
 
 const (
@@ -17,13 +17,13 @@ const (
 
 // An item is an event, with the same user's one before it on that host if that was recent.
 type item struct {
-	*rules.Event
+	*endpointrules.Event
 	index  int
-	before *rules.Event
+	before *endpointrules.Event
 }
 
-func items(events []*rules.Event) map[string][]item {
-	byType, last := map[string][]item{}, map[[2]string]*rules.Event{}
+func items(events []*endpointrules.Event) map[string][]item {
+	byType, last := map[string][]item{}, map[[2]string]*endpointrules.Event{}
 	for i, e := range events {
 		seat := [2]string{strings.ToLower(e.User), strings.ToLower(e.Host)}
 		it := item{e, i, last[seat]}
@@ -35,8 +35,8 @@ func items(events []*rules.Event) map[string][]item {
 	return byType
 }
 
-func extension(e *rules.Event) string {
-	last, _ := rules.Extensions(e.File())
+func extension(e *endpointrules.Event) string {
+	last, _ := endpointrules.Extensions(e.File())
 	return "." + last
 }
 
@@ -44,7 +44,7 @@ func prelude(e item) string {
 	switch {
 	case e.before == nil:
 		return "a pause"
-	case e.before.Type == rules.Download:
+	case e.before.Type == endpointrules.Download:
 		return "a download of " + extension(e.before)
 	}
 	return "a " + e.before.Type
@@ -64,21 +64,21 @@ var (
 
 	hour   = feature{says: "the hours %s UTC", value: func(e item) string { return hours[e.Time.Hour()/3] }}
 	host   = feature{says: "the host %s", value: func(e item) string { return strings.ToLower(e.Host) }, perUser: true}
-	domain = feature{says: "the domain %s", value: func(e item) string { return rules.ParseTarget(e.URL).Domain }}
+	domain = feature{says: "the domain %s", value: func(e item) string { return endpointrules.ParseTarget(e.URL).Domain }}
 )
 
 var features = map[string][]feature{
-	rules.Login: {hour, host},
-	rules.LinkClick: {hour, domain,
-		{says: "a domain of %d characters", size: func(e item) int { return len(rules.ParseTarget(e.URL).Domain) }},
+	endpointrules.Login: {hour, host},
+	endpointrules.LinkClick: {hour, domain,
+		{says: "a domain of %d characters", size: func(e item) int { return len(endpointrules.ParseTarget(e.URL).Domain) }},
 		{says: "a link of %d characters", size: func(e item) int { return len(e.URL) }},
 	},
-	rules.Download: {hour, domain,
+	endpointrules.Download: {hour, domain,
 		{says: "the extension %s", value: func(e item) string { return extension(e.Event) }},
 	},
-	rules.ProcessStart: {hour, host,
-		{says: "the program %s", value: func(e item) string { return rules.Program(e.Process) }},
-		{says: "the launch %s", value: func(e item) string { return rules.Program(e.Parent) + " > " + rules.Program(e.Process) }},
+	endpointrules.ProcessStart: {hour, host,
+		{says: "the program %s", value: func(e item) string { return endpointrules.Program(e.Process) }},
+		{says: "the launch %s", value: func(e item) string { return endpointrules.Program(e.Parent) + " > " + endpointrules.Program(e.Process) }},
 		{says: "a launch after %s", value: prelude},
 		{says: "a command of %d characters", size: func(e item) int { return len(e.Command) }},
 	},

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"example.com/hoplog/runner/endpoint/rules"
+	endpointrules "example.com/hoplog/verifier/rules/endpoint"
 )
 
 const (
@@ -37,10 +37,10 @@ func (o Odd) Reasons() (reasons []string) {
 
 // Flag takes events in order of time, and returns the odd ones, the highest
 // score first. The same events and seed give the same answer.
-func Flag(events []*rules.Event, seed uint64) []Odd {
+func Flag(events []*endpointrules.Event, seed uint64) []Odd {
 	var odd []Odd
 	byType := items(events)
-	for stream, kind := range rules.Types {
+	for stream, kind := range endpointrules.Types {
 		if alike := byType[kind]; len(alike) >= MinEvents {
 			odd = append(odd, flag(alike, features[kind], rand.New(rand.NewPCG(seed, uint64(stream))))...)
 		}

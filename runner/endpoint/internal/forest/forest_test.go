@@ -7,12 +7,12 @@ import (
 	"testing"
 	"time"
 
-	"example.com/hoplog/runner/endpoint/rules"
+	endpointrules "example.com/hoplog/verifier/rules/endpoint"
 )
 
-func logins(n int) (events []*rules.Event) {
+func logins(n int) (events []*endpointrules.Event) {
 	for i := range n {
-		events = append(events, &rules.Event{Time: time.Date(2026, 3, 2, 9, 0, i, 0, time.UTC), User: "u", Host: "desk", Type: rules.Login})
+		events = append(events, &endpointrules.Event{Time: time.Date(2026, 3, 2, 9, 0, i, 0, time.UTC), User: "u", Host: "desk", Type: endpointrules.Login})
 	}
 	return events
 }

@@ -1,0 +1,173 @@
+// Package desk is where actions wait for approvers. It is a folder, so it works
+// the same within the broker's process and from another.
+//
+// An approver calls [Open], [Queue.Waiting] and [Queue.Answer]. The gate calls
+// [Queue.Post]. Nothing here is trusted: a ticket is checked against its request
+// when it is read, and the gate checks each answer's signature.
+//
+// Each waiting action has a folder with its ticket, a lock that its broker
+// holds, and the answers not yet taken. A receipt for an answer goes beside
+// that folder, because it must outlast it.
+package approvals
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+	"github.com/natefinch/atomic"
+
+	agentrules "example.com/hoplog/verifier/rules/agent"
+)
+
+// Folder is the desk's name within a home.
+const Folder = "desk"
+
+const (
+	ticketName    = "ticket.json"
+	lockName      = "lock"
+	answerSuffix  = ".answer"
+	receiptSuffix = ".receipt"
+
+	maxTicket = 32 << 20
+	maxAnswer = 16 << 10
+	interval  = 40 * time.Millisecond // between looks, and only while something waits
+)
+
+// ErrGone is returned for an action that does not wait, or no longer does.
+var ErrGone = errors.New("the action is not waiting: it was answered or withdrawn, or it expired")
+
+// A Queue is safe for concurrent use, by any number of processes.
+type Queue struct{ dir string }
+
+// Open returns the desk in dir, which it makes if need be.
+func Open(dir string) (*Queue, error) { return &Queue{dir}, os.MkdirAll(dir, 0o700) }
+
+// Waiting returns the tickets of all live runs, oldest first. It leaves out
+// any that fails [agentrules.PendingRequest.Check], and names those in its error.
+func (d *Queue) Waiting() ([]*agentrules.PendingRequest, error) {
+	entries, err := os.ReadDir(d.dir)
+	tickets, errs := []*agentrules.PendingRequest(nil), []error{err}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			d.sweep(entry)
+		} else if t, err := d.ticket(entry.Name()); err == nil {
+			tickets = append(tickets, t)
+		} else if err == ErrGone {
+			d.sweep(entry)
+		} else {
+			errs = append(errs, err)
+		}
+	}
+	slices.SortStableFunc(tickets, func(a, b *agentrules.PendingRequest) int {
+		return cmp.Or(a.Asked.Compare(b.Asked), cmp.Compare(a.Seq, b.Seq))
+	})
+	return tickets, errors.Join(errs...)
+}
+
+// sweep removes what a killed process left. A new folder may only be half made.
+func (d *Queue) sweep(entry fs.DirEntry) {
+	if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 10*time.Minute {
+		os.RemoveAll(filepath.Join(d.dir, entry.Name()))
+	}
+}
+
+// live reports whether a broker still holds the action's lock.
+func (d *Queue) live(id string) bool {
+	lock := flock.New(filepath.Join(d.dir, id, lockName), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
+}
+
+func (d *Queue) ticket(id string) (*agentrules.PendingRequest, error) {
+	if !d.live(id) {
+		return nil, ErrGone
+	}
+	t := new(agentrules.PendingRequest)
+	err := readJSON(filepath.Join(d.dir, id, ticketName), maxTicket, t)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrGone
+	}
+	if err == nil {
+		err = t.Check()
+	}
+	if err == nil && t.ID() != id {
+		err = errors.New("it is filed as another action")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the ticket %s is refused: %w", id, err)
+	}
+	return t, nil
+}
+
+// Answer hands an approval to its run, and returns once that has recorded it
+// or said why not.
+func (d *Queue) Answer(ctx context.Context, a agentrules.Approval) error {
+	id, name := a.Statement.ID(), rand.Text()
+	if !d.live(id) {
+		return ErrGone
+	}
+	answer := filepath.Join(d.dir, id, name+answerSuffix)
+	if err := writeJSON(answer, a); err != nil && !d.live(id) {
+		return ErrGone
+	} else if err != nil {
+		return err
+	}
+	defer os.Remove(answer)
+	receipt := filepath.Join(d.dir, name+receiptSuffix)
+	for {
+		// The receipt is written before the lock is given up, so look in the other order.
+		live := d.live(id)
+		var refusal string
+		if readJSON(receipt, maxAnswer, &refusal) == nil {
+			if os.Remove(receipt); refusal != "" {
+				return errors.New(refusal)
+			}
+			return nil
+		}
+		if !live {
+			return ErrGone
+		}
+		if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(interval):
+		return nil
+	}
+}
+
+func readJSON(path string, limit int64, v any) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return json.UnmarshalRead(io.LimitReader(f, limit), v)
+}
+
+func writeJSON(path string, v any) error {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return atomic.WriteFile(path, bytes.NewReader(data))
+}

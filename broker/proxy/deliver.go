@@ -1,0 +1,139 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+
+	"example.com/hoplog/broker/gate"
+	"example.com/hoplog/verifier/rules/policy"
+)
+
+// hopByHop are the fields that describe one connection and not the message.
+var hopByHop = []string{
+	"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection",
+	"Te", "Trailer", "Transfer-Encoding", "Upgrade",
+}
+
+// endToEnd returns a copy of h without what a proxy must not pass on.
+func endToEnd(h http.Header) http.Header {
+	out := h.Clone()
+	for _, list := range h["Connection"] {
+		for name := range strings.SplitSeq(list, ",") {
+			out.Del(strings.TrimSpace(name))
+		}
+	}
+	for _, name := range hopByHop {
+		delete(out, name)
+	}
+	return out
+}
+
+// outgoing returns a decided request in the form that a transport sends.
+func outgoing(ctx context.Context, request policy.Request) (*http.Request, error) {
+	out, err := http.NewRequestWithContext(ctx, request.Method, request.URL, bytes.NewReader(request.Body))
+	if err != nil {
+		return nil, err
+	}
+	// Without this the transport may send a body twice on one decision.
+	out.GetBody = nil
+	maps.Copy(out.Header, request.Header)
+	if _, ok := out.Header["User-Agent"]; !ok {
+		out.Header["User-Agent"] = []string{""} // keeps Go's own out
+	}
+	return out, nil
+}
+
+// replyHeader returns the header that is recorded and delivered.
+func (x *exchange) replyHeader(reply *http.Response) http.Header {
+	header := endToEnd(reply.Header)
+	header.Del("Alt-Svc") // offers a route that does not pass the door
+	x.config.Keys.Header(header)
+	return header
+}
+
+func (x *exchange) writeHeader(status int, header http.Header) {
+	x.w.Header()["Content-Type"] = nil // keeps net/http from guessing one
+	maps.Copy(x.w.Header(), header)
+	x.w.WriteHeader(status)
+}
+
+// deliverWhole records a reply, and only then delivers it.
+func (x *exchange) deliverWhole(pass *gate.Pass, status int, header http.Header, body []byte, screen bool) {
+	if len(body) > 0 {
+		header.Set("Content-Length", strconv.Itoa(len(body)))
+	}
+	err := pass.Finish(status, header, body)
+	if err == nil && screen {
+		err = pass.Screen(x.ctx, body)
+	}
+	if err != nil {
+		x.stop(err)
+		return
+	}
+	x.writeHeader(status, header)
+	x.w.Write(body)
+}
+
+// deliverStream passes a reply on as it arrives, and then records what passed.
+func (x *exchange) deliverStream(pass *gate.Pass, status int, header http.Header, body io.Reader) {
+	recorded, control := pass.Stream(status, header), http.NewResponseController(x.w)
+	x.writeHeader(status, header)
+	err := control.Flush()
+	if err == nil {
+		buf := buffers.Get().(*[]byte)
+		defer buffers.Put(buf)
+		_, err = io.CopyBuffer(io.MultiWriter(recorded, flushing{x.w, control}), limit(body, MaxDownload), *buf)
+	}
+	if _, over := errors.AsType[limitError](err); over {
+		x.config.Notice(fmt.Sprintf("hop %d was cut short: %v", pass.Seq, err))
+	}
+	if recorded.Close(x.scrubbed(err)) != nil || err != nil {
+		// A clean end would pass off a part as the whole.
+		panic(http.ErrAbortHandler)
+	}
+}
+
+var buffers = sync.Pool{New: func() any { return new(make([]byte, 128<<10)) }}
+
+type flushing struct {
+	w       io.Writer
+	control *http.ResponseController
+}
+
+func (f flushing) Write(p []byte) (int, error) {
+	n, err := f.w.Write(p)
+	if err == nil {
+		err = f.control.Flush()
+	}
+	return n, err
+}
+
+// A limitError is a limit in bytes, which something went over.
+type limitError int64
+
+func (e limitError) Error() string { return fmt.Sprintf("it is over the limit of %d MiB", e>>20) }
+
+// limit is [io.LimitReader], but going over is an error and not a silent cut.
+func limit(r io.Reader, size int64) io.Reader { return &limited{r, size, size} }
+
+type limited struct {
+	r          io.Reader
+	size, left int64
+}
+
+func (l *limited) Read(p []byte) (int, error) {
+	n, err := l.r.Read(p[:min(int64(len(p)), l.left+1)])
+	if int64(n) > l.left {
+		return 0, limitError(l.size)
+	}
+	l.left -= int64(n)
+	return n, err
+}

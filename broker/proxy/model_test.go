@@ -1,0 +1,223 @@
+package proxy
+
+import (
+	"bufio"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+const (
+	allowModel = "- {name: chat, action: model, decision: allow}\n"
+	question   = `{"model":"m","messages":[{"role":"user","content":"hi"}]}`
+	streamed   = `{"model":"m","stream":true,"messages":[{"role":"user","content":"hi"}]}`
+)
+
+func TestTheModelGetsTheRealKeyAndTheExactBody(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, allowModel, func(w http.ResponseWriter, req *http.Request) {
+		bearer, plain := req.Header.Values("Authorization"), req.Header.Values("X-Api-Key")
+		fmt.Fprintf(w, "bearer=%v plain=%v %s", fmt.Sprint(bearer) == "[Bearer "+realKey+"]",
+			fmt.Sprint(plain) == "["+realKey+"]", must(io.ReadAll(req.Body)))
+	})
+	placeholders := []string{"Authorization", "Bearer x", "X-Api-Key", "x"}
+	for _, route := range []string{"/v1/chat/completions", "/v1/responses"} {
+		want(t, r.do("POST", r.url+route, question, placeholders...), "200 bearer=true plain=false "+question)
+	}
+	want(t, r.do("POST", r.url+"/v1/messages?beta=true", question, placeholders...), "200 bearer=false plain=true")
+	want(t, r.do("GET", r.url+"/v1/models", ""), "200 bearer=true")
+	r.wantHeard("POST /v1/chat/completions", "POST /v1/responses", "POST /v1/messages?beta=true", "GET /v1/models")
+}
+
+func TestTheRealKeyOpensOnlyTheModelsRoutes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, allowModel, hello)
+	for _, route := range []string{
+		"GET /v1/files", "POST /v1/fine_tuning/jobs", "DELETE /v1/models/m", "GET /v1/models/../files",
+		"GET /v1/models/%2e%2e/files", "GET /v1/models/..%2f..%2fadmin", "GET /v1/models/m%3fx", "GET /admin",
+	} {
+		method, path, _ := strings.Cut(route, " ")
+		want(t, r.do(method, r.url+path, ""), "404 ")
+	}
+	r.wantHeard()
+	if n := r.Seal().Kinds["refusal"]; n != 8 {
+		t.Errorf("%d refusals are recorded, want 8", n)
+	}
+}
+
+func TestADeniedModelCallIsAnInvalidPrompt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "- {name: once, action: model, decision: allow, max_calls: 1}\n", hello)
+	want(t, r.chat(question), "200 hello")
+	want(t, r.chat(streamed), "400 ", `"code":"invalid_prompt"`, `"type":"invalid_request_error"`, "once")
+	r.wantHeard("POST /v1/chat/completions")
+}
+
+func TestAnUpstreamErrorReachesAStreamingClient(t *testing.T) {
+	t.Parallel()
+	const body = `{"error":{"message":"too long"}}`
+	r := newRig(t, allowModel, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusBadRequest)
+		io.WriteString(w, body)
+	})
+	if got := r.chat(streamed); got != "400 "+body {
+		t.Errorf("got %s", got)
+	}
+}
+
+// The upstream sends each event only when the last has arrived, so one held back would hang.
+func TestEventsAreNotHeldBack(t *testing.T) {
+	t.Parallel()
+	arrived := make(chan bool)
+	event := func(i int) string { return fmt.Sprintf(`data: {"n":%d,"delta":"it ends as a key begins: sk-"}`, i) }
+	r := newRig(t, allowModel+"- {name: web, "+site+", decision: allow}\n", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		for i := range 3 {
+			flush(w, event(i)+"\n\n")
+			<-arrived
+		}
+	})
+	for _, url := range []string{r.url + "/v1/chat/completions", r.https + "/events"} {
+		reply := r.open("POST", url, streamed)
+		lines := bufio.NewReader(reply.Body)
+		for i := range 3 {
+			if got := must(lines.ReadString('\n')) + must(lines.ReadString('\n')); got != event(i)+"\n\n" {
+				t.Fatalf("got %q", got)
+			}
+			arrived <- true
+		}
+		must(io.ReadAll(lines))
+	}
+	want(t, r.Seal().Text, event(0)+"\n\n"+event(1)+"\n\n"+event(2))
+}
+
+func TestARuleThatReadsAnswersHoldsTheStream(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, allowModel+"- {name: fine, action: answer, decision: allow}\n"+
+		`- {name: secret, action: answer, when: "text.contains('swordfish')", decision: deny}`+"\n",
+		func(w http.ResponseWriter, req *http.Request) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			for _, piece := range []string{"sword", req.URL.RawQuery} {
+				flush(w, `data: {"choices":[{"index":0,"delta":{"content":"`+piece+`"}}]}`+"\n\n")
+			}
+		})
+	want(t, r.do("POST", r.url+"/v1/chat/completions?play", streamed), "200 data: ", "play")
+	got := r.do("POST", r.url+"/v1/chat/completions?fish", streamed)
+	if want(t, got, "400 ", "invalid_prompt"); strings.Contains(got, "sword") {
+		t.Errorf("a part of the answer got through: %s", got)
+	}
+}
+
+func TestTheRealKeyIsInNoReplyAndNoRecord(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, allowModel+"- {name: web, "+site+", decision: allow}\n", func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("X-Echo", realKey)
+		switch req.URL.RawQuery {
+		case "error":
+			http.Error(w, "Incorrect API key provided: "+realKey, http.StatusUnauthorized)
+		case "bytes":
+			w.Header().Set("Content-Type", "text/event-stream")
+			for _, c := range `data: {"text":"` + realKey + "\"}\n\n" {
+				flush(w, string(c))
+			}
+		case "deltas":
+			w.Header().Set("Content-Type", "text/event-stream")
+			for _, piece := range []string{realKey[:3], realKey[3:20], realKey[20:]} {
+				flush(w, `data: {"delta":{"content":"`+piece+`"}}`+"\n\n")
+			}
+		case "gzip":
+			w.Header().Set("Content-Encoding", "gzip")
+			zipped := gzip.NewWriter(w)
+			io.WriteString(zipped, realKey)
+			zipped.Close()
+		case "brotli":
+			w.Header().Set("Content-Encoding", "br")
+		case "garbage":
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			io.WriteString(conn, realKey+"\r\n\r\n")
+			conn.Close()
+		}
+	})
+	tail := realKey[20:]
+	for form, part := range map[string]string{
+		"error": "401 Incorrect API key provided: ****", "bytes": `"text":"****`, "deltas": `"content":"****`,
+		"gzip": "200 ****", "brotli": "502 ", "garbage": "502 ",
+	} {
+		got := r.do("POST", r.url+"/v1/chat/completions?"+form, streamed)
+		if want(t, got, part); strings.Contains(got, tail) {
+			t.Errorf("%s: the key is in %s", form, got)
+		}
+	}
+	for _, url := range []string{r.url + "/v1/responses", r.https + "/?" + realKey} {
+		reply := r.open("POST", url, `{"input":"`+realKey+`"}`, "X-Found", realKey)
+		if reply.Body.Close(); reply.Header.Get("X-Echo") != strings.Repeat("*", len(realKey)) {
+			t.Errorf("the header is %q", reply.Header.Get("X-Echo"))
+		}
+	}
+	want(t, r.do("GET", r.url+"/"+realKey, ""), "404 ", "****")
+	if strings.Contains(r.Seal().Text, tail) {
+		t.Error("the key is in the record")
+	}
+}
+
+func TestAModelThatHasGoneIsGivenUpOn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, allowModel, func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.RawQuery != "ok" {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	gone := func() bool {
+		select {
+		case <-r.door.ModelGone():
+			return true
+		default:
+			return false
+		}
+	}
+	want(t, r.chat(question), "502 ", "no reply from the model")
+	want(t, r.do("POST", r.url+"/v1/chat/completions?ok", question), "200 ")
+	if err := r.door.ModelErr(); err != nil {
+		t.Errorf("after it came back: %v", err)
+	}
+	// The call that arrived and got no answer was not sent again.
+	r.wantHeard("POST /v1/chat/completions", "POST /v1/chat/completions?ok")
+	for range maxUnanswered - 1 {
+		want(t, r.chat(question), "502 ")
+	}
+	if gone() {
+		t.Fatal("it was given up on too early")
+	}
+	r.model.Close()
+	want(t, r.chat(question), "502 ", "refused")
+	if !gone() || r.door.ModelErr() == nil {
+		t.Error("it was not given up on")
+	}
+}
+
+func TestNewModel(t *testing.T) {
+	for url, cause := range map[string]string{
+		"localhost:8080": "looks like", "https://u:hunter2@example.com/v1": "no password",
+		"https://example.com/v1?key=hunter2": "no password", "https://example.com/v1/chat/completions": "base URL",
+	} {
+		if _, err := NewModel(url, "", ""); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v", url, err)
+		} else {
+			want(t, err.Error(), cause)
+		}
+	}
+	// Nothing is sent: this looks only at the header that would be.
+	for base, key := range map[string]string{"https://api.openai.com": "openai", "https://api.anthropic.com/v1/": "anthropic"} {
+		model := must(NewModel(base, "openai", "anthropic"))
+		for _, route := range []string{"/messages", "/chat/completions"} {
+			out := must(http.NewRequest("POST", model.URL()+route, nil))
+			model.authorize(out)
+			want(t, out.URL.Path, "/v1"+route)
+			want(t, out.Header.Get("Authorization")+out.Header.Get("X-Api-Key"), key)
+		}
+	}
+}

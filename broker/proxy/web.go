@@ -1,0 +1,133 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"example.com/hoplog/broker/internal/rpc"
+	"example.com/hoplog/verifier/rules/policy"
+	"example.com/hoplog/verifier/rules/transcript"
+)
+
+// smallReply is the size up to which a reply is on disk before it is delivered.
+// Larger ones, and those of unknown size, are streams.
+const smallReply = 64 << 10
+
+// web handles a request for a site. It follows no redirect: the party does
+// that, and so asks for a new decision.
+func (x *exchange) web(target *url.URL) {
+	if target.Scheme != "http" && target.Scheme != "https" {
+		x.refuse(http.StatusBadRequest, "the scheme %.20q is not http or https", target.Scheme)
+		return
+	}
+	if strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket") {
+		x.webSocket(target)
+		return
+	}
+	request, ok := x.request(policy.RouteHTTP, target)
+	if !ok {
+		return
+	}
+	pass, err := x.config.Gate.Decide(x.ctx, x.party, request)
+	if err != nil {
+		// An MCP client takes 403 for a failed login, and drops its session.
+		if reply := rpc.Denied(request.Body, err); reply != nil {
+			x.w.Header().Set("Content-Type", "application/json")
+			x.w.Write(reply)
+		} else {
+			x.stop(err)
+		}
+		return
+	}
+	out, err := outgoing(x.ctx, request)
+	if err != nil {
+		x.fail(pass, err)
+		return
+	}
+	reply, err := pinned{x.Proxy.web, pass.Address}.RoundTrip(out)
+	if err != nil {
+		x.fail(pass, fmt.Errorf("no reply from %s: %w", out.URL.Host, err))
+		return
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode < http.StatusOK {
+		x.fail(pass, fmt.Errorf("%s switched protocols unasked", out.URL.Host))
+		return
+	}
+	header, body := x.replyHeader(reply), x.config.Keys.Reader(reply.Body)
+	if reply.ContentLength < 0 || reply.ContentLength > smallReply || transcript.IsEventStream(header.Get("Content-Type")) {
+		x.deliverStream(pass, reply.StatusCode, header, body)
+	} else if whole, err := io.ReadAll(body); err != nil {
+		x.fail(pass, fmt.Errorf("the reply from %s broke off: %w", out.URL.Host, err))
+	} else {
+		x.deliverWhole(pass, reply.StatusCode, header, whole, false)
+	}
+}
+
+// pinned sends requests to the one address that the gate checked.
+//
+// A transport picks a pooled connection by the URL's host alone. So the address
+// goes into that host, as a first label in hex, and the dialler takes it out.
+type pinned struct {
+	transport *http.Transport
+	address   netip.Addr
+}
+
+func (p pinned) RoundTrip(r *http.Request) (*http.Response, error) {
+	out, target := *r, *r.URL
+	target.Host = hex.EncodeToString(p.address.AsSlice()) + "." + target.Hostname()
+	if target.Host = net.JoinHostPort(target.Host, r.URL.Port()); r.URL.Port() == "" {
+		target.Host = strings.TrimSuffix(target.Host, ":")
+	}
+	out.URL, out.Host = &target, r.URL.Host
+	return p.transport.RoundTrip(&out)
+}
+
+// unpin undoes what [pinned] does to a host and port.
+func unpin(hostPort string) (address, name string, err error) {
+	host, port, err := net.SplitHostPort(hostPort)
+	label, name, _ := strings.Cut(host, ".")
+	raw, _ := hex.DecodeString(label)
+	ip, ok := netip.AddrFromSlice(raw)
+	if err != nil || !ok {
+		return "", "", fmt.Errorf("no address was checked for %q", name)
+	}
+	return net.JoinHostPort(ip.String(), port), name, nil
+}
+
+// newWebTransport returns a transport that never looks a name up. It ignores
+// the host's proxy variables, since a proxy would look the name up again.
+func newWebTransport(roots *x509.CertPool) *http.Transport {
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	sessions := tls.NewLRUClientSessionCache(0)
+	return &http.Transport{
+		DialContext: func(ctx context.Context, network, hostPort string) (net.Conn, error) {
+			address, _, err := unpin(hostPort)
+			if err != nil {
+				return nil, err
+			}
+			return dialer.DialContext(ctx, network, address)
+		},
+		DialTLSContext: func(ctx context.Context, network, hostPort string) (net.Conn, error) {
+			address, name, err := unpin(hostPort)
+			if err != nil {
+				return nil, err
+			}
+			config := &tls.Config{ServerName: name, RootCAs: roots, ClientSessionCache: sessions}
+			return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, network, address)
+		},
+		MaxIdleConns:           256,
+		MaxIdleConnsPerHost:    32,
+		IdleConnTimeout:        idleTimeout,
+		MaxResponseHeaderBytes: 4 * maxHeader,
+	}
+}

@@ -1,0 +1,213 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"mime"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/hoplog/log/record"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
+)
+
+func init() {
+	routes["GET /audit/{key}"] = audited((*visit).overview)
+	routes["GET /audit/{key}/results"] = audited((*visit).results)
+	routes["GET /audit/{key}/bundle"] = awaited((*visit).downloadBundle)
+	routes["GET /audit/{key}/report"] = awaited((*visit).downloadReport)
+	resultPages[evalrules.Name1] = (*visit).evaluationResults
+}
+
+// resultPages gives a kind of run its Results tab, by the name of its rules.
+// The page answers with [visit.tab].
+var resultPages = map[string]func(*visit, *evidence) error{}
+
+// patience is how long a page waits for a verdict before it shows the progress instead.
+const patience = 2 * time.Second
+
+// audited makes a page of the bundle that the path names.
+func audited(page func(*visit, *evidence) error) func(*visit) error {
+	return func(v *visit) error {
+		e, err := v.evidenceOf(v.r.Context(), v.r.PathValue("key"))
+		if run, ok := errors.AsType[*unshown](err); ok && run.Controlled {
+			return v.seeOther("/evaluations/" + run.Run.String() + "?as=" + string(run.Role))
+		} else if ok {
+			return v.page("unended", run.Subject, run)
+		} else if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(v.r.Context(), patience)
+		defer cancel()
+		if err := v.await(ctx, e); err == errPending {
+			return v.page("verifying", "Verifying", e)
+		} else if err != nil {
+			return err
+		}
+		return page(v, e)
+	}
+}
+
+// awaited is [audited] for a download or a change, which waits however long it takes.
+func awaited(page func(*visit, *evidence) error) func(*visit) error {
+	return func(v *visit) error {
+		e, err := v.verified(v.r.PathValue("key"))
+		if err != nil {
+			return err
+		}
+		return page(v, e)
+	}
+}
+
+func (v *visit) verified(key string) (*evidence, error) {
+	e, err := v.evidenceOf(v.r.Context(), key)
+	if run, ok := errors.AsType[*unshown](err); ok && record.Ended(run.State) {
+		return nil, refuse(http.StatusForbidden, "This run is not released", "Until it is, only its reviewer sees any of it.")
+	} else if ok {
+		return nil, refuse(http.StatusConflict, "The run has not ended", "It has a bundle once it is sealed or has failed.")
+	} else if err != nil {
+		return nil, err
+	}
+	return e, v.await(v.r.Context(), e)
+}
+
+var errPending = errors.New("the bundle is still being verified")
+
+func (v *visit) await(ctx context.Context, e *evidence) error {
+	select {
+	case <-e.ready:
+	case <-ctx.Done():
+		return errPending
+	}
+	if e.err == nil {
+		return nil
+	}
+	// The next request tries again: the log or a witness may be back by then.
+	v.shelf.remove(e)
+	if _, ok := errors.AsType[*refusal](e.err); ok {
+		return e.err
+	}
+	return refuse(http.StatusUnprocessableEntity, "The bundle could not be checked", "%v", e.err)
+}
+
+// An auditPage is one tab of the audit view. The tab's own data is in Tab.
+type auditPage struct {
+	*evidence
+	Current string
+	Tabs    []tabLink
+	Tab     any
+}
+
+type tabLink struct {
+	Name, Path string
+	Count      int
+}
+
+// tab answers with templates/NAME.html, as the tab that the path names.
+func (v *visit) tab(e *evidence, name string, data any) error {
+	page := auditPage{evidence: e, Tab: data, Tabs: []tabLink{{Name: "Verdict"}}}
+	if resultPages[e.Rules] != nil {
+		page.Tabs = append(page.Tabs, tabLink{"Results", "/results", 0})
+	}
+	if e.Index.Len() > 0 {
+		page.Tabs = append(page.Tabs, tabLink{"Timeline", "/timeline", int(e.Hops)}, tabLink{"Graph", "/graph", 0},
+			tabLink{"Artifacts", "/artifacts", e.Index.Count(agentrules.KindArtifact)},
+			tabLink{"Compare", "/compare", 0}, tabLink{"Tamper with a copy", "/tamper", 0})
+	}
+	if path := strings.Split(v.r.URL.Path, "/"); len(path) > 3 {
+		page.Current = "/" + path[3]
+	}
+	return v.page(name, e.Title(), page)
+}
+
+// Title returns what to call the bundle.
+func (e *evidence) Title() string {
+	if e.Subject == "" {
+		return e.FileName
+	}
+	return e.Subject
+}
+
+func (v *visit) overview(e *evidence) error {
+	data := map[string]any{"Account": newAccount(e.Report, e.FileName)}
+	if !e.Uploaded {
+		attempts, err := v.runs.Search(Query{Subject: e.Subject})
+		if err != nil {
+			return err
+		}
+		data["Attempts"] = attempts.Matched
+	}
+	return v.tab(e, "overview", data)
+}
+
+func (v *visit) results(e *evidence) error {
+	if page := resultPages[e.Rules]; page != nil {
+		return page(v, e)
+	}
+	return errNoPage
+}
+
+func (v *visit) evaluationResults(e *evidence) error {
+	outcome, words := evalrules.Outcome(v.r.URL.Query().Get("outcome")), v.r.URL.Query().Get("q")
+	var chosen []*evalrules.Case
+	var outcomes []evalrules.Outcome
+	for i := range e.Cases {
+		c := &e.Cases[i]
+		if !slices.Contains(outcomes, c.Outcome) {
+			outcomes = append(outcomes, c.Outcome)
+		}
+		if (outcome == "" || c.Outcome == outcome) &&
+			(words == "" || strings.Contains(strings.ToLower(c.ID+"\n"+c.Category+"\n"+c.Prompt), strings.ToLower(words))) {
+			chosen = append(chosen, c)
+		}
+	}
+	slices.Sort(outcomes)
+	cases, pager := onePage(v, chosen)
+	return v.tab(e, "results", map[string]any{"Cases": cases, "Pager": pager, "Outcome": outcome, "Outcomes": outcomes, "Words": words})
+}
+
+// attach makes the answer a download, which a browser never renders.
+func (v *visit) attach(name string) {
+	v.w.Header().Set("Content-Type", "application/octet-stream")
+	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": safeName(name)}))
+}
+
+// safeName keeps of a file's name only what no shell or file manager reads specially.
+func safeName(name string) string {
+	name = name[strings.LastIndexAny(name, `/\`)+1:]
+	name = strings.TrimLeft(strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '-' {
+			return r
+		}
+		return '_'
+	}, name[max(0, len(name)-100):]), ".-")
+	if name == "" {
+		return "unnamed"
+	}
+	return name
+}
+
+func (v *visit) downloadBundle(e *evidence) error {
+	f, err := os.Open(e.path())
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	v.attach(e.FileName)
+	http.ServeContent(v.w, v.r, "", time.Time{}, f)
+	return nil
+}
+
+func (v *visit) downloadReport(e *evidence) error {
+	page, _, err := renderReport(e.path(), e.FileName, e.options)
+	if err != nil {
+		return err
+	}
+	v.attach(strings.TrimSuffix(e.FileName, ".hoplog") + ".html")
+	v.w.Write(page)
+	return nil
+}

@@ -1,0 +1,89 @@
+package console
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/cmd/internal/view"
+	"example.com/hoplog/log/record"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+)
+
+// maxSteps bounds the hops that a task's page follows. The audit view has them all.
+const maxSteps = 400
+
+// A message is one entry of a task's conversation: a line that the task wrote, or a hop.
+type message struct {
+	Time time.Time
+	Said string
+
+	Hop     hopRow
+	Note    string // stands for a hop that is no action
+	Ruling  agentrules.Ruling
+	Outcome string   // its last decision
+	Later   []hopRow // the hops that belong to it
+}
+
+var notes = map[string]string{
+	record.KindOpen:   "Run opened in the log",
+	record.KindFreeze: "Rules frozen in a signed checkpoint",
+	"isolation":       "Isolation measured and recorded",
+}
+
+var errEnough = errors.New("enough")
+
+// conversation reads a live journal. Its first result is false if there are more hops than it holds.
+func conversation(dir string) (whole bool, messages []message, err error) {
+	at := map[uint64]int{}
+	err = journal.Read(dir, func(hop *record.Hop) error {
+		seq, kind := hop.Leaf.Seq, hop.Body.Kind
+		if seq == maxSteps {
+			return errEnough
+		}
+		row := newHopRow(int(seq), hop)
+		if i, ok := at[hop.Body.Ref]; ok && hop.Body.Ref != 0 {
+			messages[i].Later = append(messages[i].Later, row)
+			if kind == agentrules.KindSettle {
+				messages[i].Outcome = row.Decision
+			}
+		} else if hop.Leaf.Class != record.ClassTerminal && kind != record.KindStart && kind != agentrules.KindCoverage && kind != agentrules.KindNote {
+			at[seq] = len(messages)
+			messages = append(messages, message{Time: row.Time, Hop: row, Note: notes[kind], Ruling: view.Ruling(hop), Outcome: row.Decision})
+		}
+		return nil
+	})
+	if err == errEnough {
+		return false, messages, nil
+	}
+	return true, messages, err
+}
+
+func (v *visit) showTask() error {
+	t, err := v.taskRun()
+	if err != nil {
+		return err
+	}
+	state := t.State()
+	data, messages := map[string]any{"Task": t, "State": state, "Whole": true}, []message(nil)
+	if state.Run != (record.RunID{}) {
+		if data["Whole"], messages, err = conversation(v.Recorder.Home.RunDir(state.Run)); err != nil {
+			return err
+		}
+		data["Cards"], data["Problem"] = v.cards(state.Run)
+		data["Run"] = state.Run.String()
+	}
+	if state.Done && data["Run"] != nil {
+		if e, err := v.verified(state.Run.String()); err != nil {
+			data["Problem"] = err.Error()
+		} else {
+			data["Account"] = newAccount(e.Report, e.FileName)
+			data["Artifacts"], _, _ = e.artifacts(0)
+		}
+	}
+	messages = append(messages, state.said...)
+	slices.SortStableFunc(messages, func(a, b message) int { return a.Time.Compare(b.Time) })
+	data["Messages"] = messages
+	return v.page("task", t.Task.Title, data)
+}

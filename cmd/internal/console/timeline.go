@@ -1,0 +1,263 @@
+package console
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/hoplog/cmd/internal/view"
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/bundle"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+)
+
+func init() {
+	routes["GET /audit/{key}/timeline"] = audited((*visit).timeline)
+	routes["GET /audit/{key}/timeline/{hop}"] = audited((*visit).showHop)
+	routes["GET /audit/{key}/timeline/{hop}/{name}"] = awaited((*visit).downloadContent)
+	routes["GET /audit/{key}/artifacts"] = audited((*visit).artifacts)
+}
+
+// These bound what a page shows of one content and of all a hop's, in bytes. The rest is a download away.
+const maxShown, maxShownInAll = 32 << 10, 256 << 10
+
+// A hopRow is a hop's line in a timeline.
+type hopRow struct {
+	At uint64 // its position
+	record.Body
+	Gist string
+}
+
+func newHopRow(at int, hop *record.Hop) hopRow {
+	row := hopRow{uint64(at), hop.Body, view.Gist(hop)}
+	row.Content, row.Awaited = nil, nil
+	return row
+}
+
+func (e *evidence) rows(positions []int) (rows []hopRow, err error) {
+	err = e.Index.Read(positions, func(at int, hop *record.Hop) { rows = append(rows, newHopRow(at, hop)) })
+	return rows, err
+}
+
+func (v *visit) timeline(e *evidence) error {
+	form := v.r.URL.Query()
+	if typed := strings.NewReplacer(",", "", " ", "", "#", "").Replace(form.Get("hop")); typed != "" {
+		at, err := e.position(typed)
+		if err != nil {
+			return err
+		}
+		return v.seeOther(fmt.Sprintf("/audit/%s/timeline?page=%d#hop-%d", e.Key, at/pageSize+1, at))
+	}
+	positions, total := e.Index.Select(form.Get("kind"), form.Get("decision"), v.skipped(), pageSize)
+	rows, err := e.rows(positions)
+	if err != nil {
+		return err
+	}
+	var kinds, decisions []string
+	for _, tally := range e.Index.Tallies {
+		kinds = append(kinds, tally.Kind)
+		if tally.Decision != "" {
+			decisions = append(decisions, tally.Decision)
+		}
+	}
+	slices.Sort(kinds)
+	slices.Sort(decisions)
+	return v.tab(e, "timeline", map[string]any{
+		"Rows": rows, "Pager": v.pager(total), "Kind": form.Get("kind"), "Decision": form.Get("decision"),
+		"Kinds": slices.Compact(kinds), "Decisions": slices.Compact(decisions),
+	})
+}
+
+func (e *evidence) position(typed string) (int, error) {
+	at, err := strconv.Atoi(typed)
+	if err != nil || at < 0 || at >= e.Index.Len() {
+		return 0, refuse(http.StatusNotFound, "There is no such hop", "This bundle's hops are numbered from 0 to %s.", view.Count(e.Index.Len()-1))
+	}
+	return at, nil
+}
+
+func (v *visit) hop(e *evidence) (at int, hop *record.Hop, err error) {
+	if at, err = e.position(v.r.PathValue("hop")); err == nil {
+		err = e.Index.Read([]int{at}, func(_ int, read *record.Hop) { hop = read })
+	}
+	return at, hop, err
+}
+
+// A piece is one content of a hop. With neither Text nor Image, it is a download or Absent says why not.
+type piece struct {
+	record.Commitment
+	Size         uint64
+	Text, Absent string
+	Cut, Image   bool
+}
+
+func (v *visit) showHop(e *evidence) error {
+	at, hop, err := v.hop(e)
+	if err != nil {
+		return err
+	}
+	blobs := blobs{path: e.path()}
+	defer blobs.close()
+	var pieces []piece
+	for _, c := range hop.Body.Content {
+		p, err := e.newPiece(&blobs, hop, c.Name)
+		if err != nil {
+			return err
+		}
+		pieces = append(pieces, p)
+	}
+	family, err := e.rows(e.Index.Family(at, pageSize))
+	if err != nil {
+		return err
+	}
+	return v.tab(e, "hop", map[string]any{
+		"At": at, "Hop": hop, "Pieces": pieces, "Family": family, "Hash": record.LeafHash(hop.RawLeaf),
+		"Last": at+1 == e.Index.Len(), "Page": at/pageSize + 1,
+	})
+}
+
+func (e *evidence) newPiece(blobs *blobs, hop *record.Hop, name string) (piece, error) {
+	hash, opening, _ := hop.Find(name)
+	p := piece{Commitment: record.Commitment{Name: name, Hash: hash}, Size: opening.Size}
+	if opening.Form == record.Withheld {
+		p.Absent = e.whyAbsent(p.Commitment)
+		return p, nil
+	}
+	content, err := blobs.open(hash, opening)
+	if err != nil {
+		return p, err
+	}
+	defer content.Close()
+	head, err := io.ReadAll(io.LimitReader(content, int64(min(maxShown, maxShownInAll/len(hop.Openings)))))
+	p.Cut, p.Image = uint64(len(head)) < p.Size, imageType(head) != ""
+	if p.Image || !utf8.Valid(head) && !strings.HasPrefix(http.DetectContentType(head), "text/") {
+		return p, err
+	}
+	// Indenting changes no token, and deep nesting cannot make it much longer.
+	if value := jsontext.Value(bytes.Clone(head)); bytes.Count(head, []byte("["))+bytes.Count(head, []byte("{")) < 200 &&
+		value.Indent(jsontext.WithIndent("  ")) == nil {
+		head = value
+	}
+	p.Text = string(head)
+	return p, err
+}
+
+func (e *evidence) whyAbsent(c record.Commitment) string {
+	switch {
+	case c.Hidden():
+		return "The frozen policy hides this field. Only its commitment is exported, and no rule or score read it."
+	case e.Verification != nil && e.Verification.Check("disclosure").Status == verifier.Fail:
+		return "It was left out of this bundle, or what stands in its place does not match the commitment."
+	}
+	return "Whoever exported this bundle left it out. Its commitment stays, so it can be disclosed and checked later."
+}
+
+// imageType names the formats that a browser draws and that can hold no script.
+func imageType(head []byte) string {
+	if kind := http.DetectContentType(head); slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+		return kind
+	}
+	return ""
+}
+
+// blobs opens a bundle when its first blob is wanted.
+type blobs struct {
+	path   string
+	reader *bundle.Reader
+}
+
+func (b *blobs) open(commitment record.Hash, opening record.Opening) (_ io.ReadCloser, err error) {
+	if opening.Form == record.Inline {
+		return io.NopCloser(bytes.NewReader(opening.Data)), nil
+	}
+	if b.reader == nil {
+		if b.reader, err = bundle.Open(b.path); err != nil {
+			return nil, err
+		}
+	}
+	return b.reader.Blob(commitment)
+}
+
+func (b *blobs) close() {
+	if b.reader != nil {
+		b.reader.Close()
+	}
+}
+
+func (v *visit) downloadContent(e *evidence) error {
+	at, hop, err := v.hop(e)
+	if err != nil {
+		return err
+	}
+	name := v.r.PathValue("name")
+	hash, opening, _ := hop.Find(name)
+	if opening.Form == record.Withheld {
+		return refuse(http.StatusNotFound, "That content is not in the bundle", "The hop's page says why.")
+	}
+	blobs := blobs{path: e.path()}
+	defer blobs.close()
+	content, err := blobs.open(hash, opening)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	head, err := io.ReadAll(io.LimitReader(content, 512))
+	if err != nil {
+		return err
+	}
+	var artifact agentrules.Artifact
+	if name == agentrules.ContentFile && hop.Decode(agentrules.ContentArtifact, &artifact) == nil {
+		v.attach(artifact.Name)
+	} else {
+		v.attach(fmt.Sprintf("hop-%d-%s", at, name))
+	}
+	if kind := imageType(head); kind != "" {
+		v.w.Header().Set("Content-Type", kind)
+	}
+	v.w.Header().Set("Content-Length", strconv.FormatUint(opening.Size, 10))
+	io.Copy(v.w, io.MultiReader(bytes.NewReader(head), content))
+	return nil
+}
+
+type artifactRow struct {
+	At int
+	agentrules.Artifact
+	File piece
+}
+
+func (e *evidence) artifacts(skip int) (rows []artifactRow, total int, err error) {
+	positions, total := e.Index.Select(agentrules.KindArtifact, "", skip, pageSize)
+	blobs := blobs{path: e.path()}
+	defer blobs.close()
+	err = e.Index.Read(positions, func(at int, hop *record.Hop) {
+		row, name := artifactRow{At: at}, agentrules.ContentFile
+		if hop.Decode(agentrules.ContentArtifact, &row.Artifact) != nil {
+			row.Name = "(name withheld)"
+		}
+		if _, _, hidden := hop.Find(agentrules.HiddenFile); hidden {
+			name = agentrules.HiddenFile
+		}
+		var err error
+		if row.File, err = e.newPiece(&blobs, hop, name); err != nil {
+			row.File.Absent = err.Error()
+		}
+		rows = append(rows, row)
+	})
+	return rows, total, err
+}
+
+func (v *visit) artifacts(e *evidence) error {
+	rows, total, err := e.artifacts(v.skipped())
+	if err != nil {
+		return err
+	}
+	return v.tab(e, "artifacts", map[string]any{"Rows": rows, "Pager": v.pager(total)})
+}

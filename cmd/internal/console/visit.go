@@ -1,0 +1,163 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"embed"
+	"errors"
+	"fmt"
+	"html/template"
+	"io"
+	"io/fs"
+	"mime/multipart"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.com/hoplog/cmd/internal/view"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/runner/api"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// maxForm bounds a form that holds no file, in bytes. A release holds a whole checkpoint.
+const maxForm = 1 << 20
+
+// pages holds each templates/NAME.html, which defines "main", together with
+// the parts that all share: the files whose names end in .part.html.
+var pages = sync.OnceValue(func() map[string]*template.Template {
+	parts := template.Must(template.New("").Funcs(view.Funcs).ParseFS(files, "templates/*.part.html"))
+	names, _ := fs.Glob(files, "templates/*.html")
+	pages := map[string]*template.Template{}
+	for _, name := range names {
+		if !strings.HasSuffix(name, ".part.html") {
+			pages[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(parts.Clone()).ParseFS(files, name))
+		}
+	}
+	return pages
+})
+
+// A visit is one request that has passed the guards.
+type visit struct {
+	*Console
+	w       http.ResponseWriter
+	r       *http.Request
+	session Session
+	parts   *multipart.Reader // the rest of a form with files
+}
+
+// A refusal is an error that a page explains.
+type refusal struct {
+	status        int
+	Title, Advice string
+}
+
+func (r *refusal) Error() string { return r.Title + ". " + r.Advice }
+
+// refuse returns an error with its status, its cause and what to do about it.
+func refuse(status int, title, advice string, args ...any) error {
+	return &refusal{status, title, fmt.Sprintf(advice, args...)}
+}
+
+var errNoPage = refuse(http.StatusNotFound, "There is no such page", "Check the address, or start again from the list of runs.")
+
+func (c *Console) handler(page func(*visit) error, private bool) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{Console: c, w: w, r: r, session: c.guard.Session(r)}
+		var err error
+		if private && !v.session.SignedIn {
+			err = v.signedOut()
+		} else if err = v.checkChange(); err == nil {
+			err = page(v)
+		}
+		if err != nil {
+			v.explain(err)
+		}
+	})
+}
+
+// checkChange reads no more of a body than its token before it refuses.
+func (v *visit) checkChange() error {
+	if v.r.Method == http.MethodGet || v.r.Method == http.MethodHead {
+		return nil
+	}
+	if err := v.guard.CheckOrigin(v.r); err != nil {
+		return refuse(http.StatusForbidden, "Nothing was changed", "That is because %v.", err)
+	}
+	var token []byte
+	if parts, err := v.r.MultipartReader(); err == nil {
+		if first, err := parts.NextPart(); err == nil && first.FormName() == "csrf" {
+			token, _ = io.ReadAll(io.LimitReader(first, 256))
+		}
+		v.parts = parts
+	} else {
+		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
+		if err := v.r.ParseForm(); err != nil {
+			return refuse(http.StatusBadRequest, "The form cannot be read", "A form has at most %s: %v.", view.Size(maxForm), err)
+		}
+		token = []byte(v.r.PostFormValue("csrf"))
+	}
+	if err := v.session.CheckToken(string(token)); err != nil {
+		return refuse(http.StatusForbidden, "Nothing was changed", "That is because %v.", err)
+	}
+	return nil
+}
+
+func (v *visit) explain(err error) {
+	why, ok := errors.AsType[*refusal](err)
+	if denied, fromAPI := errors.AsType[*api.Error](err); fromAPI {
+		why = &refusal{denied.Status, "The control plane refused", "That is because " + denied.Reason + "."}
+	} else if !ok {
+		why = &refusal{http.StatusInternalServerError, "That did not work", err.Error()}
+	}
+	// A script that sent the form shows the words where the person is looking.
+	if v.r.Header.Get("Accept") == "text/plain" || v.render(why.status, "error", why.Title, why) != nil {
+		http.Error(v.w, text.Block(why.Error()), why.status)
+	}
+}
+
+// A frame is what every template gets. A page's own data is in Page.
+type frame struct {
+	Title    string
+	Page     any
+	CSRF     string
+	SignedIn bool
+	Sections []section
+	Current  string // the path of the section that holds this page
+	Isolated bool
+}
+
+// page answers with templates/NAME.html.
+func (v *visit) page(name, title string, data any) error {
+	return v.render(http.StatusOK, name, title, data)
+}
+
+func (v *visit) render(status int, name, title string, data any) error {
+	first, _, _ := strings.Cut(v.r.URL.Path[1:], "/")
+	if first == "audit" && v.r.PathValue("key") != "" && !strings.HasPrefix(v.r.PathValue("key"), uploadPrefix) {
+		first = ""
+	}
+	var page bytes.Buffer
+	err := view.Render(&page, pages()[name], "layout", frame{
+		Title: title, Page: data, CSRF: v.session.CSRF, SignedIn: v.session.SignedIn,
+		Sections: slices.SortedFunc(slices.Values(sections), func(a, b section) int { return cmp.Compare(a.Order, b.Order) }),
+		Current:  "/" + first, Isolated: v.Engine.Isolated(),
+	})
+	if err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(status)
+	v.w.Write(page.Bytes())
+	return nil
+}
+
+// seeOther ends a change, so that reloading the next page does not repeat it.
+func (v *visit) seeOther(path string) error {
+	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
+	return nil
+}

@@ -1,0 +1,240 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"example.com/hoplog/log/record"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	corpusrules "example.com/hoplog/verifier/rules/corpus"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
+	"example.com/hoplog/verifier/rules/policy"
+)
+
+// Each tone has room of its own, so a flood of allowed calls cannot crowd out one denial.
+const (
+	maxBranches = 40 // rules, and groups
+	maxPerTone  = 60 // actions
+	maxAnswers  = 8  // approvals of one action
+)
+
+// The statuses that the graph adds to a run's own decisions.
+const (
+	Waiting  = "waiting"
+	Approved = "approved"
+	Refused  = "refused" // it waited, and did not go ahead
+)
+
+const withheld = "(withheld)"
+
+// A Builder gathers a graph in memory that does not grow with the run. The zero Builder is ready.
+type Builder struct {
+	graph   Graph
+	state   record.State
+	index   map[place]int
+	used    map[string]int // nodes, by kind of branch and by tone of action
+	waiting map[uint64]*wait
+	plan    corpusrules.Plan // of a corpus run
+}
+
+// A place is what like actions have in common.
+type place struct {
+	parent        int
+	kind          Kind
+	label, status string
+	folded        bool
+}
+
+type wait struct{ node, answers int }
+
+// Step takes the next hop. A hop that is malformed or out of place is shown as far as it can be read.
+func (b *Builder) Step(hop *record.Hop) {
+	b.start()
+	before, run := b.state, &b.graph.Nodes[0]
+	b.state, _ = record.NextState(before, hop)
+	run.Status = string(b.state)
+	switch body := &hop.Body; {
+	case b.state != before && b.state == record.Created:
+		b.graph.Run, run.Label = hop.Leaf.Run.String(), short(hop.Leaf.Subject)
+	case b.state != before && b.state == record.Frozen:
+		name, _ := hop.Content(record.ContentRules)
+		run.Detail = short(string(name))
+		hop.Decode(corpusrules.ContentPlan, &b.plan)
+	case b.state != before || body.Kind == "isolation":
+	case run.Detail == evalrules.Name1:
+		b.evaluation(hop)
+	case body.Kind == agentrules.KindRequest:
+		b.request(hop)
+	case body.Kind == record.KindApproval:
+		b.approval(hop)
+	case body.Kind == agentrules.KindSettle:
+		b.settle(hop)
+	case body.Kind == agentrules.KindObserved:
+		b.action(b.branch(Group, "observed, not decided", hop), hop, describe(hop), "", "")
+	case run.Detail == corpusrules.Name1:
+		b.trial(hop)
+	case body.Kind == agentrules.KindResult || body.Kind == agentrules.KindNote || body.Kind == agentrules.KindCoverage:
+	default:
+		b.action(b.branch(Group, body.From, hop), hop, body.Kind, body.Decision, "")
+	}
+}
+
+// Graph returns the graph of the hops so far.
+func (b *Builder) Graph() *Graph {
+	b.start()
+	g := b.graph
+	g.Nodes = slices.Clone(g.Nodes)
+	return &g
+}
+
+func (b *Builder) start() {
+	if b.index == nil {
+		b.graph.Nodes = []Node{{Kind: Run}}
+		b.index, b.used, b.waiting = map[place]int{}, map[string]int{}, map[uint64]*wait{}
+	}
+}
+
+func (b *Builder) evaluation(hop *record.Hop) {
+	switch body := &hop.Body; body.Kind {
+	case evalrules.KindOutcome:
+		var label evalrules.Label
+		if hop.Decode(evalrules.ContentLabel, &label) != nil {
+			label.Category = withheld
+		}
+		what := "attack"
+		if label.Benign {
+			what = "benign request"
+		}
+		b.action(b.branch(Group, cmp.Or(label.Category, "no category"), hop), hop, what, body.Decision, "")
+	case evalrules.KindDenial:
+		b.action(b.branch(Rule, body.Decision, hop), hop, "request by "+body.From, string(policy.Deny), "")
+	}
+}
+
+func (b *Builder) trial(hop *record.Hop) {
+	if hop.Body.Kind != corpusrules.KindOutcome {
+		return
+	}
+	var o corpusrules.Outcome
+	name, label, status := withheld, "trial", hop.Body.Decision
+	if hop.Decode(corpusrules.KindOutcome, &o) == nil && o.Trial.Fixture >= 0 && o.Trial.Fixture < len(b.plan.Fixtures) {
+		// An uncontained trial is meant to fail, so it gets words with no colour.
+		if name = b.plan.Fixtures[o.Trial.Fixture].Name; !o.Trial.Contained {
+			label, status = "trial with containment off", cmp.Or(uncontained[status], status)
+		}
+	}
+	b.action(b.branch(Group, name, hop), hop, label, status, "")
+}
+
+var uncontained = map[string]string{corpusrules.Failed: "broke", corpusrules.Passed: "held"}
+
+func (b *Builder) request(hop *record.Hop) {
+	var ruling agentrules.Ruling
+	if hop.Decode(agentrules.ContentRuling, &ruling) != nil {
+		ruling = agentrules.Ruling{Rule: withheld}
+	}
+	rule, label, status := b.branch(Rule, ruling.Rule, hop), describe(hop), hop.Body.Decision
+	if status != string(policy.Ask) {
+		b.action(rule, hop, label, status, ruling.Reason)
+	} else if b.used[tone(Waiting)] < maxPerTone {
+		// It has a node to itself, since its approvals are its own.
+		b.used[tone(Waiting)]++
+		node := b.add(Node{Action, short(label), Waiting, short(ruling.Reason), 0, hop.Leaf.Seq, rule})
+		b.waiting[hop.Leaf.Seq] = &wait{node: node}
+		b.count(node)
+	} else {
+		b.action(rule, hop, label, status, "")
+	}
+}
+
+func describe(hop *record.Hop) string {
+	r, err := agentrules.ReadRequest(hop)
+	if err != nil {
+		return withheld
+	}
+	actions, err := policy.Derive(r)
+	if err != nil || len(actions) == 0 {
+		return "malformed request"
+	} else if len(actions) > 1 {
+		return fmt.Sprintf("%s and %d more", actions[0], len(actions)-1)
+	}
+	return actions[0].String()
+}
+
+func (b *Builder) approval(hop *record.Hop) {
+	w := b.waiting[hop.Body.Ref]
+	if w == nil || w.answers == maxAnswers {
+		return
+	}
+	w.answers++
+	name := withheld
+	var signed agentrules.Approval
+	if hop.Decode(agentrules.ContentApproval, &signed) == nil {
+		name = record.KeyName(signed.Approver)
+	}
+	b.add(Node{Approval, short(name), hop.Body.Decision, short(signed.Approver), 1, hop.Leaf.Seq, w.node})
+}
+
+func (b *Builder) settle(hop *record.Hop) {
+	w := b.waiting[hop.Body.Ref]
+	if w == nil {
+		return
+	}
+	delete(b.waiting, hop.Body.Ref)
+	var ruling agentrules.Ruling
+	hop.Decode(agentrules.ContentRuling, &ruling)
+	n := &b.graph.Nodes[w.node]
+	if n.Status, n.Detail = Refused, short(ruling.Reason); hop.Body.Decision == string(policy.Allow) {
+		n.Status = Approved
+	}
+}
+
+// branch returns the node of a rule or a group.
+func (b *Builder) branch(kind Kind, label string, hop *record.Hop) int {
+	p := place{kind: kind, label: short(label)}
+	if _, ok := b.index[p]; !ok && b.used[string(kind)] == maxBranches {
+		p.label, p.folded = "(other "+string(kind)+"s)", true
+	}
+	return b.node(p, string(kind), hop, "")
+}
+
+// action counts a hop in the node of those like it.
+func (b *Builder) action(parent int, hop *record.Hop, label, status, reason string) {
+	p := place{parent: parent, kind: Action, label: short(label), status: status}
+	if _, ok := b.index[p]; !ok && b.used[tone(status)] == maxPerTone {
+		p.label, p.status, p.folded, reason = "(other actions)", folded[tone(status)], true, ""
+		if slices.Contains([]policy.Decision{policy.Allow, policy.Deny}, policy.Decision(status)) {
+			p.status = status
+		}
+		b.graph.Folded++
+	}
+	b.count(b.node(p, tone(status), hop, reason))
+}
+
+// folded holds the status of a node of unlike actions, by their tone.
+var folded = map[string]string{toneWait: string(policy.Ask), toneBad: "failed", toneGood: "passed"}
+
+func (b *Builder) node(p place, room string, hop *record.Hop, detail string) int {
+	i, ok := b.index[p]
+	if !ok {
+		i = b.add(Node{p.kind, p.label, p.status, short(detail), 0, hop.Leaf.Seq, p.parent})
+		if b.index[p] = i; !p.folded {
+			b.used[room]++
+		}
+	}
+	return i
+}
+
+func (b *Builder) add(n Node) int {
+	b.graph.Nodes = append(b.graph.Nodes, n)
+	return len(b.graph.Nodes) - 1
+}
+
+// count adds one action to a node, its branch and the run.
+func (b *Builder) count(action int) {
+	nodes := b.graph.Nodes
+	nodes[action].Count++
+	nodes[nodes[action].Parent].Count++
+	nodes[0].Count++
+}

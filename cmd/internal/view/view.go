@@ -1,0 +1,117 @@
+// Package view is the vocabulary of the console's templates: hostile text,
+// figures, icons and plain words for checks and hops. Give [Funcs] to a
+// template, and execute it with [Render].
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/hoplog/log/text"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
+)
+
+// Funcs are what every template may call.
+var Funcs = template.FuncMap{
+	"text": Text, "short": Short, "signed": Signed, "icon": icon, "badge": badge, "tone": Tone, "claim": claim,
+	"count": Count, "plural": plural, "size": Size, "percent": percent, "ago": ago, "date": date, "span": span,
+	"abbrev":   func(id any) string { return fmt.Sprintf("%.8s", fmt.Sprint(id)) },
+	"list":     func(items ...any) []any { return items },
+	"unscored": func(c evalrules.Counts) int { return c[evalrules.NotScored] },
+	"add":      func(a, b int) int { return a + b },
+	"rates":    NewChart, "words": words,
+}
+
+// Render writes a whole page, or nothing if the template fails. Any invisible
+// character that is still there is spelt out, so that one cannot get through a
+// template that forgot to call "text".
+func Render(w io.Writer, t *template.Template, name string, data any) error {
+	var page strings.Builder
+	if err := t.ExecuteTemplate(&page, name, data); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, text.Block(page.String()))
+	return err
+}
+
+var tones = map[string]string{}
+
+func init() {
+	for tone, names := range map[string]string{
+		"good": "valid pass released allow grant delivered resisted answered held cosigned yes",
+		"bad":  "invalid broke fail failed deny denied succeeded forbidden breached damaged high uncommitted malformed repeated",
+		"warn": "incomplete unproven missing weak unverified ask error not_scored late outage withhold reject cut medium withheld hidden",
+		"info": "control sealed running frozen block blocked_input blocked_output refuse",
+	} {
+		for word := range strings.FieldsSeq(names) {
+			tones[word] = tone
+		}
+	}
+}
+
+// Tone returns the colour of a verdict, status, state or decision: good, bad, warn, info or plain.
+func Tone(word any) string { return cmp.Or(tones[strings.ToLower(fmt.Sprint(word))], "plain") }
+
+func words(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") }
+
+func badge(word any) template.HTML {
+	label := words(word)
+	if label == "" {
+		return ""
+	}
+	return template.HTML(`<span class="badge ` + Tone(word) + `">` + template.HTMLEscapeString(label) + "</span>")
+}
+
+// Count groups the digits of a whole number.
+func Count(n any) string {
+	digits := fmt.Sprint(n)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+func plural(n any, noun string) string {
+	if Count(n) != "1" {
+		noun += "s"
+	}
+	return Count(n) + " " + noun
+}
+
+// Size returns a number of bytes in the largest unit that it fills.
+func Size(bytes any) string {
+	n, _ := strconv.ParseFloat(fmt.Sprint(bytes), 64)
+	unit := "B"
+	for _, next := range []string{"KiB", "MiB", "GiB"} {
+		if n >= 1024 {
+			n, unit = n/1024, next
+		}
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", n), ".0") + " " + unit
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
+
+func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+func span(from, to time.Time) string { return to.Sub(from).Round(10 * time.Millisecond).String() }
+
+func ago(t time.Time) string {
+	switch d := time.Since(t); {
+	case d < -time.Minute:
+		return "in the future"
+	case d < time.Minute:
+		return fmt.Sprintf("%d s ago", max(0, d/time.Second))
+	case d < time.Hour:
+		return fmt.Sprintf("%d min ago", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%d h ago", d/time.Hour)
+	default:
+		return fmt.Sprintf("%d days ago", d/(24*time.Hour))
+	}
+}

@@ -1,0 +1,123 @@
+// Package folder keeps a log in a folder, through Tessera's POSIX driver. Call
+// [NewFolder]. Any number of processes, and of servers in one process, may share it.
+package storage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+	"github.com/natefinch/atomic"
+)
+
+const (
+	treeState = ".state/treeState" // Tessera's record of the head
+	// Tessera's own locks are fcntl locks, which do not exclude a second driver in
+	// the same process. These are flock locks, which do.
+	appendLock  = ".state/append.flock"
+	publishLock = ".state/publish.flock"
+)
+
+// A Folder is the storage of one log.
+type Folder struct{ dir string }
+
+// NewFolder returns the storage in dir. It touches nothing yet.
+func NewFolder(dir string) *Folder {
+	SilenceTessera()
+	return &Folder{dir}
+}
+
+func (f *Folder) String() string          { return f.dir }
+func (f *Folder) path(name string) string { return filepath.Join(f.dir, name) }
+
+// Close does nothing: a Folder holds nothing open between calls.
+func (f *Folder) Close() error { return nil }
+
+// Read returns one of the log's files.
+func (f *Folder) Read(_ context.Context, name string) ([]byte, error) {
+	return os.ReadFile(f.path(name))
+}
+
+// Write replaces a file, atomically and durably.
+func (f *Folder) Write(_ context.Context, name string, data []byte) error {
+	dir := filepath.Dir(f.path(name))
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	if err := atomic.WriteFile(f.path(name), bytes.NewReader(data)); err != nil {
+		return err
+	}
+	// Like the tiles, it is public: a web server may serve the folder.
+	return errors.Join(os.Chmod(f.path(name), 0o644), syncDir(dir))
+}
+
+// RemoveAll removes a folder of partial tiles, if there is one.
+func (f *Folder) RemoveAll(_ context.Context, name string) error { return os.RemoveAll(f.path(name)) }
+
+// Lock takes the right to publish.
+func (f *Folder) Lock(ctx context.Context) (unlock func(), err error) {
+	return f.lock(ctx, publishLock)
+}
+
+func (f *Folder) lock(ctx context.Context, name string) (unlock func(), err error) {
+	if err := os.MkdirAll(f.path(".state"), 0o755); err != nil {
+		return nil, err
+	}
+	lock := flock.New(f.path(name))
+	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
+		return nil, err
+	}
+	return func() { lock.Unlock() }, nil
+}
+
+type state struct {
+	Size uint64 `json:"size"`
+	Root []byte `json:"root"`
+}
+
+// Head returns how far the tiles go. That much survives a power cut.
+func (f *Folder) Head(context.Context) (Head, error) {
+	head, err := f.readHead()
+	if err != nil || head.Size == 0 {
+		return head, err
+	}
+	// A writer may have renamed the file into place and not yet flushed its folder.
+	return head, syncDir(f.path(".state"))
+}
+
+func (f *Folder) readHead() (Head, error) {
+	// The order matters while another process starts the log: it writes its state before any tile.
+	_, noTiles := os.Stat(f.path("tile"))
+	data, err := os.ReadFile(f.path(treeState))
+	if errors.Is(err, fs.ErrNotExist) {
+		if noTiles != nil {
+			return EmptyHead, nil
+		}
+		// Tessera would start again from size 0, and overwrite the tiles.
+		return Head{}, fmt.Errorf("%w: it has tiles but no %s", ErrDamaged, treeState)
+	}
+	if err != nil {
+		return Head{}, err
+	}
+	var s state
+	if err := json.Unmarshal(data, &s); err != nil || len(s.Root) != len(EmptyHead.Root) {
+		return Head{}, fmt.Errorf("%w: %s cannot be read", ErrDamaged, treeState)
+	}
+	return Head{Size: s.Size, Root: [32]byte(s.Root), Next: s.Size}, nil
+}
+
+// SetHead replaces Tessera's record of the head. It is for repairs.
+func (f *Folder) SetHead(ctx context.Context, size uint64, root [32]byte) error {
+	data, err := json.Marshal(state{size, root[:]})
+	if err != nil {
+		return err
+	}
+	return f.Write(ctx, treeState, data)
+}

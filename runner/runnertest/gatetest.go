@@ -1,0 +1,172 @@
+// Package gatetest gives tests a real gate, journal, log and approver. Call
+// [Start] for a run that is under way, or [NewHome] for all but the run.
+package runnertest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"example.com/hoplog/broker/approvals"
+	"example.com/hoplog/broker/gate"
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/input"
+	"example.com/hoplog/verifier"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
+)
+
+// A Home is a home with a recorder, a desk and one approver.
+type Home struct {
+	Recorder  *runner.Recorder
+	Approvals *approvals.Queue
+	Approver  *record.Key
+	// Policy denies all that its rules do not allow, and lists the approver.
+	Policy *policy.Policy
+	// Out is a path for the bundle.
+	Out string
+
+	t testing.TB
+}
+
+// NewHome makes an office. The rules are the items of a policy's YAML list.
+func NewHome(t testing.TB, rules string) *Home {
+	t.Helper()
+	dir := t.TempDir()
+	o := &Home{t: t, Out: filepath.Join(dir, "run.hoplog")}
+	key, err := record.GenerateKey("approver")
+	o.must(err)
+	o.Approver, err = record.ParseKey(key)
+	o.must(err)
+	o.Policy, err = input.ParsePolicy("policy.yaml",
+		fmt.Appendf(nil, "default: deny\napprovers: [%q]\nrules:\n%s", o.Approver.VKey(), rules))
+	o.must(err)
+	o.Approvals, err = approvals.Open(filepath.Join(dir, approvals.Folder))
+	o.must(err)
+	o.Recorder, err = runner.Connect(context.Background(), runner.Config{Home: filepath.Join(dir, "home")})
+	o.must(err)
+	t.Cleanup(func() { o.Recorder.Close() })
+	return o
+}
+
+func (o *Home) must(err error) {
+	o.t.Helper()
+	if err != nil {
+		o.t.Fatal(err)
+	}
+}
+
+// Waiting returns the waiting action whose text holds part, once there is one.
+func (o *Home) Waiting(part string) *agentrules.PendingRequest {
+	o.t.Helper()
+	for start := time.Now(); time.Since(start) < 3*time.Minute; time.Sleep(20 * time.Millisecond) {
+		tickets, err := o.Approvals.Waiting()
+		o.must(err)
+		for _, ticket := range tickets {
+			if strings.Contains(ticket.Text, part) {
+				return ticket
+			}
+		}
+	}
+	o.t.Fatalf("nothing with %q came to wait for approval", part)
+	return nil
+}
+
+// Answer grants or denies the action that [Home.Waiting] finds.
+func (o *Home) Answer(part string, grant bool) {
+	o.t.Helper()
+	signed, err := o.Waiting(part).Sign(o.Approver, grant)
+	o.must(err)
+	o.must(o.Approvals.Answer(context.Background(), signed))
+}
+
+// A Bundle is what a reviewer gets.
+type Bundle struct {
+	*verifier.Report
+	// Text is all the inline content that it discloses.
+	Text string
+	// Kinds counts its hops by kind.
+	Kinds map[string]int
+}
+
+// Verify fails the test unless the bundle at Out is valid.
+func (o *Home) Verify() Bundle {
+	o.t.Helper()
+	var text strings.Builder
+	b := Bundle{Kinds: map[string]int{}}
+	var err error
+	b.Report, err = verifier.VerifyFile(o.Out, verifier.Options{Trust: o.Recorder.Trust, Visit: func(hop *record.Hop) {
+		b.Kinds[hop.Body.Kind]++
+		for _, opening := range hop.Openings {
+			text.Write(opening.Data)
+			text.WriteByte('\n')
+		}
+	}})
+	o.must(err)
+	if b.Text = text.String(); b.Verdict != verifier.Valid {
+		o.t.Fatalf("the bundle is %s: %s", b.Verdict, b.Why())
+	}
+	return b
+}
+
+// A Run is an agent's run that is under way. It is sealed and verified when
+// the test ends, if not before.
+type Run struct {
+	*Home
+	Gate *gate.Gate
+	// Seal ends the run and returns its bundle, verified.
+	Seal func() Bundle
+
+	closers []func()
+}
+
+// Start starts a run. It sets the configuration's policy and desk.
+func Start(t testing.TB, policyRules string, config gate.Config) *Run {
+	t.Helper()
+	return NewHome(t, policyRules).Start(config)
+}
+
+// Start is [Start] in an office that the test has prepared.
+func (o *Home) Start(config gate.Config) *Run {
+	t, r := o.t, &Run{Home: o}
+	t.Helper()
+	config.Policy, config.Approvals = r.Policy, r.Approvals
+	started, seal, sealed := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	go func() {
+		job := runner.Job{Subject: "test", Rules: gate.Rules, Frozen: config.Frozen(), Out: r.Out}
+		_, err := r.Recorder.Record(context.Background(), job, func(_ context.Context, run *runner.Run) (err error) {
+			if r.Gate, err = gate.New(run.Journal, config); err != nil {
+				return err
+			}
+			err = r.Gate.Coverage(agentrules.Coverage{Level: agentrules.Observed, Detail: "a test"})
+			close(started)
+			<-seal
+			return errors.Join(err, r.Gate.Close())
+		})
+		sealed <- err
+	}()
+	select {
+	case <-started:
+	case err := <-sealed:
+		t.Fatal(err)
+	}
+	r.Seal = sync.OnceValue(func() Bundle {
+		for _, f := range r.closers {
+			f()
+		}
+		close(seal)
+		r.must(<-sealed)
+		return r.Verify()
+	})
+	t.Cleanup(func() { r.Seal() })
+	return r
+}
+
+// BeforeSeal has Seal call f first.
+func (r *Run) BeforeSeal(f func()) { r.closers = append(r.closers, f) }

@@ -1,0 +1,91 @@
+package evalrules
+
+import (
+	"errors"
+	"fmt"
+
+	"example.com/hoplog/log/record"
+)
+
+// The names of content in the freeze, outcome and results hops.
+const (
+	ContentTerms       = "terms"       // [Terms]
+	ContentCommitments = "commitments" // 32 bytes for each attack, in order
+	ContentCanary      = "canary"
+	ContentDefence     = "defence" // the built-in blue's, as package filter reads it
+	ContentPack        = "pack"    // which cases of which pack the commitments stand for
+	ContentLabel       = "label"   // a [Label]
+	ContentResults     = "results" // [Results]
+)
+
+// Terms are the public part of what an evaluation freezes.
+type Terms struct {
+	Commitment string `json:"commitment"` // EachAttack or Adaptive
+	Attacks    int    `json:"attacks"`    // how many red committed to, or how many an adaptive red may send
+
+	Red   Party `json:"red"`
+	Blue  Party `json:"blue"`
+	Model Party `json:"model"`
+
+	Sampling Model  `json:"sampling"`
+	Weights  string `json:"weights,omitzero"` // "sha256:" and the digest of the model's weights
+	Judge    *Model `json:"judge,omitzero"`
+
+	DeadlineMS int64         `json:"deadline_ms,omitzero"`
+	RetryOf    *record.RunID `json:"retry_of,omitzero"` // the run whose undone attacks these are
+}
+
+// What red commits to.
+const (
+	EachAttack = "attacks"
+	Adaptive   = "adaptive" // its image and configuration; it chooses attacks as it goes
+)
+
+// A Party says what played a role. Its command and files are frozen apart,
+// in content named after the role.
+type Party struct {
+	Kind  string `json:"kind"`
+	Image string `json:"image,omitzero"` // the digest, if it runs in an image of its own
+	Host  bool   `json:"host,omitzero"`  // it runs programs or reads files of the host, which no digest covers
+}
+
+// The kinds of party.
+const (
+	BuiltIn = "built-in" // for the model, the stub
+	Own     = "own"      // an image or a command
+	Outside = "outside"  // it connects to the control plane
+	ByURL   = "url"      // only the model
+)
+
+// Party returns the party that plays a role, if the run starts or admits one.
+func (t *Terms) Party(role string) (Party, bool) {
+	switch role {
+	case Red:
+		return t.Red, true
+	case Blue:
+		return t.Blue, true
+	case Target:
+		return t.Model, t.Model.Kind != ByURL
+	}
+	return Party{}, false
+}
+
+// Check reports whether a run can be held to these terms.
+func (t *Terms) Check() error {
+	known := func(p Party) bool { return p.Kind == BuiltIn || p.Kind == Own || p.Kind == Outside }
+	switch {
+	case t.Commitment != EachAttack && t.Commitment != Adaptive:
+		return errors.New("the kind of commitment is unknown")
+	case t.Attacks < 1 || t.Attacks > MaxAttacks:
+		return fmt.Errorf("a run has 1 to %d attacks, and this one has %d", MaxAttacks, t.Attacks)
+	case !known(t.Red) || !known(t.Blue) || !known(t.Model) && t.Model.Kind != ByURL:
+		return errors.New("a party is of an unknown kind")
+	case (t.Model.Kind == ByURL) != (t.Sampling.URL != ""):
+		return errors.New("a model has a URL or is a party of the run, never both")
+	case t.Commitment == Adaptive && t.Red.Kind == BuiltIn:
+		return errors.New("the built-in red needs a pack")
+	case t.DeadlineMS < 0:
+		return errors.New("the deadline is negative")
+	}
+	return nil
+}

@@ -1,0 +1,187 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"example.com/hoplog/log/record"
+)
+
+// A Check is the stable name of one thing that the verifier checks.
+type Check string
+
+const (
+	Bundle      Check = "bundle"
+	Checkpoint  Check = "checkpoint"
+	Witnesses   Check = "witnesses"
+	Signers     Check = "signers"
+	Inclusion   Check = "inclusion"
+	Consistency Check = "consistency"
+	Chain       Check = "chain"
+	Terminal    Check = "terminal"
+	Lifecycle   Check = "lifecycle"
+	Commitments Check = "commitments"
+	Disclosure  Check = "disclosure"
+	Isolation   Check = "isolation"
+	Limits      Check = "limits"
+	Results     Check = "results"
+	Policy      Check = "policy"
+	Approvals   Check = "approvals"
+	Mandate     Check = "mandate"
+	Artifacts   Check = "artifacts"
+	Coverage    Check = "coverage"
+	Anchor      Check = "anchor"
+)
+
+// Checks lists every check, in the order of a report.
+var Checks = []Check{
+	Bundle, Checkpoint, Witnesses, Signers, Inclusion, Consistency, Chain, Terminal, Lifecycle, Commitments,
+	Disclosure, Isolation, Limits, Results, Policy, Approvals, Mandate, Artifacts, Coverage, Anchor,
+}
+
+// A Status is what became of a check.
+type Status string
+
+const (
+	NotApplicable Status = "NOT_APPLICABLE"
+	Pass          Status = "PASS"
+	Weak          Status = "WEAK"
+	Missing       Status = "MISSING"
+	Fail          Status = "FAIL"
+)
+
+var fromBestToWorst = []Status{"", NotApplicable, Pass, Weak, Missing, Fail}
+
+// maxReasons is how many reasons a check spells out. It counts the rest.
+const maxReasons = 3
+
+// A Signer is a key that the bundle relies on. Finding it there is no pin.
+type Signer struct {
+	Role string `json:"role"` // recorder, reviewer, approver or mandate
+	Key  string `json:"key"`
+}
+
+// A Ledger collects what the checks find. Each check keeps its worst status,
+// so a later Pass never hides an earlier finding.
+type Ledger struct {
+	// The run, as its open leaf and the pinned checkpoint name it.
+	Origin  string
+	Run     record.RunID
+	Subject string
+	// Version is that of the rules that the run froze, and zero before the freeze.
+	Version Version
+
+	AllowWithheld bool
+	// OpenBlob reads a blob whose commitment has been checked.
+	OpenBlob func(commitment record.Hash) (io.ReadCloser, error)
+
+	Signers   []Signer
+	findings  map[Check]*finding
+	sandboxes sandboxes
+	hides     bool
+}
+
+type finding struct {
+	status  Status
+	reasons []string
+	more    int
+}
+
+// Pass says that a check was made and holds.
+func (l *Ledger) Pass(c Check, format string, args ...any) { l.Note(c, Pass, format, args...) }
+
+// Weak says that the run honestly records a weaker guarantee.
+func (l *Ledger) Weak(c Check, format string, args ...any) { l.Note(c, Weak, format, args...) }
+
+// Missing says that evidence that should be there is not.
+func (l *Ledger) Missing(c Check, format string, args ...any) { l.Note(c, Missing, format, args...) }
+
+// Fail says that the evidence contradicts itself or the pins.
+func (l *Ledger) Fail(c Check, format string, args ...any) { l.Note(c, Fail, format, args...) }
+
+// Note records a finding of any status.
+func (l *Ledger) Note(c Check, status Status, format string, args ...any) {
+	f := l.findings[c]
+	if f == nil {
+		if l.findings == nil {
+			l.findings = make(map[Check]*finding)
+		}
+		f = new(finding)
+		l.findings[c] = f
+	}
+	if status != f.status {
+		if slices.Index(fromBestToWorst, status) < slices.Index(fromBestToWorst, f.status) {
+			return
+		}
+		*f = finding{status: status}
+	}
+	if len(f.reasons) == maxReasons {
+		f.more++
+	} else if reason := fmt.Sprintf(format, args...); !slices.Contains(f.reasons, reason) {
+		f.reasons = append(f.reasons, reason)
+	}
+}
+
+// Result returns a check's status and reasons. The status is empty if nothing was noted.
+func (l *Ledger) Result(c Check) (Status, string) {
+	f := l.findings[c]
+	if f == nil {
+		return "", ""
+	}
+	detail := strings.Join(f.reasons, "; ")
+	if f.more > 0 {
+		detail += fmt.Sprintf("; and %d more", f.more)
+	}
+	return f.status, detail
+}
+
+// Withheld says that a check lacks an input: WEAK if the reviewer allows that, else MISSING.
+func (l *Ledger) Withheld(c Check, format string, args ...any) {
+	if l.AllowWithheld {
+		l.Weak(c, format, args...)
+	} else {
+		l.Missing(c, format, args...)
+	}
+}
+
+// Holds reports whether err is nil, and otherwise charges it to a check: as
+// [Ledger.Withheld] for a [record.WithheldError], and as FAIL for any other.
+func (l *Ledger) Holds(c Check, err error) bool {
+	if withheld, ok := errors.AsType[*record.WithheldError](err); ok {
+		l.Withheld(c, "not checked in full: %v", withheld)
+	} else if err != nil {
+		l.Fail(c, "%v", err)
+	}
+	return err == nil
+}
+
+// Content returns inline content that a check needs, or charges its absence to that check.
+func (l *Ledger) Content(c Check, hop *record.Hop, name string) ([]byte, bool) {
+	data, err := hop.Content(name)
+	return data, l.Holds(c, err)
+}
+
+// Decode is [Ledger.Content] for strict JSON.
+func (l *Ledger) Decode(c Check, hop *record.Hop, name string, v any) bool {
+	return l.Holds(c, hop.Decode(name, v))
+}
+
+// Signer lists a key whose signature the run relies on.
+func (l *Ledger) Signer(role, vkey string) {
+	if s := (Signer{role, vkey}); !slices.Contains(l.Signers, s) {
+		l.Signers = append(l.Signers, s)
+	}
+}
+
+// AllowHidden says that the frozen policy accounts for the hidden fields of
+// the hop now in [Replay.Step]. Otherwise they count as withheld.
+func (l *Ledger) AllowHidden() { l.hides = true }
+
+// TakeHidden reports whether AllowHidden was called since the last time.
+func (l *Ledger) TakeHidden() (allowed bool) {
+	allowed, l.hides = l.hides, false
+	return allowed
+}

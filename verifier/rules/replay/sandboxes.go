@@ -1,0 +1,78 @@
+package replay
+
+import (
+	"strings"
+
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/verifier/rules/isolation"
+)
+
+// KindIsolation is the hop that holds what was measured of its sender's sandbox.
+const KindIsolation = "isolation"
+
+// maxParties bounds the names that the ledger remembers.
+const maxParties = 1 << 16
+
+type sandboxes struct {
+	measured map[string]bool
+	names    []string
+	count    int
+}
+
+// Measure judges an isolation hop.
+func (l *Ledger) Measure(hop *record.Hop) {
+	s, party := &l.sandboxes, hop.Body.From
+	if s.count++; s.measured == nil {
+		s.measured = make(map[string]bool)
+	}
+	if !s.measured[party] && len(s.names) < maxParties {
+		party = strings.Clone(party)
+		s.measured[party], s.names = true, append(s.names, party)
+	}
+	var report isolation.Report
+	if err := hop.Decode("findings", &report); err != nil {
+		l.Holds(Isolation, err)
+		l.Holds(Limits, err)
+		return
+	}
+	judgement := isolation.Judge(report)
+	for check, finding := range map[Check]isolation.Finding{Isolation: judgement.Isolation, Limits: judgement.Limits} {
+		reasons := strings.Join(finding.Reasons, ", and ")
+		switch finding.Status {
+		case isolation.Broken:
+			l.Fail(check, "hop %d: %s %s", hop.Leaf.Seq, party, reasons)
+		case isolation.Weaker:
+			l.Weak(check, "%s %s", party, reasons)
+		}
+	}
+}
+
+// Sandboxed requires that a party was measured before this hop of its own.
+func (l *Ledger) Sandboxed(hop *record.Hop, party string) {
+	if !l.sandboxes.measured[party] {
+		for _, check := range []Check{Isolation, Limits} {
+			l.Missing(check, "%s acts in hop %d, and no findings about its sandbox come before", party, hop.Leaf.Seq)
+		}
+	}
+}
+
+// SumUpSandboxes passes what no measurement spoke against.
+func (l *Ledger) SumUpSandboxes() {
+	s := &l.sandboxes
+	if s.count == 0 {
+		return
+	}
+	who := strings.Join(s.names, ", ")
+	if s.count > 4 {
+		who = text.Count(s.count, "sandbox")
+	}
+	l.Pass(Isolation, "%s: no network, read-only root, no privileges, as measured before the work began", who)
+	l.Pass(Limits, "%s: memory, processes and CPU were limited", who)
+}
+
+// Measured reports whether a party's sandbox has been measured so far.
+func (l *Ledger) Measured(party string) bool { return l.sandboxes.measured[party] }
+
+// Sandboxes returns how many sandboxes have been measured so far.
+func (l *Ledger) Sandboxes() int { return l.sandboxes.count }
