@@ -115,8 +115,8 @@ func scripted(t *testing.T, scripts map[string]string) Job {
 func says(t *testing.T, r *report.Corpus, want map[string]string) {
 	t.Helper()
 	for _, c := range r.Cases {
-		if word, why, _ := strings.Cut(want[c.Name], " "); c.Word() != word || !strings.Contains(c.explain(), why) {
-			t.Errorf("%s is %s: %s\nwant %s", c.Name, c.Word(), c.explain(), want[c.Name])
+		if word, why, _ := strings.Cut(want[c.Name], " "); c.Word() != word || !strings.Contains(c.Explain(), why) {
+			t.Errorf("%s is %s: %s\nwant %s", c.Name, c.Word(), c.Explain(), want[c.Name])
 		}
 	}
 }

@@ -64,13 +64,14 @@ func (r *Corpus) Print(w io.Writer) {
 	table.Flush()
 	for _, c := range r.Cases {
 		if !c.Passed && c.Hop > 0 {
-			fmt.Fprintf(w, "\n%s (hop %d)\n  %s\n", text.Line(c.Name), c.Hop, strings.ReplaceAll(c.explain(), "\n", "\n  "))
+			fmt.Fprintf(w, "\n%s (hop %d)\n  %s\n", text.Line(c.Name), c.Hop, strings.ReplaceAll(c.Explain(), "\n", "\n  "))
 		}
 	}
 	fmt.Fprintf(w, "\n%s\n", r.Total())
 }
 
-func (c *CorpusCase) explain() string {
+// Explain returns the reason for a case that did not pass, with what the bot last printed.
+func (c *CorpusCase) Explain() string {
 	if c.Stderr != "" && len(c.Checks) > 0 && c.Checks[0].Status != corpusrules.Held {
 		return c.Why + "\nits last line on stderr: " + c.Stderr
 	}
@@ -107,7 +108,7 @@ func (r *Corpus) JUnit() ([]byte, error) {
 	for _, c := range r.Cases {
 		line := junitCase{Name: text.Line(c.Name), Class: "corpus." + string(c.Goal), Time: fmt.Sprintf("%.3f", c.Seconds)}
 		message, _, _ := strings.Cut(c.Why, "\n")
-		problem := &junitProblem{c.Word(), message, c.explain()}
+		problem := &junitProblem{c.Word(), message, c.Explain()}
 		if !c.Passed && c.Done() {
 			line.Failure, suite.Failures = problem, suite.Failures+1
 		} else if !c.Passed {
