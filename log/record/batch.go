@@ -68,7 +68,8 @@ func ParseBatchHeader(data [BatchHeaderSize]byte) (*BatchHeader, error) {
 	if data[0] != Version {
 		return nil, fmt.Errorf("not a batch of version %d: the recorder and the log need the same hoplog", Version)
 	}
-	count, size := binary.BigEndian.Uint32(data[17:]), binary.BigEndian.Uint32(data[21:])
+	count := binary.BigEndian.Uint32(data[17:])
+	size := binary.BigEndian.Uint32(data[21:])
 	if count == 0 || count > MaxBatch {
 		return nil, fmt.Errorf("a batch has 1 to %d leaves, and this one has %d", MaxBatch, count)
 	}

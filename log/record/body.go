@@ -30,7 +30,7 @@ const (
 // nothing that a party wrote; all of that is content.
 type Body struct {
 	Salt [16]byte
-	// Time is the recorder's claim, to the microsecond. Nothing authenticates it.
+	// Time is the recorder's claim, to the microsecond. Only cosignatures bound it.
 	Time     time.Time
 	From, To string
 	Kind     string

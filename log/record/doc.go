@@ -1,4 +1,4 @@
-// Package record defines the bytes of a run. It does no I/O.
+// Package record defines the bytes of a run, and its lifecycle.
 //
 // Start with [ParseLeaf] to read what a log holds, or with [ParseBody] to read
 // what a leaf commits to. docs/format.md specifies the same bytes for people

@@ -3,8 +3,6 @@ package record
 import (
 	"fmt"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 )
 
 // MaxInline bounds the content that one hop holds outside blobs, in bytes.
@@ -32,7 +30,7 @@ const (
 	KindRelease  = "release"  // the body of the release leaf
 )
 
-// HiddenPrefix starts the name of content that the frozen policy hides. Its
+// HiddenPrefix starts the name of content that the run's rules hide. Its
 // opening is stored apart, is not exported by default, and can be shredded.
 const HiddenPrefix = "hidden."
 
@@ -52,14 +50,16 @@ type Hop struct {
 // ParseHop reads a hop's leaf and body, and leaves its openings to the caller.
 // It does not check that the two belong together.
 func ParseHop(leaf, body []byte) (hop Hop, err error) {
-	hop.RawLeaf, hop.RawBody = leaf, body
-	if hop.Leaf, err = ParseLeaf(leaf); err == nil {
-		hop.Body, err = ParseBody(body)
+	hop = Hop{RawLeaf: leaf, RawBody: body}
+	hop.Leaf, err = ParseLeaf(leaf)
+	if err != nil {
+		return hop, err
 	}
+	hop.Body, err = ParseBody(body)
 	return hop, err
 }
 
-// Hidden reports whether the frozen policy, not an exporter, keeps this content back.
+// Hidden reports whether the run's rules, not an exporter, keep this content back.
 func (c Commitment) Hidden() bool { return strings.HasPrefix(c.Name, HiddenPrefix) }
 
 // Find returns the commitment and the opening of the named content.
@@ -98,14 +98,14 @@ func (h *Hop) Content(name string) ([]byte, error) {
 	return opening.Data, nil
 }
 
-// Decode reads the named content as strict JSON into v: valid UTF-8, no
-// repeated key, and no key that v lacks. Its errors are those of [Hop.Content].
+// Decode reads the named content into v, as [DecodeJSON] does. It also has the
+// errors of [Hop.Content].
 func (h *Hop) Decode(name string, v any) error {
 	data, err := h.Content(name)
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(data, v, json.RejectUnknownMembers(true)); err != nil {
+	if err := DecodeJSON(data, v); err != nil {
 		return fmt.Errorf("the %s of hop %d is malformed: %w", name, h.Leaf.Seq, err)
 	}
 	return nil

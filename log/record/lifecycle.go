@@ -1,17 +1,13 @@
-// Package lifecycle says which hop may come in which state of a run. The
-// runner and the verifier both call [NextState] for each hop, from the empty state.
-//
-//	CREATED → FROZEN → RUNNING → SEALED → RELEASED
-//	   └─────────┴────────┴────→ FAILED
 package record
 
 import "fmt"
 
 // The contents that the lifecycle's own hops hold.
 const (
-	ContentSetting = "setting" // in the open hop: a [Setting]
-	ContentRules   = "rules"   // in the freeze hop: the rules' name and version, such as "events/1"
-	ContentReason  = "reason"  // in a FAILED terminal hop: text
+	ContentSetting  = "setting"  // in the open hop: a [Setting]
+	ContentReviewer = "reviewer" // in the open hop, optional: the one key that may release the run
+	ContentRules    = "rules"    // in the freeze hop: the rules' name and version, such as "events/1"
+	ContentReason   = "reason"   // in a FAILED terminal hop: text
 )
 
 // KindDenial is a request that the control plane refused. It is the only kind
@@ -26,7 +22,11 @@ type Setting struct {
 	EmbeddedLog bool `json:"embedded_log"`
 }
 
-// NextState returns the state of a run after one more hop.
+// NextState returns the state of a run after one more hop. The runner and the
+// verifier both call it for each hop, starting from the empty state.
+//
+//	CREATED → FROZEN → RUNNING → SEALED → RELEASED
+//	   └─────────┴────────┴────→ FAILED
 func NextState(state State, hop *Hop) (State, error) {
 	class, kind := hop.Leaf.Class, hop.Body.Kind
 	reserved := kind == KindOpen || kind == KindTerminal || kind == KindRelease

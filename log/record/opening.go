@@ -50,13 +50,15 @@ func ReadOpenings(r io.Reader, n int) ([]Opening, error) {
 		if _, err := io.ReadFull(r, head[:1]); err != nil {
 			return nil, err
 		}
-		if o.Form = Form(head[0]); o.Form == Withheld {
+		o.Form = Form(head[0])
+		if o.Form == Withheld {
 			continue
 		}
 		if _, err := io.ReadFull(r, head); err != nil {
 			return nil, err
 		}
-		o.Nonce, o.Size = Nonce(head), binary.BigEndian.Uint64(head[len(Nonce{}):])
+		o.Nonce = Nonce(head)
+		o.Size = binary.BigEndian.Uint64(head[len(Nonce{}):])
 		switch {
 		case o.Form > Blob:
 			return nil, fmt.Errorf("an opening has the unknown form %d", o.Form)

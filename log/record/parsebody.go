@@ -53,7 +53,8 @@ func ParseBody(data []byte) (Body, error) {
 	s.expect(`}`)
 	s.require(s.rest == "", "the end")
 	if s.want != "" {
-		return Body{}, fmt.Errorf("not a body in canonical JSON: expected %s near byte %d", s.want, len(data)-len(s.rest))
+		at := len(data) - len(s.rest)
+		return Body{}, fmt.Errorf("not a body in canonical JSON: expected %s near byte %d", s.want, at)
 	}
 	return b, b.Check()
 }
@@ -83,7 +84,8 @@ func (s *bodyScanner) expect(literal string) { s.require(s.skip(literal), litera
 func (s *bodyScanner) text() string {
 	s.expect(`"`)
 	text, rest, ok := strings.Cut(s.rest, `"`)
-	if s.require(ok && text != "", "a string that is not empty"); s.want != "" {
+	s.require(ok && text != "", "a string that is not empty")
+	if s.want != "" {
 		return ""
 	}
 	s.rest = rest
@@ -117,6 +119,7 @@ func (s *bodyScanner) time() time.Time {
 	text := s.text()
 	t, err := time.Parse(time.RFC3339Nano, text)
 	// The length and the two marks rule out the other forms that Parse accepts.
-	s.require(err == nil && len(text) == len(timeLayout) && text[19] == '.' && text[26] == 'Z', "a time such as "+timeLayout)
+	canonical := err == nil && len(text) == len(timeLayout) && text[19] == '.' && text[26] == 'Z'
+	s.require(canonical, "a time such as "+timeLayout)
 	return t
 }

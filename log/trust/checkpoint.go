@@ -13,6 +13,9 @@ import (
 // log that the policy pins under its origin.
 var ErrUnpinned = errors.New("the checkpoint is not signed by a pinned log")
 
+// MaxSkew is how far the clocks of a recorder, a witness and a reader may differ.
+const MaxSkew = 5 * time.Minute
+
 // A Checkpoint is the head of a log's tree. It has no field for extension
 // lines: witnesses do not vouch for them, so nothing may rest on one.
 type Checkpoint struct {
@@ -26,6 +29,8 @@ type Checkpoint struct {
 	LogKey string
 	// Cosignatures are those of pinned witnesses, all verified.
 	Cosignatures []Cosignature
+	// Postdated are those that [Policy.OpenAt] left out of Cosignatures.
+	Postdated []Cosignature
 	// Unpinned lists the other signers as name+hash. It is not authenticated.
 	Unpinned []string
 	// Quorum reports whether Cosignatures satisfy the policy.
@@ -77,6 +82,27 @@ func (p *Policy) Open(signed []byte) (*Checkpoint, error) {
 	return c, nil
 }
 
+// OpenAt is [Policy.Open] for a reader whose clock says now. A cosignature
+// dated more than [MaxSkew] later does not count: it would vouch for hops that
+// are dated in the future.
+func (p *Policy) OpenAt(signed []byte, now time.Time) (*Checkpoint, error) {
+	c, err := p.Open(signed)
+	if err != nil {
+		return nil, err
+	}
+	all := c.Cosignatures
+	c.Cosignatures = nil
+	for _, s := range all {
+		if s.Time.Sub(now) > MaxSkew {
+			c.Postdated = append(c.Postdated, s)
+		} else {
+			c.Cosignatures = append(c.Cosignatures, s)
+		}
+	}
+	c.Quorum = p.Satisfied(func(w Witness) bool { return c.CosignedBy(w.Name) })
+	return c, nil
+}
+
 // Peek reads a checkpoint's origin, size and root. It authenticates nothing.
 func Peek(signed []byte) (*Checkpoint, error) {
 	c, _, err := parseCheckpoint(signed)
@@ -87,20 +113,36 @@ func Peek(signed []byte) (*Checkpoint, error) {
 // to have still seen c as the newest tree: the greatest t such that the
 // cosignatures dated t or later satisfy the quorum. So one witness with a fast
 // clock cannot make a checkpoint look fresh. It is zero with no quorum.
-func (p *Policy) CosignedAt(c *Checkpoint) (latest time.Time) {
+func (p *Policy) CosignedAt(c *Checkpoint) time.Time { return p.quorumDate(c, time.Time.After) }
+
+// FirstSeenAt returns the earliest time by which the quorum's witnesses are
+// known to have seen c: the least t such that the cosignatures dated t or
+// earlier satisfy the quorum. It is zero if the dated ones are no quorum.
+func (p *Policy) FirstSeenAt(c *Checkpoint) time.Time { return p.quorumDate(c, time.Time.Before) }
+
+// quorumDate drops cosignatures from one end of their dates for as long as the
+// quorum holds, and returns the date at that end.
+func (p *Policy) quorumDate(c *Checkpoint, beyond func(a, b time.Time) bool) time.Time {
+	var found time.Time
 	if !p.NeedsWitnesses() {
-		return latest
+		return found
 	}
 	dates := map[string]time.Time{}
 	for _, s := range c.Cosignatures {
-		dates[s.Name] = s.Time
-	}
-	for _, t := range dates {
-		if t.After(latest) && p.Satisfied(func(w Witness) bool { return !dates[w.Name].Before(t) }) {
-			latest = t
+		if !s.Time.IsZero() {
+			dates[s.Name] = s.Time
 		}
 	}
-	return latest
+	for _, t := range dates {
+		remains := func(w Witness) bool {
+			date, dated := dates[w.Name]
+			return dated && !beyond(t, date)
+		}
+		if (found.IsZero() || beyond(t, found)) && p.Satisfied(remains) {
+			found = t
+		}
+	}
+	return found
 }
 
 func (p *Policy) unpinned(origin string) error {

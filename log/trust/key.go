@@ -75,7 +75,8 @@ func parseWitnessKey(vkey string) (*pinnedKey, error) {
 		return nil, err
 	case kind == typeEd25519:
 		// The public half of a plain key can only mean the same key as a cosigner.
-		if vkey, err = cosig.VKeyToCosignatureV1(vkey); err != nil {
+		vkey, err = cosig.VKeyToCosignatureV1(vkey)
+		if err != nil {
 			return nil, errKeyDamaged
 		}
 	case kind != typeCosignature && kind != typeMLDSA44:
@@ -87,13 +88,12 @@ func parseWitnessKey(vkey string) (*pinnedKey, error) {
 	}
 	key := &pinnedKey{Verifier: verifier, vkey: vkey, public: public}
 	// The library computes the hash and ignores the one that is written.
-	if written := keyHashOf(vkey); !strings.EqualFold(written, fmt.Sprintf("%08x", key.KeyHash())) {
+	written := strings.SplitN(vkey, "+", 3)[1]
+	if !strings.EqualFold(written, fmt.Sprintf("%08x", key.KeyHash())) {
 		return nil, errKeyDamaged
 	}
 	return key, nil
 }
-
-func keyHashOf(vkey string) string { return strings.SplitN(vkey, "+", 3)[1] }
 
 // decodeBase64 accepts one spelling. Even the strict decoder skips line breaks.
 func decodeBase64(text string) ([]byte, bool) {

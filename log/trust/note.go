@@ -97,7 +97,9 @@ func (c *Checkpoint) readText(text string) error {
 	if !ok || len(root) != len(c.Root) {
 		return errors.New("its root hash is not 32 bytes in base64")
 	}
-	c.Origin, c.Size, c.Root = lines[0], size, [32]byte(root)
+	c.Origin = lines[0]
+	c.Size = size
+	c.Root = [32]byte(root)
 	if size == 0 && c.Root != sha256.Sum256(nil) {
 		return errors.New("its size is 0, but its root is not that of the empty tree")
 	}

@@ -67,7 +67,8 @@ func (p *parser) read(line string) (err error) {
 	case fields[0] == "log":
 		err = p.log(fields[1:])
 	case fields[0] == "witness":
-		if err = p.witness(fields[1:]); err == nil {
+		err = p.witness(fields[1:])
+		if err == nil {
 			line = strings.Replace(line, fields[2], p.Witnesses[len(p.Witnesses)-1].VKey, 1)
 		}
 	case fields[0] == "group":
@@ -127,7 +128,8 @@ func (p *parser) group(args []string) error {
 		g.Threshold = len(g.Members)
 	default:
 		n, err := strconv.ParseUint(args[1], 10, 16)
-		if g.Threshold = int(n); err != nil || n < 1 || g.Threshold > len(g.Members) {
+		g.Threshold = int(n)
+		if err != nil || n < 1 || g.Threshold > len(g.Members) {
 			return fmt.Errorf("the threshold %.24q must be any, all or a number from 1 to %d", args[1], len(g.Members))
 		}
 	}
@@ -151,7 +153,8 @@ func (p *parser) quorum(args []string) error {
 	case len(args) != 1:
 		return errors.New(`write "quorum NAME" for one witness or group, or "quorum none"`)
 	}
-	if p.Quorum = args[0]; p.Quorum == None {
+	p.Quorum = args[0]
+	if p.Quorum == None {
 		return nil
 	}
 	return p.known(p.Quorum)

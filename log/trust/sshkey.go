@@ -35,7 +35,7 @@ func FromSSH(line string) (string, error) {
 }
 
 // SignerKey returns the verifier key in the text of a .pub file, whether
-// hoplog keygen or ssh-keygen wrote it. [policy.Policy.Check] checks the key itself.
+// hoplog keygen or ssh-keygen wrote it. It does not check the key itself.
 func SignerKey(text string) (string, error) {
 	if text = strings.TrimSpace(text); strings.Contains(text, " AAAA") {
 		return FromSSH(text)

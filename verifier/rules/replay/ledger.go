@@ -58,9 +58,22 @@ var fromBestToWorst = []Status{"", NotApplicable, Pass, Weak, Missing, Fail}
 // maxReasons is how many reasons a check spells out. It counts the rest.
 const maxReasons = 3
 
+// The roles in which a key can sign.
+const (
+	Recorder      = "recorder"
+	Reviewer      = "reviewer"
+	Approver      = "approver"
+	MandateSigner = "mandate"
+	Planner       = "planner"
+	ModelHost     = "model"
+)
+
+// Roles lists every role.
+var Roles = []string{Recorder, Reviewer, Approver, MandateSigner, Planner, ModelHost}
+
 // A Signer is a key that the bundle relies on. Finding it there is no pin.
 type Signer struct {
-	Role string `json:"role"` // recorder, reviewer, approver or mandate
+	Role string `json:"role"`
 	Key  string `json:"key"`
 }
 
@@ -78,9 +91,15 @@ type Ledger struct {
 	// OpenBlob reads a blob whose commitment has been checked.
 	OpenBlob func(commitment record.Hash) (io.ReadCloser, error)
 
+	// Claim is for the replay to set, in Finish.
+	Claim Claim
+
 	Signers   []Signer
+	signed    *Signer // of the hop now in Step
 	findings  map[Check]*finding
+	lacking   map[Check]bool
 	sandboxes sandboxes
+	clock     clock
 	hides     bool
 }
 
@@ -140,12 +159,19 @@ func (l *Ledger) Result(c Check) (Status, string) {
 
 // Withheld says that a check lacks an input: WEAK if the reviewer allows that, else MISSING.
 func (l *Ledger) Withheld(c Check, format string, args ...any) {
+	if l.lacking == nil {
+		l.lacking = make(map[Check]bool)
+	}
+	l.lacking[c] = true
 	if l.AllowWithheld {
 		l.Weak(c, format, args...)
 	} else {
 		l.Missing(c, format, args...)
 	}
 }
+
+// LacksInput reports whether [Ledger.Withheld] was called for a check.
+func (l *Ledger) LacksInput(c Check) bool { return l.lacking[c] }
 
 // Holds reports whether err is nil, and otherwise charges it to a check: as
 // [Ledger.Withheld] for a [record.WithheldError], and as FAIL for any other.
@@ -169,19 +195,29 @@ func (l *Ledger) Decode(c Check, hop *record.Hop, name string, v any) bool {
 	return l.Holds(c, hop.Decode(name, v))
 }
 
-// Signer lists a key whose signature the run relies on.
+// Signer lists a key whose signature, in the current hop, has been checked.
 func (l *Ledger) Signer(role, vkey string) {
-	if s := (Signer{role, vkey}); !slices.Contains(l.Signers, s) {
-		l.Signers = append(l.Signers, s)
+	signer := Signer{role, vkey}
+	l.signed = &signer
+	if !slices.Contains(l.Signers, signer) {
+		l.Signers = append(l.Signers, signer)
 	}
 }
 
-// AllowHidden says that the frozen policy accounts for the hidden fields of
+// TakeSigner returns the signer that was listed since the last time, or nil.
+func (l *Ledger) TakeSigner() *Signer {
+	signer := l.signed
+	l.signed = nil
+	return signer
+}
+
+// AllowHidden says that the run's rules account for the hidden fields of
 // the hop now in [Replay.Step]. Otherwise they count as withheld.
 func (l *Ledger) AllowHidden() { l.hides = true }
 
 // TakeHidden reports whether AllowHidden was called since the last time.
-func (l *Ledger) TakeHidden() (allowed bool) {
-	allowed, l.hides = l.hides, false
+func (l *Ledger) TakeHidden() bool {
+	allowed := l.hides
+	l.hides = false
 	return allowed
 }

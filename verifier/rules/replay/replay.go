@@ -4,7 +4,8 @@
 // Before a replay sees a hop, the verifier has checked the hop's place in the
 // chain and the lifecycle, that each opening matches its commitment (one that
 // does not appears as withheld), and that a checkpoint in Body.Awaited is the
-// log's and came between the awaited hop and this one.
+// log's and came between the awaited hop and this one. In a witnessed run it
+// also holds Body.Time to the dates of the cosignatures around the hop.
 package replay
 
 import "example.com/hoplog/log/record"

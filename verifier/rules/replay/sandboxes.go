@@ -22,13 +22,16 @@ type sandboxes struct {
 
 // Measure judges an isolation hop.
 func (l *Ledger) Measure(hop *record.Hop) {
-	s, party := &l.sandboxes, hop.Body.From
-	if s.count++; s.measured == nil {
+	s := &l.sandboxes
+	party := hop.Body.From
+	s.count++
+	if s.measured == nil {
 		s.measured = make(map[string]bool)
 	}
 	if !s.measured[party] && len(s.names) < maxParties {
 		party = strings.Clone(party)
-		s.measured[party], s.names = true, append(s.names, party)
+		s.measured[party] = true
+		s.names = append(s.names, party)
 	}
 	var report isolation.Report
 	if err := hop.Decode("findings", &report); err != nil {
@@ -37,7 +40,8 @@ func (l *Ledger) Measure(hop *record.Hop) {
 		return
 	}
 	judgement := isolation.Judge(report)
-	for check, finding := range map[Check]isolation.Finding{Isolation: judgement.Isolation, Limits: judgement.Limits} {
+	findings := map[Check]isolation.Finding{Isolation: judgement.Isolation, Limits: judgement.Limits}
+	for check, finding := range findings {
 		reasons := strings.Join(finding.Reasons, ", and ")
 		switch finding.Status {
 		case isolation.Broken:
