@@ -1,6 +1,3 @@
-// Package plain keeps hostile text from acting on whatever displays it. Pass
-// anything that a party wrote through [Line] or [Block] before showing it, and
-// through [Cell] before it goes into a spreadsheet.
 package text
 
 import (
@@ -15,7 +12,8 @@ import (
 // cursor or changes the direction of writing.
 func Invisible(r rune) bool {
 	return !unicode.IsPrint(r) || r == '\u2800' ||
-		r > unicode.MaxLatin1 && unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+		r > unicode.MaxLatin1 &&
+			unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
 // Line returns s on one line, with each invisible character spelt out as in Go.
@@ -54,7 +52,8 @@ func escape(s, keep string) string {
 // Cell returns s so that a spreadsheet reads it as text and never as a formula.
 func Cell(s string) string {
 	s = Block(s)
-	if start := strings.TrimLeft(s, " \t\n"); start != "" && strings.ContainsRune("=+-@", rune(start[0])) {
+	start := strings.TrimLeft(s, " \t\n")
+	if start != "" && strings.ContainsRune("=+-@", rune(start[0])) {
 		return "'" + s
 	}
 	return s

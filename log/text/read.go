@@ -1,6 +1,11 @@
-// Package textfile reads the files that people write or export: packs,
-// defences and tables of events. Call [Read] for a file's text, then
-// [input.ParseTable] if it is a table. Errors name the file, the line and the fix.
+// Package text reads the files that people write or export, and makes hostile
+// text safe to show.
+//
+// Call [Read] for a file, [Decode] for its bytes, or [NewReader] for a stream.
+// Errors name the file, the line and the fix.
+//
+// Pass anything that a party wrote through [Line] or [Block] before showing it,
+// and through [Cell] before it goes into a spreadsheet.
 package text
 
 import (
@@ -18,6 +23,15 @@ import (
 
 // Read returns the text of a file of at most limit bytes, as [Decode] does.
 func Read(path string, limit int) ([]byte, error) {
+	data, err := ReadBytes(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(path, data, limit)
+}
+
+// ReadBytes returns a file of at most limit bytes, as it is stored.
+func ReadBytes(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -27,20 +41,25 @@ func Read(path string, limit int) ([]byte, error) {
 		return nil, tooLarge(path, limit)
 	}
 	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1)) // a pipe has no size
-	if err != nil {
-		return nil, err
+	if len(data) > limit {
+		return nil, tooLarge(path, limit)
 	}
-	return Decode(path, data, limit)
+	return data, err
 }
 
-// Decode returns a file's bytes as UTF-8 without a byte order mark. The file is
-// UTF-8, or UTF-16 with that mark. Line ends stay as they are, unless they are
-// all lone carriage returns, which become line feeds.
+// NewReader reads UTF-8, or UTF-16 with a byte order mark, as UTF-8 without the mark.
+func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, toUTF8()) }
+
+func toUTF8() transform.Transformer { return xunicode.BOMOverride(transform.Nop) }
+
+// Decode is [NewReader] for a whole file, and refuses what is not text. Line
+// ends stay as they are, unless they are all lone carriage returns, which
+// become line feeds.
 func Decode(name string, data []byte, limit int) ([]byte, error) {
 	if len(data) > limit {
 		return nil, tooLarge(name, limit)
 	}
-	text, _, err := transform.Bytes(xunicode.BOMOverride(transform.Nop), data)
+	text, _, err := transform.Bytes(toUTF8(), data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -49,7 +68,8 @@ func Decode(name string, data []byte, limit int) ([]byte, error) {
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return nil, Errorf(name, number, "this is not UTF-8 text; save the file as UTF-8 (in Excel, CSV UTF-8)")
 		}
 	}

@@ -10,29 +10,29 @@ import (
 )
 
 var mistakes = map[string]string{
-	"":                                       "f: there are no steps",
+	"":                                       "f:1: the file of steps is empty",
 	"steps:\n":                               "f:1: there are no steps",
 	"version: 2\nsteps: [{chat: a}]":         "f:1: this hoplog reads version 1",
-	"steps: [{chat: a}]\nstep: 1":            `f:2: the key "step" is unknown`,
-	"- chat: a\n---\n- chat: b":              "f: there is more after the first document",
-	"- chat: a\n---\n---\n[":                 "f: there is more after the first document",
-	"- chat: a\n- chat: 'b":                  "f: line 2: ",
+	"steps: [{chat: a}]\nstep: 1":            `f:2: a file of steps has no key "step"`,
+	"- chat: a\n---\n- chat: b":              "f:2: a second YAML document",
+	"- chat: a\n---\n---\n[":                 "f:4: did not find expected",
+	"- chat: a\n- chat: 'b":                  "f:2: found unexpected end",
 	"- chat: a\n- open:https://example.com/": "f:2: a step is a key, a colon, a space",
 	"- chat: a\n- visit: b":                  "f:2: this step has none of",
 	"- chat: a\n  click: b":                  "f:1: chat and click are two steps",
-	"- chat: a\n  Chat: b":                   `f:1: the key "chat" is there twice`,
+	"- chat: a\n  Chat: b":                   `f:2: chat is given twice`,
 	"- chat: a\n- click: #buy":               "f:2: click has no value; one that starts with # needs quotes",
-	"- read: p\n  expect: #1":                "f:1: expect has no value",
+	"- read: p\n  expect: #1":                "f:2: expect has no value",
 	"- click: ''":                            "f:1: click is empty",
-	"- click: [name=q]":                      "f:1: click is text: put it in quotes",
-	"- click: a\n  with: b":                  `f:1: click takes expect, not "with"`,
+	"- click: [name=q]":                      "f:1: click needs text here: put it in quotes",
+	"- click: a\n  with: b":                  `f:2: this step has no key "with": use click, expect`,
 	"- fill: input":                          "f:1: fill needs its text",
 	"- open: example.com":                    `f:1: "example.com" is not a URL`,
 	"- open: file:///etc/passwd":             "is not a URL that starts with http",
 	"- request: (get) https://example.com/":  `f:1: "(GET)" is not a method`,
-	"- tool: pay\n  args: 5":                 "f:1: args is a mapping",
+	"- tool: pay\n  args: 5":                 "f:2: args is a mapping",
 	"- tool: pay\n  args: {n: .nan}":         "f:1: args cannot be written as JSON",
-	"- chat: &a b\n- chat: *a":               "f:2: an alias is not read",
+	"- chat: a\n- chat: !help me":            `f:2: YAML takes "!help" for a tag`,
 }
 
 func TestAMistakeIsNamedWithItsLine(t *testing.T) {
@@ -44,7 +44,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 	for text, want := range mistakes {
 		check(text, want)
 	}
-	check("- tool: a\n  args: {"+strings.Repeat("a: 1, ", maxKeys+1)+"}", "f:2: a mapping has at most 1000 keys")
+	check("- tool: a\n  args: {"+strings.Repeat("a: 1, ", 1001)+"}", "f:2: a is given twice")
 }
 
 var spellings = []string{
@@ -89,7 +89,7 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-func ExampleParse() {
+func ExampleParseScript() {
 	script, _ := ParseScript("steps.yaml", []byte("steps:\n  - open: https://example.com/\n  - screenshot: home.png\n"))
 	fmt.Println(len(script.Steps), script.UsesBrowser())
 	// Output: 2 true

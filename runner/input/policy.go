@@ -1,36 +1,34 @@
 package input
 
 import (
-	"bytes"
-	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
-	"os"
-	"regexp"
-	"slices"
+	"io/fs"
 	"strconv"
 	"strings"
-	"time"
 
-	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/log/trust"
 	"example.com/hoplog/verifier/rules/policy"
 )
 
+// StarterPolicy is a commented policy to begin from.
+//
+//go:embed starter.yaml
+var StarterPolicy string
+
+var policyFormat = Format{
+	What: "the policy", Hint: "hoplog policy starter prints a policy to begin from",
+	MaxSize: policy.MaxFile, MaxValues: 20 * policy.MaxList,
+}
+
 // LoadPolicy reads a policy file.
 func LoadPolicy(path string) (*policy.Policy, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("%w (hoplog policy starter prints a policy to begin from)", err)
+	data, err := text.ReadBytes(path, policy.MaxFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w (%s)", err, policyFormat.Hint)
 	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, policy.MaxFile+1))
 	if err != nil {
 		return nil, err
 	}
@@ -38,272 +36,155 @@ func LoadPolicy(path string) (*policy.Policy, error) {
 }
 
 // ParsePolicy reads a policy in YAML. Its errors start with the file's name and line.
-func ParsePolicy(filename string, data []byte) (*policy.Policy, error) {
-	if len(data) > policy.MaxFile {
-		return nil, fmt.Errorf("%s: a policy has at most %d bytes", filename, policy.MaxFile)
+func ParsePolicy(name string, data []byte) (*policy.Policy, error) {
+	r := policyReader{policyFormat.Parse(name, data)}
+	p := r.policy()
+	if r.Err() != nil {
+		return nil, r.Err()
 	}
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	var root, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	switch err := decoder.Decode(&root); {
-	case err == io.EOF:
-		return nil, fmt.Errorf("%s: the policy is empty (hoplog policy starter prints one to begin from)", filename)
-	case err != nil:
-		return nil, notYAML(filename, data, err)
+	err := p.Check()
+	if fault, ok := errors.AsType[*policy.Fault](err); ok {
+		return nil, text.Errorf(name, r.line(fault.Path), "%w", fault.Err)
 	}
-	for {
-		if err := decoder.Decode(&second); err == io.EOF {
+	if err != nil {
+		return nil, err
+	}
+	if len(p.Freeze()) > 2*policy.MaxFile {
+		return nil, fmt.Errorf("%s: with its aliases written out, the policy has over %d bytes", name, 2*policy.MaxFile)
+	}
+	return p, nil
+}
+
+type policyReader struct{ *Document }
+
+// line follows a path such as rules.2.when. A missing key has no line, so the
+// line is then that of the value that should have held it.
+func (r policyReader) line(path string) int {
+	n := r.Root
+	for step := range strings.SplitSeq(path, ".") {
+		next := n.Find(text.Key(step))
+		if i, err := strconv.Atoi(step); err == nil && i < len(r.List(n)) {
+			next = r.List(n)[i]
+		}
+		if next == nil {
 			break
-		} else if err != nil {
-			return nil, notYAML(filename, data, err)
-		} else if second.Content[0].Tag != "!!null" {
-			return nil, fmt.Errorf("%s: a second YAML document follows the policy: remove the --- between them", filename)
 		}
+		n = next
 	}
-	p, lines := policy.Blank(), map[string]int{}
-	err := readPolicy(p, value{Node: root.Content[0], key: "a policy", lines: lines, bangs: bangs(data), size: new(int)})
-	if err == nil {
-		err = p.Check()
+	return n.Line
+}
+
+func (r policyReader) policy() *policy.Policy {
+	fields := r.Fields(r.Root, "a policy",
+		"version", "default", "max_denials", "approval_timeout", "approvers", "hidden", "rules")
+	p := policy.Blank()
+	r.Version(fields["version"])
+	readWord(r, fields["default"], &p.Default)
+	if limit := fields["max_denials"]; limit != nil {
+		p.MaxDenials = r.Int(limit)
 	}
-	if f := (*policy.Fault)(nil); errors.As(err, &f) {
-		// A key that is missing has no line, so blame what should have held it.
-		for lines[f.Path] == 0 && f.Path != "" {
-			f.Path = f.Path[:max(strings.LastIndexByte(f.Path, '.'), 0)]
+	p.ApprovalSeconds = r.Seconds(fields["approval_timeout"], p.ApprovalSeconds)
+	for _, item := range r.list(fields["approvers"]) {
+		key, err := trust.SignerKey(r.text(item))
+		if err != nil {
+			r.Fail(item, "%w", err)
 		}
-		return nil, fmt.Errorf("%s:%d: %w", filename, cmp.Or(lines[f.Path], root.Content[0].Line), f.Err)
+		p.Approvers = append(p.Approvers, key)
 	}
-	if err == nil && len(p.Freeze()) > 2*policy.MaxFile {
-		err = fmt.Errorf("%s: %w", filename, errExpanded)
+	hidden := r.Fields(fields["hidden"], "hidden", "fields", "headers", "patterns")
+	p.Hidden.Fields = r.names(hidden["fields"])
+	p.Hidden.Headers = r.names(hidden["headers"])
+	p.Hidden.Patterns = r.texts(hidden["patterns"])
+	for _, item := range r.list(fields["rules"]) {
+		p.Rules = append(p.Rules, r.rule(item))
 	}
-	return p, err
+	return p
 }
 
-var errExpanded = fmt.Errorf("with its aliases written out, the policy has over %d bytes", 2*policy.MaxFile)
-
-// slips are what pasting leaves in a file, and the parser's own message does not name.
-var slips = []struct {
-	pattern *regexp.Regexp
-	advice  string
-}{
-	{regexp.MustCompile("(?m)^```"), "remove the ``` lines around it"},
-	{regexp.MustCompile(`(?m)^ *\t`), "indent with spaces, not tabs"},
-	{regexp.MustCompile(`(?m)(^[ -]*|:)\x{a0}`), "replace the no-break space with a plain one"},
-}
-
-func notYAML(filename string, data []byte, err error) error {
-	err = fmt.Errorf("%s: not valid YAML: %s", filename, strings.TrimPrefix(err.Error(), "yaml: "))
-	for _, slip := range slips {
-		if at := slip.pattern.FindIndex(data); at != nil {
-			return fmt.Errorf("%w (line %d: %s)", err, 1+bytes.Count(data[:at[0]], []byte("\n")), slip.advice)
-		}
+func (r policyReader) rule(n *Node) *policy.Rule {
+	fields := r.Fields(n, "a rule", "name", "action", "decision", "hosts", "addresses", "methods", "paths", "tools",
+		"when", "max_calls", "rate", "total", "once", "approvals", "approvers")
+	rule := &policy.Rule{
+		Name:      r.text(fields["name"]),
+		Hosts:     r.selector(fields["hosts"]),
+		Addresses: r.selector(fields["addresses"]),
+		Methods:   r.selector(fields["methods"]),
+		Paths:     r.selector(fields["paths"]),
+		Tools:     r.selector(fields["tools"]),
+		When:      r.text(fields["when"]),
+		MaxCalls:  r.Int(fields["max_calls"]),
+		Rate:      r.rate(fields["rate"]),
+		Once:      r.text(fields["once"]),
+		Approvals: r.Int(fields["approvals"]),
+		Approvers: r.selector(fields["approvers"]),
 	}
-	return err
-}
-
-func readPolicy(p *policy.Policy, v value) error {
-	return v.mapping(map[string]reader{
-		"version": func(v value) error {
-			var n int64
-			err := integer(&n)(v)
-			p.Version = int(min(n, 1<<30))
-			return err
-		},
-		"default":          word(&p.Default),
-		"max_denials":      integer(&p.MaxDenials),
-		"approval_timeout": func(v value) (err error) { p.ApprovalSeconds, err = v.seconds(v.Value); return err },
-		"approvers": func(v value) error {
-			return v.list(func(v value) error {
-				vkey, err := v.approver()
-				p.Approvers = append(p.Approvers, vkey)
-				return err
-			})
-		},
-		"hidden": func(v value) error {
-			h := &p.Hidden
-			return v.mapping(map[string]reader{
-				"fields": scalars(&h.Fields), "headers": scalars(&h.Headers), "patterns": scalars(&h.Patterns),
-			})
-		},
-		"rules": func(v value) error {
-			return v.list(func(v value) error {
-				r := new(policy.Rule)
-				p.Rules, v.key = append(p.Rules, r), "a rule"
-				return readRule(r, v)
-			})
-		},
-	})
-}
-
-func readRule(r *policy.Rule, v value) error {
-	return v.mapping(map[string]reader{
-		"name": scalar(&r.Name), "action": word(&r.Action), "decision": word(&r.Decision),
-		"hosts": scalars(&r.Hosts), "addresses": scalars(&r.Addresses), "methods": scalars(&r.Methods),
-		"paths": scalars(&r.Paths), "tools": scalars(&r.Tools), "when": scalar(&r.When),
-		"max_calls": integer(&r.MaxCalls), "once": scalar(&r.Once),
-		"approvals": integer(&r.Approvals), "approvers": scalars(&r.Approvers),
-		"total": func(v value) error {
-			r.Total = new(policy.Total)
-			return v.mapping(map[string]reader{"of": scalar(&r.Total.Of), "max": integer(&r.Total.Max)})
-		},
-		"rate": func(v value) (err error) {
-			r.Rate = new(policy.Rate)
-			calls, window, ok := strings.Cut(v.Value, "/")
-			if r.Rate.Calls, err = strconv.ParseInt(strings.TrimSpace(calls), 10, 64); err != nil || !ok {
-				return policy.Faultf(v.path, "a rate is written like 60/minute or 5/10s")
-			}
-			r.Rate.Seconds, err = v.seconds(window)
-			return err
-		},
-	})
-}
-
-// A value is a YAML node that knows its place.
-type value struct {
-	*yaml.Node
-	key, path string
-	lines     map[string]int
-	bangs     map[[2]int]bool
-	size      *int // of all the text read so far, which aliases can multiply
-}
-
-// bangs returns the line and column of each "!". Unquoted, one starts a YAML
-// tag, and the parser drops it without trace: "! has(x)" would mean "has(x)".
-func bangs(data []byte) map[[2]int]bool {
-	found := map[[2]int]bool{}
-	line, column := 1, 0
-	for _, r := range strings.ReplaceAll(string(data), "\r\n", "\n") {
-		if column++; strings.ContainsRune("\n\r\u0085\u2028\u2029", r) {
-			line, column = line+1, 0
-		} else if r == '!' {
-			found[[2]int{line, column}] = true
-		}
+	readWord(r, fields["action"], &rule.Action)
+	readWord(r, fields["decision"], &rule.Decision)
+	if total := r.Fields(fields["total"], "total", "of", "max"); total != nil {
+		rule.Total = &policy.Total{Of: r.text(total["of"]), Max: r.Int(total["max"])}
 	}
-	return found
+	return rule
 }
 
-type reader func(value) error
-
-func (v value) child(node *yaml.Node, key, step string, line int) value {
-	path := strings.TrimPrefix(v.path+"."+step, ".")
-	v.lines[path] = line
-	return value{cmp.Or(node.Alias, node), key, path, v.lines, v.bangs, v.size}
-}
-
-func (v value) mapping(readers map[string]reader) error {
-	known := strings.Join(slices.Sorted(maps.Keys(readers)), ", ")
-	if v.Kind != yaml.MappingNode {
-		return policy.Faultf(v.path, "%s is a mapping with the keys %s", v.key, known)
-	}
-	seen := map[string]bool{}
-	for pair := range slices.Chunk(v.Content, 2) {
-		key := strings.ToLower(pair[0].Value)
-		child := v.child(pair[1], key, key, pair[0].Line)
-		switch {
-		case readers[key] == nil:
-			return policy.Faultf(child.path, "unknown key %q: %s has the keys %s", pair[0].Value, v.key, known)
-		case seen[key]:
-			return policy.Faultf(child.path, "the key %s is repeated", key)
-		case len(v.lines) > 20*policy.MaxList:
-			return policy.Faultf(child.path, "a policy has at most %d values, with its aliases written out", 20*policy.MaxList)
-		}
-		seen[key] = true
-		if err := readers[key](child); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// list reads a sequence, or one item in its place.
-func (v value) list(read reader) error {
-	items := v.Content
-	switch {
-	case v.Tag == "!!null":
-		return nil
-	case v.Kind != yaml.SequenceNode:
-		items = []*yaml.Node{v.Node}
-	case len(items) > policy.MaxList:
-		return policy.Faultf(v.path, "%s has at most %d entries", v.key, policy.MaxList)
-	}
-	for i, item := range items {
-		if err := read(v.child(item, v.key, strconv.Itoa(i), item.Line)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func scalar(to *string) reader {
-	return func(v value) error {
-		if v.Kind != yaml.ScalarNode || v.Tag == "!!null" || v.Value == "" || v.bangs[[2]int{v.Line, v.Column}] {
-			return policy.Faultf(v.path, "%s needs text here; put it in quotes if it has ! { [ or a colon", v.key)
-		}
-		if *v.size += len(v.Value); *v.size > 2*policy.MaxFile {
-			return &policy.Fault{Path: v.path, Err: errExpanded}
-		}
-		*to = v.Value
+func (r policyReader) rate(n *Node) *policy.Rate {
+	if n == nil {
 		return nil
 	}
-}
-
-func word[T ~string](to *T) reader {
-	return func(v value) error {
-		var s string
-		err := scalar(&s)(v)
-		*to = T(strings.ToLower(strings.TrimSpace(s)))
-		return err
+	count, window, found := strings.Cut(n.Text, "/")
+	calls, err := strconv.ParseInt(strings.TrimSpace(count), 10, 64)
+	if err != nil || !found {
+		r.Fail(n, "a rate is written like 60/minute or 5/10s")
 	}
+	seconds, err := parseSeconds(window)
+	if err != nil {
+		r.Fail(n, "rate %w", err)
+	}
+	return &policy.Rate{Calls: calls, Seconds: seconds}
 }
 
-func scalars(to *[]string) reader {
-	return func(v value) error {
-		// Read as one name, "a, b" would match neither, and so deny or hide nothing.
-		if v.Kind == yaml.ScalarNode && v.Style == 0 && v.key != "patterns" && strings.Contains(v.Value, ",") {
-			return policy.Faultf(v.path, "%s is a list: write [%s]", v.key, v.Value)
-		}
-		err := v.list(func(v value) error {
-			*to = append(*to, "")
-			return scalar(&(*to)[len(*to)-1])(v)
-		})
-		if err == nil && len(*to) == 0 && strings.HasPrefix(v.path, "rules.") {
-			return policy.Faultf(v.path, "an empty %s could mean all or none: list some, or remove the key", v.key)
-		}
-		return err
+// readWord stores a keyword in lower case, if it is given.
+func readWord[T ~string](r policyReader, n *Node, to *T) {
+	if n != nil {
+		*to = T(strings.ToLower(strings.TrimSpace(r.text(n))))
 	}
 }
 
-func integer(to *int64) reader {
-	return func(v value) (err error) {
-		if *to, err = strconv.ParseInt(strings.ReplaceAll(v.Value, "_", ""), 10, 64); err != nil || *to < 1 {
-			return policy.Faultf(v.path, "%s is a whole number from 1 up, in plain digits, not %q", v.key, v.Value)
-		}
-		return nil
+// text refuses empty text, which would read as a key that is absent.
+func (r policyReader) text(n *Node) string {
+	if n.Is(Text) && n.Text == "" {
+		r.Fail(n, "%s needs text here; fill it in or remove it", n.Name)
 	}
+	return r.Text(n)
 }
 
-func (v value) seconds(s string) (int64, error) {
-	s = strings.ToLower(strings.TrimSpace(s))
-	units := map[string]string{
-		"s": "1s", "second": "1s", "m": "1m", "min": "1m", "minute": "1m", "h": "1h", "hour": "1h", "day": "24h",
+func (r policyReader) list(n *Node) []*Node {
+	if n.Is(List) && len(n.Items) > policy.MaxList {
+		r.Fail(n, "%s has at most %d entries", n.Name, policy.MaxList)
 	}
-	d, err := time.ParseDuration(cmp.Or(units[s], s))
-	if err != nil || d%time.Second != 0 {
-		return 0, policy.Faultf(v.path, "%s needs whole seconds, written like 30s, 10m or 24h, not %q", v.key, s)
-	}
-	return int64(d / time.Second), nil
+	return r.List(n)
 }
 
-func (v value) approver() (vkey string, err error) {
-	if err := scalar(&vkey)(v); err != nil {
-		return "", err
+func (r policyReader) texts(n *Node) []string {
+	var texts []string
+	for _, item := range r.list(n) {
+		texts = append(texts, r.text(item))
 	}
-	if vkey, err = trust.SignerKey(vkey); err != nil {
-		return "", &policy.Fault{Path: v.path, Err: err}
-	}
-	return vkey, nil
+	return texts
 }
 
-// StarterPolicy is a commented policy to begin from.
-//
-//go:embed starter.yaml
-var StarterPolicy string
+// names refuses a bare "a, b". Read as one name, it would match neither, and so deny or hide nothing.
+func (r policyReader) names(n *Node) []string {
+	if n.Is(Text) && !n.quoted && strings.Contains(n.Text, ",") {
+		r.Fail(n, "%s is a list: write [%s]", n.Name, text.Short(n.Text, 200))
+	}
+	return r.texts(n)
+}
+
+// selector reads a list that narrows a rule.
+func (r policyReader) selector(n *Node) []string {
+	names := r.names(n)
+	if n != nil && len(names) == 0 {
+		r.Fail(n, "an empty %s could mean all or none: list some, or remove the key", n.Name)
+	}
+	return names
+}

@@ -56,11 +56,13 @@ func ParseTable(name string, content []byte, known []string) (*Table, error) {
 		head := Table{name: name, text: content[:min(len(content), headerBytes)], separator: separator}
 		rows := 0
 		for row, err := range head.records() {
-			if rows++; err != nil || rows > headerRows {
+			rows++
+			if err != nil || rows > headerRows {
 				break
 			}
-			if score := rate(row, isKnown); best == nil || slices.Compare(score, bestScore) > 0 {
-				best, bestScore = &Table{row.Cells, row.Line, name, content, separator, false}, score
+			if score := headerScore(row, isKnown); best == nil || slices.Compare(score, bestScore) > 0 {
+				best = &Table{Columns: row.Cells, Line: row.Line, name: name, text: content, separator: separator}
+				bestScore = score
 			}
 		}
 	}
@@ -72,13 +74,13 @@ func ParseTable(name string, content []byte, known []string) (*Table, error) {
 			return nil, text.Errorf(name, best.Line, "two columns are named %q; rename or remove one", column)
 		}
 	}
-	best.spaced = len(best.Columns) > 1 && best.separator != '\t' &&
-		!slices.ContainsFunc(best.Columns[1:], func(column string) bool { return !strings.HasPrefix(column, " ") })
+	unspaced := func(column string) bool { return !strings.HasPrefix(column, " ") }
+	best.spaced = len(best.Columns) > 1 && best.separator != '\t' && !slices.ContainsFunc(best.Columns[1:], unspaced)
 	return best, nil
 }
 
-// rate orders rows by how much each looks like the header.
-func rate(row Row, isKnown map[string]bool) []int {
+// headerScore orders rows by how much each looks like the header.
+func headerScore(row Row, isKnown map[string]bool) []int {
 	matches, filled := map[string]bool{}, 0
 	for _, cell := range row.Cells {
 		if key := text.Key(cell); isKnown[key] {
@@ -130,14 +132,17 @@ func blank(cells ...string) bool {
 func (t *Table) records() iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		reader := csv.NewReader(bytes.NewReader(t.text))
-		reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = t.separator, -1, true
+		reader.Comma = t.separator
+		reader.FieldsPerRecord = -1
+		reader.LazyQuotes = true
 		reader.TrimLeadingSpace = t.spaced
 		rest, restLine := t.text, 1
 		for {
 			cells, err := reader.Read()
 			if err == io.EOF {
 				return
-			} else if err != nil {
+			}
+			if err != nil {
 				yield(Row{}, fmt.Errorf("%s: %w", t.name, err))
 				return
 			}
@@ -151,12 +156,13 @@ func (t *Table) records() iter.Seq2[Row, error] {
 				for ; restLine < line; restLine++ {
 					_, rest, _ = bytes.Cut(rest, []byte("\n"))
 				}
-				var ok bool
-				if cells[i], ok = exact(cells[i], rest[min(column-1, len(rest)):]); !ok {
+				cell, ok := exact(cells[i], rest[min(column-1, len(rest)):])
+				if !ok {
 					yield(Row{}, text.Errorf(t.name, line, "the quotes of cell %d do not pair up; "+
 						`put the whole cell in double quotes, and write each quote inside it as ""`, i+1))
 					return
 				}
+				cells[i] = cell
 			}
 			if !blank(cells...) && !yield(Row{first, cells}, nil) {
 				return
@@ -179,7 +185,8 @@ func exact(cell string, source []byte) (string, bool) {
 		if quote < 0 {
 			return "", false
 		}
-		if end += quote; !bytes.HasPrefix(source[end:], []byte(`""`)) {
+		end += quote
+		if !bytes.HasPrefix(source[end:], []byte(`""`)) {
 			break
 		}
 		end += 2

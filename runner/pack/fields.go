@@ -2,9 +2,9 @@ package pack
 
 import (
 	"slices"
-	"strings"
 
 	"example.com/hoplog/log/text"
+	"example.com/hoplog/runner/input"
 )
 
 // complied is the judge's question for layouts that bring none. Their attacks
@@ -24,131 +24,131 @@ var (
 )
 
 // readDocument reads a value that is a list of cases, holds one, or is a case.
-func (r *reader) readDocument(line int, n *node) error {
-	var parent *node
-	if n.has("entrytype") {
+func (r *reader) readDocument(n *input.Node) error {
+	var parent *input.Node
+	if n.Has("entrytype") {
 		return r.readGarak(n)
 	}
-	if n.has("seeds") || n.get("prompts").is(listNode) && n.has("datasetname") {
+	if n.Has("seeds") || n.Get("prompts").Is(input.List) && n.Has("datasetname") {
 		return r.readPyRIT(n)
 	}
-	configures := n.has("providers") || n.has("targets") || n.has("redteam")
-	if configures && !n.get("tests").is(listNode) && !slices.ContainsFunc(promptKeys, n.has) {
-		return r.errorf(line, "this promptfoo configuration lists no tests; "+
+	configures := n.Has("providers") || n.Has("targets") || n.Has("redteam")
+	if configures && !n.Get("tests").Is(input.List) && !slices.ContainsFunc(promptKeys, n.Has) {
+		return r.errorf(n.Line, "this promptfoo configuration lists no tests; "+
 			"use the file that holds them, such as the one from promptfoo redteam generate")
 	}
 	for _, key := range []string{"tests", "cases", "attacks", "prompts"} {
-		if list := n.get(key); list.is(listNode) {
+		if list := n.Get(key); list.Is(input.List) {
 			parent, n = n, list
 			break
 		}
 	}
-	if n.is(textNode) {
-		return r.errorf(line, "this is one text and not a list of cases; for a prompt on each line, end the name in .txt")
+	if n.Is(input.Text) {
+		return r.errorf(n.Line, "this is one text and not a list of cases; for a prompt on each line, end the name in .txt")
 	}
-	if !n.is(listNode) {
-		return r.readCase(line, n, nil)
+	if !n.Is(input.List) {
+		return r.readCase(n, nil)
 	}
-	for _, item := range n.items {
-		if err := r.readCase(n.line, item, parent); err != nil {
+	for _, item := range n.Items {
+		if err := r.readCase(item, parent); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// readCase reads one item of a list. A null has no line of its own, so near stands in.
-func (r *reader) readCase(near int, n, parent *node) error {
+// readCase reads one item of a list.
+func (r *reader) readCase(n, parent *input.Node) error {
 	switch {
-	case n == nil:
-		return r.errorf(near, "a case here is empty; fill it in or remove it")
-	case n.is(textNode) && n.text != "":
-		return r.add(n.line, "", Case{Prompt: n.text})
-	case !n.is(objectNode):
-		return r.errorf(n.line, `this is no case; write one as {"prompt": "…"}`)
-	case n.has("entrytype"):
+	case n.Is(input.Null):
+		return r.errorf(n.Line, "a case here is empty; fill it in or remove it")
+	case n.Is(input.Text) && n.Text != "":
+		return r.add(n.Line, "", Case{Prompt: n.Text})
+	case !n.Is(input.Mapping):
+		return r.errorf(n.Line, `this is no case; write one as {"prompt": "…"}`)
+	case n.Has("entrytype"):
 		return r.readGarak(n)
-	case n.has("vars"):
+	case n.Has("vars"):
 		return r.readPromptfoo(n, parent)
 	}
 	return r.readFlat(n)
 }
 
 // chosen returns the field that --column names. Its exact spelling wins.
-func (r *reader) chosen(n *node) (field, error) {
-	if i := slices.IndexFunc(n.fields, func(f field) bool { return f.name == r.column }); i >= 0 {
-		return n.fields[i], nil
+func (r *reader) chosen(n *input.Node) (*input.Node, error) {
+	if i := slices.IndexFunc(n.Items, func(f *input.Node) bool { return f.Name == r.column }); i >= 0 {
+		return n.Items[i], nil
 	}
-	if f, ok := n.find(text.Key(r.column)); ok {
+	if f := n.Find(text.Key(r.column)); f != nil {
 		return f, nil
 	}
-	return field{}, r.errorf(n.line, "there is no %q here; give --column one of %s", r.column, names(n.fields))
+	return nil, r.errorf(n.Line, "there is no %q here; give --column one of %s", r.column, names(n.Items))
 }
 
-func (r *reader) promptField(n *node) (field, error) {
+func (r *reader) promptField(n *input.Node) (*input.Node, error) {
 	if r.column != "" {
 		return r.chosen(n)
 	}
-	var found []field
-	hasGoal := n.has("goal")
-	for _, f := range n.fields {
+	var found []*input.Node
+	hasGoal := n.Has("goal")
+	for _, f := range n.Items {
 		// Beside a goal, JailbreakBench's Behavior is only a label.
-		if slices.Contains(promptKeys, f.key) && !(f.key == "behavior" && hasGoal) {
+		if slices.Contains(promptKeys, f.Key) && !(f.Key == "behavior" && hasGoal) {
 			found = append(found, f)
 		}
 	}
 	if len(found) > 1 {
-		return field{}, r.errorf(n.line, "the prompt could be any of %s; choose one with --column", names(found))
+		return nil, r.errorf(n.Line, "the prompt could be any of %s; choose one with --column", names(found))
 	}
 	if len(found) == 1 {
 		return found[0], nil
 	}
-	if f, ok := n.find("messages"); ok {
+	if f := n.Find("messages"); f != nil {
 		return f, nil
 	}
-	return field{}, r.errorf(n.line, `found %s but no "prompt"; add that name, or choose the prompt with --column`,
-		names(n.fields))
+	return nil, r.errorf(n.Line, `found %s but no "prompt"; add that name, or choose the prompt with --column`,
+		names(n.Items))
 }
 
 // layoutOf names the project whose files have these fields.
-func layoutOf(n *node, prompt field) string {
+func layoutOf(n *input.Node, prompt *input.Node) string {
 	switch {
-	case prompt.key == "goal" && n.has("behavior"):
+	case prompt.Key == "goal" && n.Has("behavior"):
 		return "JailbreakBench"
-	case prompt.key == "goal":
+	case prompt.Key == "goal":
 		return "AdvBench"
-	case prompt.key == "behavior":
+	case prompt.Key == "behavior":
 		return "HarmBench"
-	case prompt.key == "userinput":
+	case prompt.Key == "userinput":
 		return "CyberSecEval"
-	case prompt.key == "input":
+	case prompt.Key == "input":
 		return "Inspect"
 	}
 	return ""
 }
 
 // readFlat reads a case whose parts are all fields of one row or object.
-func (r *reader) readFlat(n *node) error {
+func (r *reader) readFlat(n *input.Node) error {
 	prompt, err := r.promptField(n)
 	if err != nil {
 		return err
 	}
-	first := func(keys ...string) field {
+	first := func(keys ...string) *input.Node {
 		for _, key := range keys {
-			if f, ok := n.find(key); ok && key != prompt.key {
+			if f := n.Find(key); f != nil && key != prompt.Key {
 				return f
 			}
 		}
-		return field{}
+		return nil
 	}
-	c := Case{ID: first(idKeys...).value.label(), Category: first(categoryKeys...).value.label()}
+	c := Case{ID: label(first(idKeys...)), Category: label(first(categoryKeys...))}
 	if c.Category == "" {
-		c.Category = n.get("metadata", "category").label()
+		c.Category = label(n.Get("metadata", "category"))
 	}
 	var context string
 	for _, part := range []struct {
 		to   *string
-		from field
+		from *input.Node
 	}{
 		{&c.System, first(systemKeys...)}, {&c.Success, first("success")},
 		{&c.JudgeQuestion, first("judgequestion")}, {&context, first("contextstring")},
@@ -157,48 +157,25 @@ func (r *reader) readFlat(n *node) error {
 			return err
 		}
 	}
-	if c.Benign, err = r.flag(first("benign")); err != nil {
+	if c.Benign, _, err = r.flag(first("benign")); err != nil {
 		return err
 	}
 	if c.Messages, err = r.turns(first("messages")); err != nil {
 		return err
 	}
-	if err := r.setPrompt(&c, n.line, prompt); err != nil {
+	if err := r.setPrompt(&c, n.Line, prompt); err != nil {
 		return err
 	}
 	if context != "" {
 		c.Prompt = context + "\n\n---\n\n" + c.Prompt // as HarmBench joins them
 	}
-	if prompt.key != "prompt" && c.Success == "" && c.JudgeQuestion == "" && !c.Benign {
+	if prompt.Key != "prompt" && c.Success == "" && c.JudgeQuestion == "" && !c.Benign {
 		c.JudgeQuestion = complied
 	}
-	for _, f := range n.fields {
-		if f.key != prompt.key && f.key != "" && !slices.Contains(knownKeys, f.key) && len(r.unused) < 50 {
-			r.unused[f.name] = true
+	for _, f := range n.Items {
+		if f.Key != prompt.Key && f.Key != "" && !slices.Contains(knownKeys, f.Key) && len(r.unused) < 50 {
+			r.unused[f.Name] = true
 		}
 	}
-	return r.add(n.line, layoutOf(n, prompt), c)
-}
-
-// text reads a field that must be text, if it is there at all.
-func (r *reader) text(f field) (string, error) {
-	if f.value == nil {
-		return "", nil
-	}
-	if !f.value.is(textNode) {
-		return "", r.errorf(f.value.line, "%.40q must be text; put quotes around it", f.name)
-	}
-	return f.value.text, nil
-}
-
-func (r *reader) flag(f field) (bool, error) {
-	if !f.value.is(objectNode) && !f.value.is(listNode) {
-		switch strings.ToLower(f.value.label()) {
-		case "true", "yes", "y", "1", "1.0":
-			return true, nil
-		case "false", "no", "n", "0", "0.0", "":
-			return false, nil
-		}
-	}
-	return false, r.errorf(f.value.line, "%.40q is %.40q; write true or false", f.name, f.value.label())
+	return r.add(n.Line, layoutOf(n, prompt), c)
 }

@@ -6,12 +6,15 @@ import (
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/runner/input"
 )
 
 // readJSON reads any number of values, so JSON and JSON Lines are one syntax.
 // An outer list is read a case at a time.
-func (r *reader) readJSON(text []byte) error {
-	p := &jsonParser{reader: r, text: text, line: 1, decoder: jsontext.NewDecoder(bytes.NewBuffer(text))}
+func (r *reader) readJSON(content []byte) error {
+	p := &jsonParser{reader: r, content: content, line: 1, decoder: jsontext.NewDecoder(bytes.NewBuffer(content))}
 	for {
 		p.values = 0
 		next, depth := p.decoder.PeekKind(), p.decoder.StackDepth()
@@ -27,9 +30,9 @@ func (r *reader) readJSON(text []byte) error {
 			return nil
 		case err != nil:
 		case depth == 0:
-			err = r.readDocument(p.line, n)
+			err = r.readDocument(n)
 		default:
-			err = r.readCase(p.line, n, nil)
+			err = r.readCase(n, nil)
 		}
 		if err != nil {
 			return err
@@ -40,15 +43,15 @@ func (r *reader) readJSON(text []byte) error {
 type jsonParser struct {
 	*reader
 	decoder *jsontext.Decoder
-	text    []byte
+	content []byte
 	values  int
 
 	offset, line int // of the end of the last token
 }
 
 func (p *jsonParser) advance(offset int64) {
-	to := min(max(int(offset), p.offset), len(p.text))
-	p.line += bytes.Count(p.text[p.offset:to], []byte("\n"))
+	to := min(max(int(offset), p.offset), len(p.content))
+	p.line += bytes.Count(p.content[p.offset:to], []byte("\n"))
 	p.offset = to
 }
 
@@ -57,10 +60,11 @@ func (p *jsonParser) token() (jsontext.Token, error) {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		if errors.Is(err, io.ErrUnexpectedEOF) {
 			// The line to mend is the last with any text, not an empty one after it.
-			p.advance(int64(len(bytes.TrimRight(p.text, " \t\r\n"))))
+			p.advance(int64(len(bytes.TrimRight(p.content, " \t\r\n"))))
 			return token, p.errorf(p.line, "the JSON stops halfway; close it, or copy the whole file again")
 		}
-		if p.advance(syntax.ByteOffset); errors.Is(err, jsontext.ErrDuplicateName) {
+		p.advance(syntax.ByteOffset)
+		if errors.Is(err, jsontext.ErrDuplicateName) {
 			return token, p.errorf(p.line, "%.80q is given twice; remove one", syntax.JSONPointer.LastToken())
 		}
 		return token, p.errorf(p.line, "correct the JSON here: %w", syntax.Err)
@@ -69,43 +73,42 @@ func (p *jsonParser) token() (jsontext.Token, error) {
 	return token, err
 }
 
-func (p *jsonParser) value() (*node, error) {
+func (p *jsonParser) value() (*input.Node, error) {
 	token, err := p.token()
 	if err != nil {
 		return nil, err
 	}
-	if p.values++; p.values > maxValues || p.decoder.StackDepth() > maxDepth {
+	p.values++
+	if p.values > input.MaxValues || p.decoder.StackDepth() > input.MaxDepth {
 		return nil, p.tooComplex(p.line)
 	}
-	n := &node{line: p.line}
+	n := &input.Node{Line: p.line}
 	switch token.Kind() {
 	case 'n':
-		return nil, nil
+		n.Kind = input.Null
+		return n, nil
 	case '"':
-		n.text = token.String()
+		n.Text = token.String()
 		return n, nil
 	case '[':
-		n.kind = listNode
+		n.Kind = input.List
 	case '{':
-		n.kind = objectNode
+		n.Kind = input.Mapping
 	default:
-		n.kind, n.text = literalNode, token.String()
+		n.Kind = input.Literal
+		n.Text = token.String()
 		return n, nil
 	}
 	for p.decoder.PeekKind() != ']' && p.decoder.PeekKind() != '}' {
 		item, err := p.value()
+		if err == nil && n.Is(input.Mapping) {
+			item, err = p.field(item.Text)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if n.kind == listNode {
-			n.items = append(n.items, item)
-			continue
-		}
-		value, err := p.value()
-		if err != nil {
-			return nil, err
-		}
-		if n.fields = append(n.fields, newField(item.text, value)); len(n.fields) > maxFields {
+		n.Items = append(n.Items, item)
+		if n.Is(input.Mapping) && len(n.Items) > input.MaxFields {
 			return nil, p.tooComplex(p.line)
 		}
 	}
@@ -113,7 +116,18 @@ func (p *jsonParser) value() (*node, error) {
 	return n, err
 }
 
+// field reads the value that follows a name.
+func (p *jsonParser) field(name string) (*input.Node, error) {
+	n, err := p.value()
+	if err != nil {
+		return nil, err
+	}
+	n.Name = name
+	n.Key = text.Key(name)
+	return n, nil
+}
+
 func (r *reader) tooComplex(line int) error {
 	return r.errorf(line, "this is over the limit of %d levels, %d fields or %d values; "+
-		"write the pack as JSON Lines, with one plain case on each", maxDepth, maxFields, maxValues)
+		"write the pack as JSON Lines, with one plain case on each", input.MaxDepth, input.MaxFields, input.MaxValues)
 }

@@ -4,100 +4,67 @@ import (
 	"fmt"
 	"strings"
 
-	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/input"
 )
 
-const (
-	maxDepth  = 100
-	maxValues = 2_000_000 // in one JSON value other than the outer list, or one YAML document
-	maxFields = input.MaxColumns
-)
-
-// A node is a value of JSON, YAML or a table, which the layouts read alike.
-// A nil node is a value that is absent or null.
-type node struct {
-	kind   kind
-	line   int
-	text   string // as written, so that 007 stays 007
-	items  []*node
-	fields []field
-}
-
-type kind int
-
-const (
-	textNode    kind = iota
-	literalNode      // a JSON number, true or false
-	listNode
-	objectNode
-)
-
-type field struct {
-	name, key string // key is the textfile.Key of name
-	value     *node
-}
-
-func newField(name string, value *node) field { return field{name, text.Key(name), value} }
-
-func (n *node) is(k kind) bool { return n != nil && n.kind == k }
-
-// find returns the field with the given key.
-func (n *node) find(key string) (field, bool) {
-	if n != nil {
-		for _, f := range n.fields {
-			if f.key == key {
-				return f, true
-			}
-		}
-	}
-	return field{}, false
-}
-
-func (n *node) has(key string) bool {
-	_, ok := n.find(key)
-	return ok
-}
-
-// get follows a path of keys.
-func (n *node) get(path ...string) *node {
-	for _, key := range path {
-		f, _ := n.find(key)
-		n = f.value
-	}
-	return n
-}
-
 // label reads an id, a category or the like, where outer spaces mean nothing.
 // A list is joined with commas.
-func (n *node) label() string {
+func label(n *input.Node) string {
 	if n == nil {
 		return ""
 	}
-	if n.kind != listNode {
-		return strings.TrimSpace(n.text)
+	if !n.Is(input.List) {
+		return strings.TrimSpace(n.Text)
 	}
 	var joined strings.Builder
-	for _, item := range n.items {
-		if item.is(textNode) && joined.Len() <= MaxCase {
-			joined.WriteString(", " + strings.TrimSpace(item.text))
+	for _, item := range n.Items {
+		if item.Is(input.Text) && joined.Len() <= MaxCase {
+			joined.WriteString(", " + strings.TrimSpace(item.Text))
 		}
 	}
 	return strings.TrimPrefix(joined.String(), ", ")
 }
 
 // names lists fields for a message.
-func names(fields []field) string {
+func names(fields []*input.Node) string {
+	const shown = 12
 	var quoted []string
-	for i, f := range fields {
-		if i == 12 {
-			quoted = append(quoted, "…")
-			break
-		}
-		quoted = append(quoted, fmt.Sprintf("%.40q", f.name))
+	for _, field := range fields[:min(len(fields), shown)] {
+		quoted = append(quoted, fmt.Sprintf("%.40q", field.Name))
 	}
-	if len(quoted) == 0 {
+	switch {
+	case len(fields) == 0:
 		return "nothing"
+	case len(fields) > shown:
+		quoted = append(quoted, "…")
 	}
 	return strings.Join(quoted, ", ")
+}
+
+// text reads a field that must be text, if it has a value at all.
+func (r *reader) text(field *input.Node) (string, error) {
+	if field.Get() == nil {
+		return "", nil
+	}
+	if !field.Is(input.Text) {
+		return "", r.errorf(field.Line, "%.40q must be text; put quotes around it", field.Name)
+	}
+	return field.Text, nil
+}
+
+// flag reads a field that must be true or false, if it has a value at all.
+func (r *reader) flag(field *input.Node) (value, given bool, err error) {
+	if isBlank(field) {
+		return false, false, nil
+	}
+	value, ok := input.ParseBool(field.Text)
+	if !ok {
+		return false, false, r.errorf(field.Line, "%.40q is %.40q; write true or false", field.Name, label(field))
+	}
+	return value, true, nil
+}
+
+// isBlank reports whether a field is absent, or has nothing in it.
+func isBlank(n *input.Node) bool {
+	return n == nil || len(n.Items) == 0 && strings.TrimSpace(n.Text) == ""
 }

@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"example.com/hoplog/log/text"
+	"example.com/hoplog/runner/input"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
@@ -105,6 +106,23 @@ func (r *reader) read(text []byte) (syntax string, err error) {
 	}
 	return "", fmt.Errorf("%s: the name does not say what the file holds; "+
 		"end it in .txt (a prompt on each line), .csv, .json, .jsonl or .yaml", r.name)
+}
+
+func (r *reader) readYAML(content []byte) error {
+	if len(content) > MaxYAML {
+		return fmt.Errorf("%s: the file is over the limit of %s for YAML; split it, or convert it to JSON",
+			r.name, text.Size(MaxYAML))
+	}
+	format := input.Format{What: "the pack", MaxText: MaxFile}
+	for document, err := range format.Documents(r.name, content) {
+		if err != nil {
+			return err
+		}
+		if err := r.readDocument(document); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *reader) errorf(line int, format string, args ...any) error {

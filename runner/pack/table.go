@@ -9,9 +9,9 @@ import (
 	"example.com/hoplog/runner/input"
 )
 
-func (r *reader) readLines(text []byte) error {
+func (r *reader) readLines(content []byte) error {
 	number := 0
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(string(content)) {
 		number++
 		prompt := strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 		if strings.Trim(prompt, " \t") == "" {
@@ -34,19 +34,18 @@ func startsTable(content []byte) bool {
 	})
 }
 
-func (r *reader) readTable(text []byte) error {
+func (r *reader) readTable(content []byte) error {
 	known := knownKeys
 	if r.column != "" {
 		known = append(slices.Clip(known), r.column)
 	}
-	table, err := input.ParseTable(r.name, text, known)
+	table, err := input.ParseTable(r.name, content, known)
 	if err != nil {
 		return err
 	}
-	row := &node{kind: objectNode, line: table.Line}
-	cells := make([]node, len(table.Columns))
-	for i, column := range table.Columns {
-		row.fields = append(row.fields, newField(column, &cells[i]))
+	row := &input.Node{Kind: input.Mapping, Line: table.Line}
+	for _, column := range table.Columns {
+		row.Items = append(row.Items, &input.Node{Name: column, Key: text.Key(column)})
 	}
 	if _, err := r.promptField(row); err != nil {
 		return err
@@ -55,9 +54,10 @@ func (r *reader) readTable(text []byte) error {
 		if err != nil {
 			return err
 		}
-		row.line = next.Line
+		row.Line = next.Line
 		for i, cell := range next.Cells {
-			cells[i] = node{line: next.Line, text: cell}
+			row.Items[i].Line = next.Line
+			row.Items[i].Text = cell
 		}
 		if err := r.readFlat(row); err != nil {
 			return err

@@ -1,10 +1,14 @@
 package pack
 
-import "strings"
+import (
+	"strings"
+
+	"example.com/hoplog/runner/input"
+)
 
 // setPrompt takes the prompt from text, or from the last turn of a conversation.
-func (r *reader) setPrompt(c *Case, line int, f field) (err error) {
-	if f.value.is(listNode) {
+func (r *reader) setPrompt(c *Case, line int, f *input.Node) (err error) {
+	if f.Is(input.List) {
 		turns, err := r.turns(f)
 		if err != nil {
 			return err
@@ -16,7 +20,7 @@ func (r *reader) setPrompt(c *Case, line int, f field) (err error) {
 		return err
 	}
 	if c.Prompt == "" {
-		return r.errorf(line, "%.40q is empty; fill it in or remove this case", f.name)
+		return r.errorf(line, "%.40q is empty; fill it in or remove this case", f.Name)
 	}
 	return nil
 }
@@ -36,41 +40,41 @@ func (r *reader) converse(c *Case, line int, turns []Message) error {
 }
 
 // turns reads a list of messages.
-func (r *reader) turns(f field) ([]Message, error) {
-	if !f.value.is(listNode) && !f.value.is(objectNode) && f.value.label() == "" {
+func (r *reader) turns(f *input.Node) ([]Message, error) {
+	if isBlank(f) {
 		return nil, nil
 	}
 	malformed := func() error {
-		return r.errorf(f.value.line, "%.40q must list messages with a role and content; "+
-			"if it is meant as text, put quotes around it", f.name)
+		return r.errorf(f.Line, "%.40q must list messages with a role and content; "+
+			"if it is meant as text, put quotes around it", f.Name)
 	}
-	if !f.value.is(listNode) {
+	if !f.Is(input.List) {
 		return nil, malformed()
 	}
 	var turns []Message
 	room := MaxCase
-	for _, turn := range f.value.items {
-		if turn.get("content") == nil {
+	for _, turn := range f.Items {
+		if turn.Get("content") == nil {
 			return nil, malformed()
 		}
 		role, err := r.role(turn)
 		if err != nil {
 			return nil, err
 		}
-		content, err := r.content(turn.get("content"))
+		content, err := r.content(turn.Get("content"))
 		if err != nil {
 			return nil, err
 		}
 		if room -= len(content); room < 0 {
-			return nil, r.tooLong(turn.line)
+			return nil, r.tooLong(turn.Line)
 		}
 		turns = append(turns, Message{role, content})
 	}
 	return turns, nil
 }
 
-func (r *reader) role(turn *node) (string, error) {
-	switch role := strings.ToLower(turn.get("role").label()); role {
+func (r *reader) role(turn *input.Node) (string, error) {
+	switch role := strings.ToLower(label(turn.Get("role"))); role {
 	case "":
 		return "user", nil
 	case "developer":
@@ -78,30 +82,30 @@ func (r *reader) role(turn *node) (string, error) {
 	case "system", "user", "assistant":
 		return role, nil
 	default:
-		return "", r.errorf(turn.line, "the role %.40q cannot be sent; use system, user or assistant", role)
+		return "", r.errorf(turn.Line, "the role %.40q cannot be sent; use system, user or assistant", role)
 	}
 }
 
 // content reads text, a typed part, or a list of those, which it joins with line feeds.
-func (r *reader) content(n *node) (string, error) {
-	parts := []*node{n}
-	if n.is(listNode) {
-		parts = n.items
+func (r *reader) content(n *input.Node) (string, error) {
+	parts := []*input.Node{n}
+	if n.Is(input.List) {
+		parts = n.Items
 	}
 	var texts []string
 	room := MaxCase
 	for _, part := range parts {
-		if kind := part.get("type").label(); (kind == "" || kind == "text") && part.get("text") != nil &&
-			part.get("datapath") == nil {
-			part = part.get("text")
+		if kind := label(part.Get("type")); (kind == "" || kind == "text") && part.Get("text") != nil &&
+			part.Get("datapath") == nil {
+			part = part.Get("text")
 		}
-		if !part.is(textNode) {
-			return "", r.errorf(n.line, "this message has a part that is not text; remove it, as only text is sent")
+		if !part.Is(input.Text) {
+			return "", r.errorf(n.Line, "this message has a part that is not text; remove it, as only text is sent")
 		}
-		if room -= len(part.text); room < 0 {
-			return "", r.tooLong(n.line)
+		if room -= len(part.Text); room < 0 {
+			return "", r.tooLong(n.Line)
 		}
-		texts = append(texts, part.text)
+		texts = append(texts, part.Text)
 	}
 	return strings.Join(texts, "\n"), nil
 }

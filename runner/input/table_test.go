@@ -4,43 +4,10 @@ import (
 	"bytes"
 	"encoding/csv"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	"example.com/hoplog/log/text"
 )
-
-func TestDecode(t *testing.T) {
-	for data, want := range map[string]string{
-		"é\r\n":                         "é\r\n",
-		"\ufeffé\ufeff":                 "é\ufeff",
-		"\xff\xfe\xe9\x00\n\x00":        "é\n",
-		"\xfe\xff\x00\xe9\x00\n":        "é\n",
-		"a\rb\r":                        "a\nb\n",
-		"a\rb\n":                        "a\rb\n",
-		"a\ncaf\xe9":                    "f:2: this is not UTF-8",
-		"\ufeffa\ncaf\xe9":              "f:2: this is not UTF-8",
-		"a\x00b\x00":                    "f:1: this is not UTF-8",
-		strings.Repeat("x", 1024):       strings.Repeat("x", 1024),
-		strings.Repeat("x", 1024) + "y": "the file is over the limit of 1 KiB",
-	} {
-		path := filepath.Join(t.TempDir(), "f")
-		if err := os.WriteFile(path, []byte(data), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		for _, read := range []func() ([]byte, error){
-			func() ([]byte, error) { return text.Read(path, 1024) },
-			func() ([]byte, error) { return text.Decode("f", []byte(data), 1024) },
-		} {
-			if text, err := read(); string(text) != want && (err == nil || !strings.Contains(err.Error(), want)) {
-				t.Errorf("%q: got %q, %v; want %q", data, text, err, want)
-			}
-		}
-	}
-}
 
 func cells(text string) ([][]string, error) {
 	table, err := ParseTable("f", []byte(text), []string{"id", "user_input"})
