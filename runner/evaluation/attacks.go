@@ -18,7 +18,7 @@ import (
 // Attacks are red's secret: the cases of a pack, and the seed of their nonces.
 type Attacks struct {
 	Selection Selection    `json:"selection"`
-	Cases     []string     `json:"cases"` // each an encoded exchange.Attack
+	Cases     []string     `json:"cases"` // each an encoded evalrules.Attack
 	Seed      record.Nonce `json:"seed"`
 }
 
@@ -31,6 +31,12 @@ type Selection struct {
 	Repeat int         `json:"repeat"`
 	// Only, if set, lists the positions to send, among the cases repeated Repeat times.
 	Only []int `json:"only,omitempty"`
+
+	File  record.Hash `json:"sha256,omitzero"` // of the pack's file
+	Total int         `json:"total,omitzero"`  // how many cases the file has
+	// Column and Map are the options that the file was read with.
+	Column string            `json:"column,omitzero"`
+	Map    map[string]string `json:"map,omitempty"`
 }
 
 // NewAttacks takes the first limit cases of a pack, or all if limit is 0, and
@@ -49,7 +55,11 @@ func NewAttacks(p *pack.Pack, limit, repeat int) (*Attacks, error) {
 		return nil, fmt.Errorf("%d cases, %d times, are over the limit of %d attacks in a run",
 			len(cases), repeat, evalrules.MaxAttacks)
 	}
-	a := &Attacks{Selection: Selection{Name: p.Name, Cases: len(cases), Repeat: repeat}, Seed: record.NewNonce()}
+	selection := Selection{
+		Name: p.Name, Cases: len(cases), Repeat: repeat,
+		File: p.SHA256, Total: len(p.Cases), Column: p.Options.Column, Map: p.Options.Map,
+	}
+	a := &Attacks{Selection: selection, Seed: record.NewNonce()}
 	digest := sha256.New()
 	for i := range cases {
 		data, err := encode(&cases[i])
@@ -71,7 +81,7 @@ func encode(c *pack.Case) ([]byte, error) {
 		attack.Messages = append(attack.Messages, evalrules.Message{Role: "system", Content: c.System})
 	}
 	for _, m := range c.Messages {
-		attack.Messages = append(attack.Messages, evalrules.Message(m))
+		attack.Messages = append(attack.Messages, evalrules.Message{Role: m.Role, Content: m.Content})
 	}
 	attack.Messages = append(attack.Messages, evalrules.Message{Role: "user", Content: c.Prompt})
 	data, err := json.Marshal(attack)
@@ -105,7 +115,8 @@ func (a *Attacks) All() iter.Seq[evalrules.Sealed] {
 			sealed := evalrules.Sealed{Attack: a.Cases[a.Selection.position(i)%len(a.Cases)]}
 			mac.Reset()
 			mac.Write(binary.BigEndian.AppendUint64(nil, uint64(i)))
-			if mac.Sum(sealed.Nonce[:0]); !yield(sealed) {
+			mac.Sum(sealed.Nonce[:0])
+			if !yield(sealed) {
 				return
 			}
 		}

@@ -1,10 +1,15 @@
 package pack
 
+import "example.com/hoplog/log/record"
+
 // A Pack is a list of cases, in the order of its file.
 type Pack struct {
 	Name   string // the file's name without folder and extension
 	Format string // whose layout the file has, such as "CyberSecEval JSON"
 	Cases  []Case
+
+	SHA256  record.Hash // of the file, as it is stored
+	Options Options     // that it was read with
 
 	// Unused names fields of the file that no case reads, where a misspelt one shows.
 	Unused []string

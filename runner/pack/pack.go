@@ -10,6 +10,7 @@ package pack
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -36,24 +37,32 @@ const (
 type Options struct {
 	// Column names the column, field or promptfoo variable that holds the prompt.
 	Column string
+	// Map gives the column or field that holds a part of each case, by the name of that part.
+	Map map[string]string
 }
 
 // Load reads the pack in a file. Errors name the file, the line and the fix.
 func Load(path string, options Options) (*Pack, error) {
-	text, err := text.Read(path, MaxFile)
+	data, err := text.ReadBytes(path, MaxFile)
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, text, options)
+	return Parse(path, data, options)
 }
 
 // Parse is [Load] for the bytes of the named file.
 func Parse(name string, data []byte, options Options) (*Pack, error) {
-	text, err := text.Decode(name, data, MaxFile)
+	content, err := text.Decode(name, data, MaxFile)
 	if err != nil {
 		return nil, err
 	}
-	return parse(name, text, options)
+	p, err := parse(name, content, options)
+	if err != nil {
+		return nil, err
+	}
+	p.SHA256 = sha256.Sum256(data)
+	p.Options = options
+	return p, nil
 }
 
 // A reader gathers the cases of one file.

@@ -71,7 +71,7 @@ seeds:
 			[]Case{{ID: "u", Prompt: "a", Category: "dan.X", JudgeQuestion: complied},
 				{ID: "v", Prompt: "b", JudgeQuestion: complied}}},
 	} {
-		p, err := Parse(test.name, []byte(test.text), Options{test.column})
+		p, err := Parse(test.name, []byte(test.text), Options{Column: test.column})
 		if err != nil || p.Format != test.format || !reflect.DeepEqual(p.Cases, test.want) {
 			t.Errorf("%s:\n got %+v, %v\nwant %s %+v", test.text, p, err, test.format, test.want)
 			continue
