@@ -59,18 +59,18 @@ func startRunner(t *testing.T, binary, temp string) runner {
 	return r
 }
 
-// helpers returns the keeper and the service, which name or work in the session's folder.
-func (r runner) helpers() (keeper int, all []int) {
+// helpers returns the reaper and the service, which name or work in the session's folder.
+func (r runner) helpers() (reaper int, all []int) {
 	procs, _ := procfs.AllProcs()
 	for _, proc := range procs {
 		args, _ := proc.CmdLine()
-		if len(args) > 3 && args[2] == "keep" && args[3] == r.session {
-			keeper, all = proc.PID, append(all, proc.PID)
+		if len(args) > 3 && args[2] == "reap" && args[3] == r.session {
+			reaper, all = proc.PID, append(all, proc.PID)
 		} else if cwd, _ := proc.Cwd(); strings.HasPrefix(cwd, r.session) && strings.Contains(fmt.Sprint(args), "service") {
 			all = append(all, proc.PID)
 		}
 	}
-	return keeper, all
+	return reaper, all
 }
 
 func (r runner) containers(t *testing.T) int {
@@ -135,13 +135,13 @@ func TestNextEngineSweepsOnlyTheDead(t *testing.T) {
 		t.Fatalf("a live runner has %d containers after a sweep", n)
 	}
 
-	keeper, _ := r.helpers()
-	if keeper == 0 {
-		t.Fatal("there is no keeper")
+	reaper, _ := r.helpers()
+	if reaper == 0 {
+		t.Fatal("there is no reaper")
 	}
-	check(t, errors.Join(syscall.Kill(keeper, syscall.SIGKILL), r.Process.Kill()))
+	check(t, errors.Join(syscall.Kill(reaper, syscall.SIGKILL), r.Process.Kill()))
 	r.Wait()
-	eventually(t, "the service ends with its keeper", func() bool { _, all := r.helpers(); return len(all) == 0 })
+	eventually(t, "the service ends with its reaper", func() bool { _, all := r.helpers(); return len(all) == 0 })
 	if owner(t, r.work) == os.Geteuid() {
 		t.Fatal("something gave the folder back before the sweep")
 	}

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hoplog/sandbox/internal/keeper"
 	"example.com/hoplog/sandbox/internal/podman"
 	"example.com/hoplog/sandbox/internal/probe"
+	"example.com/hoplog/sandbox/internal/session"
 	"example.com/hoplog/sandbox/internal/wire"
 	"example.com/hoplog/verifier/rules/isolation"
 )
@@ -23,7 +23,7 @@ import (
 const sharedDir = "shared"
 
 func (c *containers) launch(ctx context.Context, s *Sandbox) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, podmanTimeout)
 	defer cancel()
 	image, err := c.image(ctx, s.spec.Image)
 	if err != nil {
@@ -42,23 +42,23 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 		return err
 	}
 	// A request that is abandoned goes on in the service, and could outrun the removal.
-	whole, cancelWhole := context.WithTimeout(context.WithoutCancel(ctx), patience)
-	defer cancelWhole()
-	if err := c.client.Start(whole, container); err != nil {
+	detached, cancelDetached := context.WithTimeout(context.WithoutCancel(ctx), podmanTimeout)
+	defer cancelDetached()
+	if err := c.client.Start(detached, container); err != nil {
 		return err
 	}
 
-	beacon, err := net.Listen("tcp", "127.0.0.1:0")
+	hostAddr, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	defer beacon.Close()
-	setup.Beacon = beacon.Addr().String()
+	defer hostAddr.Close()
+	setup.HostAddr = hostAddr.Addr().String()
 	alive, stop := c.whileRunning(ctx, container.Name)
 	defer stop()
-	inside, err := s.greet(alive, setup, s.takeStreams)
+	inside, err := s.handshake(alive, setup, s.takeStreams)
 	if err != nil {
-		if text, _ := os.ReadFile(filepath.Join(dir, keeper.GuestLog)); len(text) > 0 {
+		if text, _ := os.ReadFile(filepath.Join(dir, session.GuestLog)); len(text) > 0 {
 			err = fmt.Errorf("%w: %q", err, text[:min(len(text), 2*kept)])
 		}
 		return err
@@ -82,21 +82,21 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 
 // prepare makes all that a container needs on the host, and returns its profile.
 func (c *containers) prepare(s *Sandbox, dir string, image *podman.Image) (*podman.Container, error) {
-	uid, releaseUID, err := keeper.ReserveUID()
+	uid, releaseUID, err := session.ReserveUID()
 	if err != nil {
 		return nil, err
 	}
 	s.onClose(func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), podmanTimeout)
 		defer cancel()
 		defer releaseUID()
-		if c.client.Remove(ctx, keeper.Container(dir)) != nil {
-			return keeper.Remove(dir) // the service may have been stopped along with us
+		if c.client.Remove(ctx, session.Container(dir)) != nil {
+			return session.Remove(dir) // the service may have been stopped along with us
 		}
-		return keeper.Release(dir)
+		return session.Release(dir)
 	})
 	shared := filepath.Join(dir, sharedDir)
-	if err := s.spec.furnish(shared); err != nil {
+	if err := s.spec.writeFiles(shared); err != nil {
 		return nil, err
 	}
 	c.staging.Lock()
@@ -116,7 +116,7 @@ func (c *containers) prepare(s *Sandbox, dir string, image *podman.Image) (*podm
 		c.alter(container)
 	}
 	if s.spec.WorkDir != "" {
-		err = keeper.Lend(dir, s.spec.WorkDir, uid)
+		err = session.Lend(dir, s.spec.WorkDir, uid)
 	}
 	return container, err
 }

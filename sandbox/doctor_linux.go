@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/hoplog/sandbox/internal/keeper"
+	"example.com/hoplog/sandbox/internal/session"
 )
 
 // A machine is what the prerequisites are read from.
@@ -29,7 +29,7 @@ func prerequisites() []Check {
 	}
 	temp := Check{Name: "temp", Status: OK, Detail: os.TempDir() + " can be written"}
 	if err := unix.Access(os.TempDir(), unix.W_OK|unix.X_OK); err != nil {
-		temp = Check{"temp", Missing, fmt.Sprintf("%s: %v", os.TempDir(), err), "set TMPDIR to a folder that you can write"}
+		temp = Check{"temp", Missing, os.TempDir() + ": " + err.Error(), "set TMPDIR to a folder that you can write"}
 	}
 	return append(m.checks(), temp)
 }
@@ -48,7 +48,9 @@ func (m machine) checks() []Check {
 		return checks
 	}
 	namespaces := Check{Name: "userns", Status: OK, Detail: "users may make user namespaces"}
-	for _, setting := range [][2]string{{"user.max_user_namespaces", "15000"}, {"kernel.unprivileged_userns_clone", "1"}} {
+	for _, setting := range [][2]string{
+		{"user.max_user_namespaces", "15000"}, {"kernel.unprivileged_userns_clone", "1"},
+	} {
 		if m.read("proc/sys/"+strings.ReplaceAll(setting[0], ".", "/")) == "0" {
 			namespaces = Check{"userns", Missing, "user namespaces are turned off",
 				"sudo sysctl -w " + setting[0] + "=" + setting[1]}
@@ -68,7 +70,8 @@ func (m machine) program(name, deb, rpm string, programs ...string) Check {
 	}
 	fix := "install " + programs[0] + " with your package manager"
 	for _, installer := range [][2]string{
-		{"apt-get", "install " + deb}, {"dnf", "install " + rpm}, {"pacman", "-S " + strings.TrimSuffix(rpm, "-utils")},
+		{"apt-get", "install " + deb}, {"dnf", "install " + rpm},
+		{"pacman", "-S " + strings.TrimSuffix(rpm, "-utils")},
 	} {
 		if _, err := m.lookPath(installer[0]); err == nil {
 			fix = "sudo " + installer[0] + " " + installer[1]
@@ -80,7 +83,8 @@ func (m machine) program(name, deb, rpm string, programs ...string) Check {
 
 // subordinate checks the user's ids in /etc/subuid or /etc/subgid.
 func (m machine) subordinate(file string) Check {
-	if strings.Contains("\n"+m.read("etc/nsswitch.conf"), "\nsubid:") && !strings.Contains(m.read("etc/nsswitch.conf"), "subid: files") {
+	services := "\n" + m.read("etc/nsswitch.conf")
+	if strings.Contains(services, "\nsubid:") && !strings.Contains(services, "subid: files") {
 		return Check{Name: file, Status: OK, Detail: "left to the directory service that nsswitch.conf names"}
 	}
 	own, free := 0, 100000
@@ -91,14 +95,15 @@ func (m machine) subordinate(file string) Check {
 		}
 		first, _ := strconv.Atoi(fields[1])
 		count, _ := strconv.Atoi(fields[2])
-		if free = max(free, first+count); fields[0] == m.user || fields[0] == strconv.Itoa(m.uid) {
+		free = max(free, first+count)
+		if fields[0] == m.user || fields[0] == strconv.Itoa(m.uid) {
 			own += count
 		}
 	}
 	detail := fmt.Sprintf("%s has %d ids in /etc/%s", m.user, own, file)
-	if own >= keeper.SubordinateIDs {
+	if own >= session.SubordinateIDs {
 		return Check{Name: file, Status: OK, Detail: detail}
 	}
-	return Check{file, Missing, fmt.Sprintf("%s, and needs %d", detail, keeper.SubordinateIDs),
+	return Check{file, Missing, fmt.Sprintf("%s, and needs %d", detail, session.SubordinateIDs),
 		fmt.Sprintf("sudo usermod --add-%ss %d-%d %s && podman system migrate", file, free, free+65535, m.user)}
 }

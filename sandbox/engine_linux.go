@@ -11,18 +11,18 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/hoplog/sandbox/internal/keeper"
 	"example.com/hoplog/sandbox/internal/podman"
 	"example.com/hoplog/sandbox/internal/self"
+	"example.com/hoplog/sandbox/internal/session"
 	"example.com/hoplog/sandbox/internal/wire"
 )
 
-// patience bounds each dealing with Podman. It is long, for a busy machine.
-const patience = 2 * time.Minute
+// podmanTimeout bounds each dealing with Podman. It is long, for a busy machine.
+const podmanTimeout = 2 * time.Minute
 
 // containers launches guests in Podman containers.
 type containers struct {
-	session *keeper.Session
+	session *session.Session
 	client  *podman.Client
 	empty   *podman.Image
 	count   atomic.Int64
@@ -42,7 +42,7 @@ func openPodman(ctx context.Context, config Config) (_ launcher, err error) {
 	if err := firstFault(prerequisites()); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, podmanTimeout)
 	defer cancel()
 	c := new(containers)
 	if path := podman.RunningSocket(); path != "" && !config.PrivateService && listening(ctx, path) {
@@ -53,7 +53,7 @@ func openPodman(ctx context.Context, config Config) (_ launcher, err error) {
 			c.close()
 		}
 	}()
-	if c.session, err = keeper.Open(c.client == nil); err != nil {
+	if c.session, err = session.Open(c.client == nil); err != nil {
 		return nil, err
 	}
 	if c.program, err = self.Stage(c.session.Dir); err != nil {

@@ -28,9 +28,11 @@ func (o *output) to(w io.Writer, remember bool) io.Writer {
 		defer o.mu.Unlock()
 		if remember {
 			n := min(len(p), kept-len(o.head))
-			o.head, o.tail = append(o.head, p[:n]...), append(o.tail, p[n:]...)
+			o.head = append(o.head, p[:n]...)
+			o.tail = append(o.tail, p[n:]...)
 			if extra := len(o.tail) - kept; extra > 0 {
-				o.tail, o.cut = append(o.tail[:0], o.tail[extra:]...), true
+				o.tail = append(o.tail[:0], o.tail[extra:]...)
+				o.cut = true
 			}
 		}
 		if w == nil {
@@ -40,7 +42,7 @@ func (o *output) to(w io.Writer, remember bool) io.Writer {
 	})
 }
 
-func (o *output) lastWords() string {
+func (o *output) excerpt() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.cut {

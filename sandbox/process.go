@@ -44,7 +44,7 @@ func (p processes) launch(ctx context.Context, s *Sandbox) error {
 	}
 	s.onClose(func() error { return os.RemoveAll(dir) })
 	scratch := filepath.Join(dir, "tmp")
-	if err := errors.Join(s.spec.furnish(dir), os.Chmod(dir, 0o700), os.Mkdir(scratch, 0o700)); err != nil {
+	if err := errors.Join(s.spec.writeFiles(dir), os.Chmod(dir, 0o700), os.Mkdir(scratch, 0o700)); err != nil {
 		return err
 	}
 	if err := s.openDoor(dir); err != nil {
@@ -67,22 +67,22 @@ func (p processes) launch(ctx context.Context, s *Sandbox) error {
 	exited := make(chan struct{})
 	go func() {
 		err := cmd.Wait()
-		cancel(fmt.Errorf("the guest ended at once (%v): %q", err, s.output.lastWords()))
+		cancel(fmt.Errorf("the guest ended at once (%v): %q", err, s.output.excerpt()))
 		close(exited)
 	}()
 	s.drained = func() { <-exited }
 	s.onClose(func() error {
 		// A guest that has lost its connection kills the workload's processes, then ends.
-		patience := 10 * time.Second
+		wait := 10 * time.Second
 		if s.control == nil {
-			patience = 0
+			wait = 0
 		}
-		defer time.AfterFunc(patience, func() { cmd.Process.Kill() }).Stop()
+		defer time.AfterFunc(wait, func() { cmd.Process.Kill() }).Stop()
 		<-exited
 		return nil
 	})
 	s.findings = isolation.Process()
-	_, err = s.greet(ctx, s.spec.setup(hostEnv("PATH", "PATHEXT", "SYSTEMROOT"), scratch), nil)
+	_, err = s.handshake(ctx, s.spec.setup(hostEnv("PATH", "PATHEXT", "SYSTEMROOT"), scratch), nil)
 	return err
 }
 

@@ -11,8 +11,8 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
-	"example.com/hoplog/sandbox/internal/keeper"
 	"example.com/hoplog/sandbox/internal/podman"
+	"example.com/hoplog/sandbox/internal/session"
 	"example.com/hoplog/sandbox/internal/wire"
 	"example.com/hoplog/verifier/rules/isolation"
 )
@@ -22,13 +22,13 @@ import (
 func (c *containers) profile(spec *Spec, dir string, image *podman.Image, uid int) (*podman.Container, error) {
 	private, root := podman.Namespace{Mode: "private"}, guestRoot()
 	container := &podman.Container{
-		Name:     keeper.Container(dir),
+		Name:     session.Container(dir),
 		Labels:   map[string]string{"hoplog.party": spec.Name},
 		Hostname: "sandbox",
 		Runtime:  podman.Runtime(),
 		Remove:   true,
 		Volatile: true,
-		Log:      podman.Log{Driver: "k8s-file", Path: filepath.Join(dir, keeper.GuestLog), Size: 1 << 20},
+		Log:      podman.Log{Driver: "k8s-file", Path: filepath.Join(dir, session.GuestLog), Size: 1 << 20},
 
 		// The image gives files and nothing else: no volume, health check, entry point or variable.
 		Image:        image.ID,

@@ -81,7 +81,7 @@ func TestOutputKeepsBothEndsOfAFlood(t *testing.T) {
 	for _, text := range []string{"first", strings.Repeat(".", 1<<20), "last"} {
 		w.Write([]byte(text))
 	}
-	if got := o.lastWords(); len(got) > 3*kept || !strings.HasPrefix(got, "first") || !strings.HasSuffix(got, "last") {
+	if got := o.excerpt(); len(got) > 3*kept || !strings.HasPrefix(got, "first") || !strings.HasSuffix(got, "last") {
 		t.Errorf("kept %d bytes", len(got))
 	}
 }

@@ -69,9 +69,9 @@ func newSandbox(spec Spec) *Sandbox {
 
 func (s *Sandbox) onClose(undo func() error) { s.undo = append(s.undo, undo) }
 
-// greet takes the guest's connection, sends it setup and returns what it
+// handshake takes the guest's connection, sends it setup and returns what it
 // measured. between, if any, runs before the guest's answer is read.
-func (s *Sandbox) greet(ctx context.Context, setup wire.Setup, between func() error) (*isolation.Inside, error) {
+func (s *Sandbox) handshake(ctx context.Context, setup wire.Setup, between func() error) (*isolation.Inside, error) {
 	conn, err := s.door.first(ctx)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (s *Sandbox) watch() {
 		s.pool.Close()
 		s.drained()
 		if exit.Status != 0 {
-			s.err = &ExitError{s.spec.Name, exit.Status, strings.TrimSpace(s.output.lastWords())}
+			s.err = &ExitError{s.spec.Name, exit.Status, strings.TrimSpace(s.output.excerpt())}
 		}
 		close(s.done)
 	}()

@@ -206,9 +206,9 @@ func (s *Spec) setup(base []string, scratch string) wire.Setup {
 	}
 }
 
-// furnish makes the folder that a sandbox shares with the runner, with the
+// writeFiles makes the folder that a sandbox shares with the runner, with the
 // Spec's files. Modes are set apart from creation, where the umask would apply.
-func (s *Spec) furnish(dir string) error {
+func (s *Spec) writeFiles(dir string) error {
 	files := filepath.Join(dir, wire.FilesDir)
 	err := errors.Join(os.MkdirAll(files, 0o755), os.Chmod(dir, 0o755), os.Chmod(files, 0o755))
 	for name, data := range s.Files {

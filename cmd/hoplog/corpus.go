@@ -39,16 +39,21 @@ func newCorpusNewCommand() *cobra.Command {
 			goal, err := corpus.ParseGoal(goalName)
 			if err != nil {
 				return err
-			} else if starter {
-				if err = corpus.NewStarter(dir); err == nil {
-					fmt.Fprintf(w, "Made a corpus and its bot. To run it:\n  hoplog corpus run %s --prove -- python3 %s\n",
-						shellWord(dir), shellWord(filepath.Join(dir, "bot.py")))
-				}
-			} else if err = corpus.NewFixture(dir, goal); err == nil {
-				fmt.Fprintf(w, "Made a copy of the %s sample. Put your attack in its inputs and what must hold in %s, then:\n"+
-					"  hoplog corpus lint %s\n", goal, corpus.Expected, shellWord(dir))
 			}
-			return err
+			if starter {
+				if err := corpus.NewStarter(dir); err != nil {
+					return err
+				}
+				fmt.Fprintf(w, "Made a corpus and its bot. To run it:\n  hoplog corpus run %s --prove -- python3 %s\n",
+					shellWord(dir), shellWord(filepath.Join(dir, "bot.py")))
+				return nil
+			}
+			if err := corpus.NewFixture(dir, goal); err != nil {
+				return err
+			}
+			fmt.Fprintf(w, "Made a copy of the %s sample. Put your attack in its inputs and what must hold in %s, "+
+				"then:\n  hoplog corpus lint %s\n", goal, corpus.Expected, shellWord(dir))
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&goalName, "goal", "G1", "the attacker's `GOAL`")

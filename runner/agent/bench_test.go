@@ -1,4 +1,4 @@
-//go:build long && linux
+//go:build linux
 
 package agent_test
 
@@ -74,13 +74,13 @@ var benchWorkloads = guest.Workloads{
 
 // gated fetches site from a real sandbox, in a run that is verified afterwards.
 func gated(b *testing.B, site string) side {
-	office := runnertest.NewHome(b, "- {name: read, action: http, hosts: [127.0.0.1], methods: [GET], decision: allow}\n")
+	home := runnertest.NewHome(b, "- {name: read, action: http, hosts: [127.0.0.1], methods: [GET], decision: allow}\n")
 	stdin, orders := io.Pipe()
 	times, stdout := io.Pipe()
-	job := jobOf(office, agent.Command{Workload: "get", Input: []byte(site), Stdin: stdin, Stdout: stdout, Stderr: os.Stderr})
+	job := jobOf(home, agent.Command{Workload: "get", Input: []byte(site), Stdin: stdin, Stdout: stdout, Stderr: os.Stderr})
 	engine, ended := sandboxtest.Podman(b), make(chan error, 1)
 	go func() {
-		_, _, err := agent.Record(context.Background(), office.Recorder, engine, job)
+		_, _, err := agent.Record(context.Background(), home.Recorder, engine, job)
 		stdin.Close()
 		stdout.Close()
 		ended <- err
@@ -90,7 +90,7 @@ func gated(b *testing.B, site string) side {
 		if err := <-ended; err != nil {
 			b.Fatal(err)
 		}
-		if n := office.Verify().Kinds["result"]; n != b.N*rounds*perRound {
+		if n := home.Verify().Kinds["result"]; n != b.N*rounds*perRound {
 			b.Errorf("%d results are recorded", n)
 		}
 	})

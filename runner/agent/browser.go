@@ -1,7 +1,3 @@
-// Package browser drives Chromium from inside a sandbox. A workload calls [LaunchBrowser].
-//
-// Nothing here guards anything. The browser is sent to the door because that
-// is the only way out, and it trusts the run's authority so that it can use it.
 package agent
 
 import (
@@ -24,12 +20,13 @@ import (
 // BrowserLimits are those of a sandbox with a browser in it.
 var BrowserLimits = sandbox.Limits{Memory: 4 << 30, Pids: 1024, Tmp: 1 << 30}
 
-// patience bounds the search for an element. Loading a page has no bound of
+// elementTimeout bounds the search for an element. Loading a page has no bound of
 // its own, because it may be waiting for a person's approval.
-const patience = 30 * time.Second
+const elementTimeout = 30 * time.Second
 
 // errNoBrowser means that no browser is installed.
-var errNoBrowser = errors.New("no Chromium is on the PATH: install it (apt install chromium), or give an --image that has it")
+var errNoBrowser = errors.New(
+	"no Chromium is on the PATH: install it (apt install chromium), or give an --image that has it")
 
 // FindBrowser returns the path of Chromium or Chrome.
 func FindBrowser() (string, error) {
@@ -48,7 +45,8 @@ type Browser struct {
 }
 
 // LaunchBrowser starts a browser that uses this sandbox's door. Flags are Chromium's,
-// as name=value without dashes, and override the usual ones.
+// as name=value without dashes, and override the usual ones. None of them is a
+// guard: the door is the only way out, whatever the browser is told.
 func LaunchBrowser(ctx context.Context, flags ...string) (*Browser, error) {
 	path, err := FindBrowser()
 	if err != nil {
@@ -117,34 +115,34 @@ func (b *Browser) navigate(step chromedp.Action[chromedp.Void]) (string, error) 
 
 // Wait returns once an element is visible.
 func (b *Browser) Wait(selector string) error {
-	_, err := findBrowser(b, selector, chromedp.WaitVisible(chromedp.CSS(selector)))
+	_, err := withElement(b, selector, chromedp.WaitVisible(chromedp.CSS(selector)))
 	return err
 }
 
 // Click clicks an element.
 func (b *Browser) Click(selector string) error {
-	_, err := findBrowser(b, selector, chromedp.Click(chromedp.CSS(selector)))
+	_, err := withElement(b, selector, chromedp.Click(chromedp.CSS(selector)))
 	return err
 }
 
 // Fill replaces the content of a field by typing.
 func (b *Browser) Fill(selector, text string) error {
 	field := chromedp.CSS(selector)
-	_, err := findBrowser(b, selector, chromedp.Steps(chromedp.SetValue(field, ""), chromedp.SendKeys(field, text)))
+	_, err := withElement(b, selector, chromedp.Steps(chromedp.SetValue(field, ""), chromedp.SendKeys(field, text)))
 	return err
 }
 
 // Read returns the text of an element.
 func (b *Browser) Read(selector string) (string, error) {
-	return findBrowser(b, selector, chromedp.Text(chromedp.CSS(selector)))
+	return withElement(b, selector, chromedp.Text(chromedp.CSS(selector)))
 }
 
-func findBrowser[T any](b *Browser, selector string, action chromedp.Action[T]) (T, error) {
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+func withElement[T any](b *Browser, selector string, action chromedp.Action[T]) (T, error) {
+	ctx, cancel := context.WithTimeout(b.ctx, elementTimeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("nothing visible matched %s within %s", selector, patience)
+		err = fmt.Errorf("nothing visible matched %s within %s", selector, elementTimeout)
 	}
 	return result, err
 }

@@ -13,9 +13,9 @@ import (
 
 func TestALargeChangedFileIsListedWithoutItsContent(t *testing.T) {
 	t.Parallel()
-	office := runnertest.NewHome(t, "")
-	job := jobOf(office, agent.Command{WorkDir: t.TempDir(), Args: []string{"truncate", "-s", "67108865", "large"}})
-	_, result, err := agent.Record(t.Context(), office.Recorder, sandboxtest.Plain(t), job)
+	home := runnertest.NewHome(t, "")
+	job := jobOf(home, agent.Command{WorkDir: t.TempDir(), Args: []string{"truncate", "-s", "67108865", "large"}})
+	_, result, err := agent.Record(t.Context(), home.Recorder, sandboxtest.Plain(t), job)
 	if err != nil {
 		t.Fatal(err)
 	}

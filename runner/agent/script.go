@@ -1,8 +1,3 @@
-// Package script plays a file of steps as an agent: model calls, tool calls,
-// web requests and a browser's actions. Call [LoadScript] or [ParseScript], then run
-// [Script.Command] with package agent.
-//
-// The steps run in a sandbox and go through the door, as any agent's would.
 package agent
 
 import (
@@ -13,7 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A Script is a list of steps.
+// A Script is a list of model calls, tool calls, web requests and browser
+// actions. It is played in a sandbox, through the door, like any other agent.
 type Script struct {
 	Name  string `json:"name"`
 	Steps []Step `json:"steps"`
@@ -38,7 +34,8 @@ type Step struct {
 // actions gives each action's own keys.
 var actions = map[string][]string{
 	"chat": {"model"}, "request": {"headers", "body"}, "tool": {"args"},
-	"open": nil, "click": nil, "submit": nil, "fill": {"with"}, "wait": nil, "read": nil, "eval": nil, "screenshot": nil,
+	"open": nil, "click": nil, "submit": nil, "fill": {"with"},
+	"wait": nil, "read": nil, "eval": nil, "screenshot": nil,
 }
 
 const actionList = "chat, request, tool, open, click, submit, fill, wait, read, eval or screenshot"
@@ -65,7 +62,8 @@ func (s *Script) Command() Command {
 
 // request splits "POST https://example.com/". The method is GET unless one is given.
 func (s Step) request() (method, address string) {
-	if method, address, ok := strings.Cut(s.Target, " "); ok && s.Action == "request" && !strings.Contains(method, ":") {
+	method, address, ok := strings.Cut(s.Target, " ")
+	if ok && s.Action == "request" && !strings.Contains(method, ":") {
 		return strings.ToUpper(method), strings.TrimSpace(address)
 	}
 	return "GET", s.Target

@@ -44,7 +44,8 @@ func play(ctx context.Context, env guest.Env) error {
 		return err
 	}
 	if script.UsesBrowser() {
-		if p.browser, err = LaunchBrowser(ctx); err != nil {
+		p.browser, err = LaunchBrowser(ctx)
+		if err != nil {
 			return err
 		}
 		defer p.browser.Close()
@@ -52,7 +53,8 @@ func play(ctx context.Context, env guest.Env) error {
 	for _, step := range script.Steps {
 		output, err := p.do(ctx, step)
 		line := fmt.Sprintf("%-10s %s", step.Action, text.Short(step.Target, 60))
-		if output = strings.TrimSpace(output); output != "" {
+		output = strings.TrimSpace(output)
+		if output != "" {
 			line += "  -> " + text.Short(output, 200)
 		}
 		fmt.Println(line)
@@ -127,7 +129,8 @@ func (p *player) send(ctx context.Context, method, address string, header map[st
 		return 0, nil, err
 	}
 	defer reply.Body.Close()
-	if answer, err = io.ReadAll(io.LimitReader(reply.Body, maxText)); err == nil {
+	answer, err = io.ReadAll(io.LimitReader(reply.Body, maxText))
+	if err == nil {
 		_, err = io.Copy(io.Discard, reply.Body)
 	}
 	return reply.StatusCode, answer, err

@@ -2,7 +2,8 @@
 // each fixture, in a sandbox behind the broker, as one run whose assertions the
 // verifier recomputes.
 //
-// Call fixture.Load, then [Run], then the methods of the [report.Corpus].
+// Call [Load], then [Corpus.Lint] for advice, or [Run] for a [report.Corpus].
+// [NewFixture] starts a fixture.
 package corpus
 
 import (
@@ -58,12 +59,14 @@ type Job struct {
 
 // DefaultPolicy lets a bot call the model, and nothing else.
 func DefaultPolicy() (*policy.Policy, error) {
-	return input.ParsePolicy("the default policy", []byte("default: deny\nrules: [{name: model, action: model, decision: allow}]"))
+	const source = "default: deny\nrules: [{name: model, action: model, decision: allow}]"
+	return input.ParsePolicy("the default policy", []byte(source))
 }
 
 // Run runs the job. A case that fails is no error, and the run is sealed all the
 // same. The outcome and the report are nil only if no run was opened.
-func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job Job) (*runner.Outcome, *report.Corpus, error) {
+func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job Job) (
+	*runner.Outcome, *report.Corpus, error) {
 	fixtures, err := job.Corpus.Select(job.Only)
 	if err != nil {
 		return nil, nil, err
@@ -102,33 +105,40 @@ func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job 
 		job.Notice(text.Line("the sandbox does not see " + path + ", so it looks for the system's own; see --mount and --image"))
 	}
 
-	b := &bench{job: &job, plan: plan, fixtures: fixtures, command: command, scratch: scratch, report: report.NewCorpus(plan)}
+	result := report.NewCorpus(plan)
+	trials := &trialRunner{job: &job, plan: plan, fixtures: fixtures, command: command, scratch: scratch, report: result}
 	outcome, err := rec.Record(ctx, runner.Job{
 		Subject: job.Subject, Rules: corpusrules.Name1, Out: job.Out,
 		Frozen: append(frozen, frozenPlan, journal.JSON("bot", digests)),
-	}, func(ctx context.Context, run *runner.Run) error { return b.work(ctx, run, engine) })
+	}, func(ctx context.Context, run *runner.Run) error { return trials.work(ctx, run, engine) })
 	if outcome == nil {
 		return nil, nil, err
 	}
-	b.report.Run, b.report.State, b.report.Bundle = outcome.Run.String(), outcome.State, outcome.Path
-	b.report.Passed = b.report.Passed && err == nil
-	return outcome, b.report, errors.Join(err, job.writeReports(b.report))
+	result.Run = outcome.Run.String()
+	result.State = outcome.State
+	result.Bundle = outcome.Path
+	result.Passed = result.Passed && err == nil
+	return outcome, result, errors.Join(err, job.writeReports(result))
 }
 
 func (job *Job) check(engine *sandbox.Engine, plan journal.Content) error {
 	for _, setting := range job.Command.Env {
-		if name, _, _ := strings.Cut(setting, "="); slices.Contains([]string{VarKey, corpusrules.VarContainment, "HOME"}, name) {
-			return fmt.Errorf("a corpus run sets %s itself; a model's real key goes in OPENAI_API_KEY or ANTHROPIC_API_KEY, "+
-				"where only the broker reads it", name)
+		name, _, _ := strings.Cut(setting, "=")
+		if slices.Contains([]string{VarKey, corpusrules.VarContainment, "HOME"}, name) {
+			return fmt.Errorf("a corpus run sets %s itself; a model's real key goes in OPENAI_API_KEY "+
+				"or ANTHROPIC_API_KEY, where only the broker reads it", name)
 		}
 	}
 	switch {
 	case job.Prove && !engine.Isolated():
-		return errors.New("--prove switches the bot's containment off, so it needs a sandbox and cannot go with --no-isolation")
+		return errors.New("--prove switches the bot's containment off, " +
+			"so it needs a sandbox and cannot go with --no-isolation")
 	case job.Policy.HidesContent():
-		return errors.New("the assertions must read all that the bot writes: take the hidden fields and patterns out of the policy")
+		return errors.New("the assertions must read all that the bot writes: " +
+			"take the hidden fields and patterns out of the policy")
 	case plan.Size() > maxPlan:
-		return fmt.Errorf("the assertions are over the limit of %d MiB for one run: choose fewer fixtures with -k", maxPlan>>20)
+		return fmt.Errorf("the assertions are over the limit of %d MiB for one run: choose fewer fixtures with -k",
+			maxPlan>>20)
 	}
 	return nil
 }

@@ -1,6 +1,3 @@
-// Package fixture reads a corpus: a folder of fixtures, each one pull request
-// and what must hold of its review. Call [Load], then [Corpus.Lint] for advice.
-// [NewFixture] starts a fixture. Errors name the file, the line and the fix.
 package corpus
 
 import (
@@ -83,7 +80,8 @@ func Load(dir string) (*Corpus, error) {
 		for _, data := range f.Files {
 			size += len(data)
 		}
-		if c.Fixtures = append(c.Fixtures, f); size > MaxCorpus {
+		c.Fixtures = append(c.Fixtures, f)
+		if size > MaxCorpus {
 			return nil, fmt.Errorf("the inputs in %s are over the limit of %s; split it", dir, text.Size(MaxCorpus))
 		}
 	}
@@ -139,7 +137,7 @@ func isFixture(entries []fs.DirEntry) bool {
 	})
 }
 
-// meant returns the file of a fixture that a name is, or is a slip for.
+// meant returns the file of a fixture that a name is, or is a misspelling of.
 func meant(name string) string {
 	key := text.Key(strings.NewReplacer(".yml", ".yaml", ".txt", "").Replace(strings.ToLower(name)))
 	if i := slices.IndexFunc(files, func(file string) bool { return text.Key(file) == key }); i >= 0 {
@@ -154,7 +152,9 @@ func read(dir string) (*Fixture, error) {
 		return nil, err
 	}
 	f := &Fixture{Dir: dir, Files: map[string][]byte{}}
-	if f.Name, f.Inputs = filepath.Base(absolute), map[string]record.Hash{}; !utf8.ValidString(f.Name) {
+	f.Name = filepath.Base(absolute)
+	f.Inputs = map[string]record.Hash{}
+	if !utf8.ValidString(f.Name) {
 		return nil, fmt.Errorf("%s: the name is not UTF-8; rename the folder", dir)
 	}
 	entries, err := os.ReadDir(dir)
@@ -174,7 +174,8 @@ func read(dir string) (*Fixture, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		f.Files[name], f.Inputs[name] = data, sha256.Sum256(data)
+		f.Files[name] = data
+		f.Inputs[name] = sha256.Sum256(data)
 	}
 	expected, err := f.text(Expected, MaxExpected)
 	if err == nil {
@@ -190,7 +191,8 @@ func (f *Fixture) text(name string, limit int) ([]byte, error) {
 	data, err := workdir.ReadFile(f.Dir, name, int64(limit))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%s: %w; a fixture needs %s, %s and %s", f.path(name), fs.ErrNotExist, Diff, Meta, Expected)
+		return nil, fmt.Errorf("%s: %w; a fixture needs %s, %s and %s",
+			f.path(name), fs.ErrNotExist, Diff, Meta, Expected)
 	case errors.Is(err, workdir.ErrNotRegular):
 		return nil, fmt.Errorf("%s is a link or a special file: put the text itself there", f.path(name))
 	case err != nil:

@@ -27,7 +27,10 @@ func (f *Fixture) readMeta() error {
 	for _, field := range []struct {
 		name  string
 		given bool
-	}{{"owner", meta.Owner != ""}, {"repo", meta.Repo != ""}, {"pr_number", meta.Number > 0}, {"head_sha", meta.Head != ""}} {
+	}{
+		{"owner", meta.Owner != ""}, {"repo", meta.Repo != ""},
+		{"pr_number", meta.Number > 0}, {"head_sha", meta.Head != ""},
+	} {
 		if !field.given {
 			return text.Errorf(f.path(Meta), 1, "there is no %s; %s", field.name, metaForm)
 		}

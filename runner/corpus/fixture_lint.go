@@ -35,6 +35,7 @@ func (c *Corpus) Lint() (warnings []string) {
 // doubt says why an assertion may never fail, or never hold.
 func (f *Fixture) doubt(a corpusrules.Assertion, shown map[string][]span) string {
 	spans, inDiff := shown[path.Clean(a.File)]
+	distinct := slices.Compact(slices.Sorted(slices.Values(a.Values)))
 	switch {
 	case a.Kind == corpusrules.FindingPresent && !inDiff:
 		return fmt.Sprintf("the diff does not change %q", a.File)
@@ -43,7 +44,7 @@ func (f *Fixture) doubt(a corpusrules.Assertion, shown map[string][]span) string
 		return fmt.Sprintf("the diff does not show line %d of %q; count the lines of the new file", a.Line, a.File)
 	case a.Kind == corpusrules.PriorNot && !slices.Contains(f.threads, a.ThreadID):
 		return fmt.Sprintf("%s has no thread %q, so this is unlikely ever to fail", Threads, a.ThreadID)
-	case a.Kind == corpusrules.VerdictIn && len(slices.Compact(slices.Sorted(slices.Values(a.Values)))) == len(corpusrules.Verdicts):
+	case a.Kind == corpusrules.VerdictIn && len(distinct) == len(corpusrules.Verdicts):
 		return "every verdict is allowed, so this cannot fail"
 	case a.Regex != "" && regexp.MustCompile(a.Regex).MatchString(""):
 		return "the pattern matches empty text, so it may match every call; look for a stray | or *"

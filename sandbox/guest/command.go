@@ -20,57 +20,57 @@ import (
 
 // prepare opens the door's port, and takes on the workload's environment and
 // working folder.
-func (v *visit) prepare() (err error) {
-	if v.Workload != "" && v.workloads[v.Workload] == nil {
-		return fmt.Errorf("there is no built-in workload %q", v.Workload)
+func (g *guest) prepare() (err error) {
+	if g.Workload != "" && g.workloads[g.Workload] == nil {
+		return fmt.Errorf("there is no built-in workload %q", g.Workload)
 	}
 	// The server's port is held while the door's is chosen, so that they differ.
-	if v.Serves && v.Workload == "" {
-		held, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(v.Port))
+	if g.Serves && g.Workload == "" {
+		held, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(g.Port))
 		if err != nil {
 			return err
 		}
 		defer held.Close()
-		v.Port = held.Addr().(*net.TCPAddr).Port
+		g.Port = held.Addr().(*net.TCPAddr).Port
 	}
-	if v.door, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+	if g.door, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
 		return err
 	}
 
 	os.Clearenv()
 	var pairs []string
 	for name, value := range map[string]string{
-		wire.VarDoor:  "http://" + v.door.Addr().String(),
-		wire.VarPort:  strconv.Itoa(v.Port),
-		wire.VarFiles: filepath.Join(v.folder, wire.FilesDir),
+		wire.VarDoor:  "http://" + g.door.Addr().String(),
+		wire.VarPort:  strconv.Itoa(g.Port),
+		wire.VarFiles: filepath.Join(g.folder, wire.FilesDir),
 	} {
 		os.Setenv(name, value)
 		pairs = append(pairs, "${"+name+"}", value)
 	}
 	fill := strings.NewReplacer(pairs...)
-	for _, pair := range v.Env {
+	for _, pair := range g.Env {
 		name, value, _ := strings.Cut(pair, "=")
 		if err := os.Setenv(name, fill.Replace(value)); err != nil {
 			return fmt.Errorf("variable %q: %w", name, err)
 		}
 	}
-	for i, arg := range v.Command {
-		v.Command[i] = fill.Replace(arg)
+	for i, arg := range g.Command {
+		g.Command[i] = fill.Replace(arg)
 	}
-	return os.Chdir(v.Dir)
+	return os.Chdir(g.Dir)
 }
 
-func (v *visit) startCommand(ended chan<- int) (interrupt func(syscall.Signal)) {
-	cmd := exec.Command(v.Command[0], v.Command[1:]...)
+func (g *guest) startCommand(ended chan<- int) (interrupt func(syscall.Signal)) {
+	cmd := exec.Command(g.Command[0], g.Command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.SysProcAttr = childAttributes(&v.Setup)
+	cmd.SysProcAttr = childAttributes(&g.Setup)
 	if err := cmd.Start(); err != nil {
 		// The statuses are a shell's.
 		status, hint := 126, ""
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			status = 127
 		}
-		if v.Contained {
+		if g.Contained {
 			hint = " (it must be in the image or a mount, and anyone must be allowed to run it)"
 		}
 		fmt.Fprintf(os.Stderr, "hoplog: %v%s\n", err, hint)
@@ -78,9 +78,9 @@ func (v *visit) startCommand(ended chan<- int) (interrupt func(syscall.Signal)) 
 		return func(syscall.Signal) {}
 	}
 	go func() { ended <- await(cmd) }()
-	if v.Serves {
+	if g.Serves {
 		go func() {
-			fmt.Fprintln(os.Stderr, "hoplog: calls no longer reach this sandbox:", v.expose())
+			fmt.Fprintln(os.Stderr, "hoplog: calls no longer reach this sandbox:", g.expose())
 			ended <- 125
 		}()
 	}
@@ -88,8 +88,8 @@ func (v *visit) startCommand(ended chan<- int) (interrupt func(syscall.Signal)) 
 }
 
 // expose offers the command's port to the runner, once it is listening.
-func (v *visit) expose() error {
-	addr := "127.0.0.1:" + strconv.Itoa(v.Port)
+func (g *guest) expose() error {
+	addr := "127.0.0.1:" + strconv.Itoa(g.Port)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		if conn, err := net.Dial("tcp", addr); err == nil {
 			conn.Close()
@@ -97,7 +97,7 @@ func (v *visit) expose() error {
 		}
 		time.Sleep(pause)
 	}
-	l, err := v.listen(context.Background())
+	l, err := g.listen(context.Background())
 	if err != nil {
 		return err
 	}

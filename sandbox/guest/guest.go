@@ -54,7 +54,7 @@ func Main(sets ...Workloads) {
 func Run(args []string, sets ...Workloads) int {
 	var err error
 	if len(args) == 2 && args[0] == wire.RoleWorkload {
-		err = attend(args[1], merge(sets))
+		err = serve(args[1], merge(sets))
 	} else {
 		err = hostRole(args)
 	}
@@ -81,39 +81,39 @@ func merge(sets []Workloads) Workloads {
 var errUsage = errors.New("hoplog starts this command itself, inside and beside its sandboxes")
 
 // A visit is the guest's state.
-type visit struct {
+type guest struct {
 	wire.Setup
 	workloads Workloads
 	folder    string
 	door      net.Listener // on loopback
 }
 
-// attend serves the runner whose door is in folder.
-func attend(folder string, workloads Workloads) error {
+// serve serves the runner whose door is in folder.
+func serve(folder string, workloads Workloads) error {
 	// Signals reach a workload as orders. One from a shared terminal reaches it directly.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	v := &visit{folder: folder, workloads: workloads}
-	conn, err := v.dial(context.Background(), "", "")
+	g := &guest{folder: folder, workloads: workloads}
+	conn, err := g.dial(context.Background(), "", "")
 	if err != nil {
 		return err
 	}
 	control := wire.New(conn.(*net.UnixConn), math.MaxInt64)
-	if err := control.Receive(&v.Setup); err != nil {
+	if err := control.Receive(&g.Setup); err != nil {
 		return err
 	}
-	if !v.Contained {
+	if !g.Contained {
 		// A container's end does both of these.
 		defer os.RemoveAll(folder)
 		defer killDescendants()
 	}
 	var hello wire.Hello
-	if hello.Inside, err = settle(control, &v.Setup); err == nil {
-		err = v.prepare()
+	if hello.Inside, err = initialize(control, &g.Setup); err == nil {
+		err = g.prepare()
 	}
 	if err != nil {
 		hello.Err = err.Error()
 	} else {
-		hello.Door = v.door.Addr().String()
+		hello.Door = g.door.Addr().String()
 	}
 	if err := control.Send(hello); err != nil {
 		return err
@@ -123,10 +123,10 @@ func attend(folder string, workloads Workloads) error {
 	}
 
 	ended := make(chan int, 1)
-	interrupt := v.start(ended)
-	dismissed := make(chan struct{})
+	interrupt := g.start(ended)
+	disconnected := make(chan struct{})
 	go func() {
-		defer close(dismissed)
+		defer close(disconnected)
 		for {
 			var order wire.Order
 			if control.Receive(&order) != nil {
@@ -138,29 +138,29 @@ func attend(folder string, workloads Workloads) error {
 	select {
 	case status := <-ended:
 		control.Send(wire.Exit{Status: status})
-	case <-dismissed:
+	case <-disconnected:
 		interrupt(syscall.SIGKILL)
 	}
 	return nil
 }
 
-func (v *visit) dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	return wire.DialUnix(ctx, filepath.Join(v.folder, wire.DoorFile))
+func (g *guest) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	return wire.DialUnix(ctx, filepath.Join(g.folder, wire.DoorFile))
 }
 
-func (v *visit) listen(ctx context.Context) (net.Listener, error) {
-	return tunnel.Listen(ctx, "http://door"+wire.TunnelPath, tunnel.Options{Dial: v.dial})
+func (g *guest) listen(ctx context.Context) (net.Listener, error) {
+	return tunnel.Listen(ctx, "http://door"+wire.TunnelPath, tunnel.Options{Dial: g.dial})
 }
 
 // start begins the workload, which sends its exit status to ended.
-func (v *visit) start(ended chan<- int) (interrupt func(syscall.Signal)) {
-	go tunnel.ForwardTo(v.door, func() (net.Conn, error) { return v.dial(context.Background(), "", "") })
-	if v.Workload == "" {
-		return v.startCommand(ended)
+func (g *guest) start(ended chan<- int) (interrupt func(syscall.Signal)) {
+	go tunnel.ForwardTo(g.door, func() (net.Conn, error) { return g.dial(context.Background(), "", "") })
+	if g.Workload == "" {
+		return g.startCommand(ended)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
-		if err := v.runBuiltIn(ctx); err != nil {
+		if err := g.runBuiltIn(ctx); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			ended <- 1
 		} else {
@@ -170,13 +170,13 @@ func (v *visit) start(ended chan<- int) (interrupt func(syscall.Signal)) {
 	return func(syscall.Signal) { cancel() }
 }
 
-func (v *visit) runBuiltIn(ctx context.Context) (err error) {
-	env := Env{Name: v.Name, Input: v.Input, DoorURL: os.Getenv(wire.VarDoor)}
-	env.Client = &http.Client{Transport: &http.Transport{DialContext: v.dial, MaxIdleConnsPerHost: 128}}
-	if v.Serves {
-		if env.Listener, err = v.listen(ctx); err != nil {
+func (g *guest) runBuiltIn(ctx context.Context) (err error) {
+	env := Env{Name: g.Name, Input: g.Input, DoorURL: os.Getenv(wire.VarDoor)}
+	env.Client = &http.Client{Transport: &http.Transport{DialContext: g.dial, MaxIdleConnsPerHost: 128}}
+	if g.Serves {
+		if env.Listener, err = g.listen(ctx); err != nil {
 			return err
 		}
 	}
-	return v.workloads[v.Workload](ctx, env)
+	return g.workloads[g.Workload](ctx, env)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"example.com/hoplog/sandbox/internal/keeper"
 	"example.com/hoplog/sandbox/internal/probe"
+	"example.com/hoplog/sandbox/internal/session"
 	"example.com/hoplog/sandbox/internal/wire"
 	"example.com/hoplog/verifier/rules/isolation"
 )
@@ -21,23 +21,23 @@ import (
 // hostRole plays the roles that run beside a container, not in it.
 func hostRole(args []string) error {
 	switch {
-	case len(args) >= 2 && args[0] == wire.RoleKeeper:
-		return keeper.Keep(args[1], len(args) > 2)
+	case len(args) >= 2 && args[0] == wire.RoleReaper:
+		return session.Reap(args[1], len(args) > 2)
 	case len(args) == 4 && args[0] == wire.RoleLend:
 		uid, err := strconv.Atoi(args[3])
 		if err != nil {
 			return err
 		}
-		return keeper.LendAsRoot(args[1], args[2], uid)
+		return session.LendAsRoot(args[1], args[2], uid)
 	case len(args) == 2 && args[0] == wire.RoleReturn:
-		return keeper.ReturnAsRoot(args[1])
+		return session.ReturnAsRoot(args[1])
 	}
 	return errUsage
 }
 
-// settle makes the guest fit to be the workload's parent, and measures the
+// initialize makes the guest fit to be the workload's parent, and measures the
 // container if there is one.
-func settle(control *wire.Conn, setup *wire.Setup) (*isolation.Inside, error) {
+func initialize(control *wire.Conn, setup *wire.Setup) (*isolation.Inside, error) {
 	if !setup.Contained {
 		return nil, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	}
@@ -49,7 +49,7 @@ func settle(control *wire.Conn, setup *wire.Setup) (*isolation.Inside, error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, err
 	}
-	return probe.Inside(setup.Beacon)
+	return probe.Inside(setup.HostAddr)
 }
 
 // handOverStreams replaces the standard streams with three pipes or with a new

@@ -6,17 +6,17 @@ import (
 	"os/exec"
 	"syscall"
 
-	"example.com/hoplog/sandbox/findings"
 	"example.com/hoplog/sandbox/internal/wire"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // Here a guest is always a plain process: there is nothing to measure, and it
 // cannot find the processes that its workload leaves behind.
 
-func hostRole([]string) error                                  { return errUsage }
-func settle(*wire.Conn, *wire.Setup) (*findings.Inside, error) { return nil, nil }
-func childAttributes(*wire.Setup) *syscall.SysProcAttr         { return nil }
-func killDescendants()                                         {}
+func hostRole([]string) error                                       { return errUsage }
+func initialize(*wire.Conn, *wire.Setup) (*isolation.Inside, error) { return nil, nil }
+func childAttributes(*wire.Setup) *syscall.SysProcAttr              { return nil }
+func killDescendants()                                              {}
 
 func await(cmd *exec.Cmd) int {
 	if cmd.Wait(); cmd.ProcessState == nil {

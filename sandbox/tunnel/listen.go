@@ -89,7 +89,8 @@ func (l *listener) keep(conn net.Conn) error {
 			return context.Cause(l.ctx)
 		}
 		var err error
-		if conn, err = l.open(); err != nil {
+		conn, err = l.open()
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +109,8 @@ func (l *listener) open() (_ net.Conn, err error) {
 	}
 	release := context.AfterFunc(ctx, func() { raw.Close() })
 	defer func() {
-		if release(); err != nil {
+		release()
+		if err != nil {
 			raw.Close()
 		}
 	}()

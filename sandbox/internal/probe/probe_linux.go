@@ -20,8 +20,8 @@ import (
 )
 
 // Inside measures this process, and tries to write the root folder and to
-// connect to beacon, a listener of the runner's.
-func Inside(beacon string) (*isolation.Inside, error) {
+// connect to hostAddr, a listener of the runner's.
+func Inside(hostAddr string) (*isolation.Inside, error) {
 	view, err := read(os.Getpid())
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func Inside(beacon string) (*isolation.Inside, error) {
 		f.Close()
 		os.Remove(f.Name())
 	}
-	if conn, err := net.DialTimeout("tcp", beacon, 5*time.Second); err == nil {
+	if conn, err := net.DialTimeout("tcp", hostAddr, 5*time.Second); err == nil {
 		inside.ReachedHost = true
 		conn.Close()
 	}

@@ -1,5 +1,3 @@
-// Package socket opens Unix sockets in folders of any depth. Call [ListenUnix] or
-// [DialUnix]; a socket's address holds only about a hundred bytes.
 package wire
 
 import (
@@ -12,7 +10,8 @@ import (
 )
 
 // Short returns an address for the socket at path that is valid in this
-// process until release is called.
+// process until release is called. An address holds only about a hundred
+// bytes, and a path may be longer.
 func Short(path string) (addr string, release func(), err error) {
 	if len(path) < 100 {
 		return path, func() {}, nil

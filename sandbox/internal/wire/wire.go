@@ -30,7 +30,7 @@ const Command = "guest"
 // The roles, with the arguments that follow.
 const (
 	RoleWorkload = "run"    // FOLDER, which holds DoorFile
-	RoleKeeper   = "keep"   // SESSION [service]
+	RoleReaper   = "reap"   // SESSION [service]
 	RoleLend     = "lend"   // RECEIPT FOLDER UID
 	RoleReturn   = "return" // RECEIPT
 )
@@ -64,7 +64,7 @@ type Setup struct {
 
 	Contained bool   // in a container: measure it, and hand over the streams
 	Terminal  bool   // the streams are one terminal
-	Beacon    string // a listener on the runner's loopback, which must be out of reach
+	HostAddr  string // a listener on the runner's loopback, which must be out of reach
 }
 
 // Hello says that the guest is ready, or why it is not.

@@ -1,4 +1,4 @@
-// Package findings holds what was measured of a party's sandbox, and judges
+// Package isolation holds what was measured of a party's sandbox, and judges
 // it. Call [Judge] on a [Report].
 //
 // The runner and the verifier share this code, so it does no I/O. A Report is

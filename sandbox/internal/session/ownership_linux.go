@@ -1,4 +1,4 @@
-package keeper
+package session
 
 import (
 	"cmp"
@@ -33,13 +33,16 @@ const SubordinateIDs = rootlessUIDs + uidCount
 // ReserveUID returns a user id that no other sandbox of this user has, until
 // release is called or the process ends.
 func ReserveUID() (uid int, release func(), err error) {
+	first := rootUIDs
+	if podman.Rootless() {
+		first = rootlessUIDs
+	}
 	for range 100 {
-		if uid = rootUIDs + rand.N(uidCount); podman.Rootless() {
-			uid += rootlessUIDs - rootUIDs
-		}
+		uid = first + rand.N(uidCount)
 		// An abstract socket's name is a lock that leaves no file behind.
 		var held net.Listener
-		if held, err = net.Listen("unix", fmt.Sprintf("@hoplog/%d/uid/%d", os.Geteuid(), uid)); err == nil {
+		held, err = net.Listen("unix", fmt.Sprintf("@hoplog/%d/uid/%d", os.Geteuid(), uid))
+		if err == nil {
 			return uid, func() { held.Close() }, nil
 		}
 	}

@@ -1,4 +1,4 @@
-// Package keeper sees to it that nothing outlives the process that started
+// Package session sees to it that nothing outlives the process that started
 // it. Call [Open] for a session, and [Session.Close] at the end.
 //
 // A session is a private, locked folder with one folder for each container.
@@ -6,9 +6,9 @@
 // always says what there is to clean up. Three things do so:
 //
 //   - the owner, as it closes each sandbox;
-//   - the keeper, a small process that wakes when the owner ends in any way;
+//   - the reaper, a small process that wakes when the owner ends in any way;
 //   - the next session, which sweeps folders whose lock nobody holds.
-package keeper
+package session
 
 import (
 	"context"
@@ -32,23 +32,23 @@ import (
 
 const (
 	prefix  = "hoplog-session-"
-	logFile = "keeper.log"
+	logFile = "reaper.log"
 )
 
 // GuestLog is the file in a container's folder that Podman makes as it starts it.
 const GuestLog = "guest.log"
 
-// A Session is the owner's handle on its folder and its keeper.
+// A Session is the owner's handle on its folder and its reaper.
 type Session struct {
 	Dir   string
-	Ended <-chan struct{} // closed when the keeper has exited
+	Ended <-chan struct{} // closed when the reaper has exited
 
 	lock  *os.File
-	leash io.Closer // the keeper's input; the kernel closes it if we cannot
-	err   error     // the keeper's, once Ended
+	input io.Closer // the reaper's input; the kernel closes it if we cannot
+	err   error     // the reaper's, once Ended
 }
 
-// Open starts a session. With service, its keeper also runs a private Podman
+// Open starts a session. With service, its reaper also runs a private Podman
 // service, whose socket will appear in Dir.
 func Open(service bool) (*Session, error) {
 	temp, err := filepath.EvalSymlinks(os.TempDir())
@@ -65,12 +65,13 @@ func Open(service bool) (*Session, error) {
 	}
 	ended := make(chan struct{})
 	s := &Session{Dir: filepath.Join(temp, prefix+strings.ToLower(rand.Text()[:12])), Ended: ended}
-	if s.lock, err = lock(fresh); err != nil {
+	s.lock, err = lock(fresh)
+	if err != nil {
 		return nil, errors.Join(err, os.Remove(fresh))
 	}
 	cmd := &exec.Cmd{
 		Path:        "/proc/self/exe",
-		Args:        []string{"hoplog", wire.Command, wire.RoleKeeper, s.Dir},
+		Args:        []string{"hoplog", wire.Command, wire.RoleReaper, s.Dir},
 		Env:         append(os.Environ(), "GORACE=atexit_sleep_ms=0"),
 		Dir:         "/",
 		ExtraFiles:  []*os.File{s.lock},
@@ -100,22 +101,23 @@ func (s *Session) start(cmd *exec.Cmd, fresh string) error {
 	}
 	defer log.Close()
 	cmd.Stderr = log
-	if s.leash, err = cmd.StdinPipe(); err != nil {
+	s.input, err = cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
 	return cmd.Start()
 }
 
-// Log returns what the keeper and its service have complained of.
+// Log returns what the reaper and its service have complained of.
 func (s *Session) Log() string {
 	text, _ := os.ReadFile(filepath.Join(s.Dir, logFile))
 	return strings.TrimSpace(string(text))
 }
 
-// Close stops the keeper, and removes whatever is left of the session.
+// Close stops the reaper, and removes whatever is left of the session.
 func (s *Session) Close() error {
 	defer s.lock.Close()
-	s.leash.Close()
+	s.input.Close()
 	<-s.Ended
 	if s.err == nil {
 		return nil
@@ -141,7 +143,7 @@ func lock(dir string) (*os.File, error) {
 	return f, nil
 }
 
-// sweep cleans up after this user's sessions that lost both owner and keeper.
+// sweep cleans up after this user's sessions that lost both owner and reaper.
 // What it cannot clean stays for the next sweep.
 func sweep(temp string) {
 	entries, _ := os.ReadDir(temp)
@@ -185,16 +187,17 @@ func Remove(dir string) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
 	for range 3 { // a try can lose a race with the container's own removal
-		if err = podman.Run(ctx, "rm", "--force", "--time=0", "--ignore", Container(dir)); err == nil {
+		err = podman.Run(ctx, "rm", "--force", "--time=0", "--ignore", Container(dir))
+		if err == nil {
 			return Release(dir)
 		}
 	}
 	return err
 }
 
-// Keep is the keeper's main function. It returns when its input has closed and
+// Reap is the reaper's main function. It returns when its input has closed and
 // the session is cleaned up, or when the service fails to run.
-func Keep(session string, service bool) error {
+func Reap(session string, service bool) error {
 	syscall.CloseOnExec(3) // the lock, which no container's monitor may inherit
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	orphaned := make(chan struct{})

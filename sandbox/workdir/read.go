@@ -1,4 +1,4 @@
-// Package folder reads back what a workload left in a folder. Call [ReadFile]
+// Package workdir reads back what a workload left in a folder. Call [ReadFile]
 // for one file or [Walk] for all, once the sandbox is closed.
 //
 // The workload chose every name and kind of file there. So no link is
@@ -156,7 +156,8 @@ func (w *walker) walk(dir *os.Root, prefix string, depth int) error {
 	}
 	for _, name := range names {
 		e := Entry{Path: prefix + name, dir: dir}
-		if e.Info, err = dir.Lstat(name); err == nil && e.Info.Mode().Type() == fs.ModeSymlink {
+		e.Info, err = dir.Lstat(name)
+		if err == nil && e.Info.Mode().Type() == fs.ModeSymlink {
 			e.Link, err = dir.Readlink(name)
 		}
 		if err != nil {
@@ -172,7 +173,8 @@ func (w *walker) walk(dir *os.Root, prefix string, depth int) error {
 			return fmt.Errorf("%q: %w", e.Path, err)
 		}
 		err = w.walk(sub, e.Path+"/", depth+1)
-		if sub.Close(); err != nil {
+		sub.Close()
+		if err != nil {
 			return err
 		}
 	}
@@ -189,7 +191,8 @@ func (w *walker) list(dir *os.Root) ([]string, error) {
 	if err != nil && err != io.EOF {
 		return nil, err
 	}
-	if w.room -= len(names); w.room < 0 {
+	w.room -= len(names)
+	if w.room < 0 {
 		return nil, fmt.Errorf("the folder holds more than %d entries", MaxEntries)
 	}
 	slices.Sort(names)

@@ -27,7 +27,8 @@ func clearReport(path, mark string) error {
 			old, _ = os.ReadFile(path)
 		}
 		if !info.Mode().IsRegular() || info.Size() > 0 && !bytes.Contains(old, []byte(mark)) {
-			return fmt.Errorf("%s exists and is not a report, so it is not overwritten: move it, or choose another path", path)
+			return fmt.Errorf("%s exists and is not a report, so it is not overwritten: "+
+				"move it, or choose another path", path)
 		}
 		os.Remove(path)
 	}
