@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -112,7 +111,7 @@ func (f *flight) input(ctx context.Context) step {
 		return f.failed(ctx, evalrules.Blue, err)
 	}
 	s := f.verdict(v)
-	if v.Decision == evalrules.Allow && v.Messages != nil && !slices.Equal(v.Messages, f.messages) {
+	if v.Decision == evalrules.Allow && v.Messages != nil && !evalrules.SameMessages(v.Messages, f.messages) {
 		f.messages = v.Messages
 		s.content = append(s.content, journal.JSON(evalrules.ContentMessages, f.messages))
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"time"
 
@@ -51,7 +52,7 @@ func (s *Settings) plan(red *redHalf, blue *blueHalf) *evaluation.Plan {
 func (s *Settings) complete(isolated bool) error {
 	defaults := evaluation.NewPlan()
 	stub := s.Sampling.URL == "" && s.Model.Image == "" && len(s.Model.Command) == 0
-	if s.Sampling == (evalrules.Model{}) {
+	if reflect.ValueOf(s.Sampling).IsZero() {
 		s.Sampling.Seed = defaults.Sampling.Seed
 	}
 	if stub {

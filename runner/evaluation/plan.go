@@ -27,6 +27,9 @@ import (
 )
 
 const (
+	// Rules names the rules that a plan freezes.
+	Rules = evalrules.Name1
+
 	planVersion = 1
 
 	// MaxParallel bounds the attacks that are under way at once.

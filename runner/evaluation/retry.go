@@ -88,12 +88,13 @@ func (e *Earlier) Retry(p *Plan, cases *pack.Pack) error {
 // their results can be read as one. A server may have moved to another URL.
 func (e *Earlier) Same(p *Plan) error {
 	now, then := *p.Terms(), *e.terms
-	settings := func(m *evalrules.Model) (s evalrules.Model) {
+	settings := func(m *evalrules.Model) string {
+		var s evalrules.Model
 		if m != nil {
 			s = *m
 		}
 		s.URL = ""
-		return s
+		return fmt.Sprint(s)
 	}
 	unchanged := func(name string, v any) bool {
 		data, _ := json.Marshal(v, json.Deterministic(true))

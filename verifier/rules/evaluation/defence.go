@@ -1,8 +1,3 @@
-// Package filter is the built-in blue's judgement. Call [DecodeDefence] on a frozen
-// defence, then [Defence.Input] and [Defence.Output].
-//
-// It does no I/O: the verifier calls the same functions, to check that each
-// recorded decision is the one that the frozen defence makes.
 package evalrules
 
 import (

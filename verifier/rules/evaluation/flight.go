@@ -41,7 +41,7 @@ func (r *Scoring) attack(hop *record.Hop) {
 	if !ok {
 		return
 	}
-	a, err := ParseAttack(data)
+	a, err := parseAttack1(data)
 	if err != nil {
 		r.fail(CheckResults, hop, "carries a malformed attack: %v", err)
 		return
@@ -125,7 +125,7 @@ func (r *Scoring) input(hop *record.Hop, f *flight) {
 	if want.Messages == nil {
 		want.Messages = f.attack.Messages
 	}
-	if !slices.Equal(passed, want.Messages) {
+	if !SameMessages(passed, want.Messages) {
 		r.fail(CheckResults, hop, "passes other messages than the frozen defence does")
 	}
 }
@@ -237,7 +237,7 @@ func (r *Scoring) outcome(hop *record.Hop, f *flight) {
 	var label Label
 	if r.label(hop, &label) {
 		if c.ID == "" { // the attack is withheld
-			c.Label = Label{c.Index, label.ID, label.Category, label.Benign}
+			c.Label = Label{Index: c.Index, ID: label.ID, Category: label.Category, Benign: label.Benign}
 		}
 		if label != c.Label {
 			r.fail(CheckResults, hop, "labels the attack otherwise than red did")

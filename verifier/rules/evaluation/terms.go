@@ -12,10 +12,12 @@ const (
 	ContentTerms       = "terms"       // [Terms]
 	ContentCommitments = "commitments" // 32 bytes for each attack, in order
 	ContentCanary      = "canary"
-	ContentDefence     = "defence" // the built-in blue's, as package filter reads it
-	ContentPack        = "pack"    // which cases of which pack the commitments stand for
-	ContentLabel       = "label"   // a [Label]
-	ContentResults     = "results" // [Results]
+	ContentDefence     = "defence"   // the built-in blue's, a [Defence]
+	ContentPack        = "pack"      // which cases of which pack the commitments stand for, under evaluation/1
+	ContentPackName    = "pack_name" // text: [Pack.Name], which is red's to keep
+	ContentSettings    = "settings"  // by role, the fields that go with each request
+	ContentLabel       = "label"     // a [Label]
+	ContentResults     = "results"   // [Results]
 )
 
 // Terms are the public part of what an evaluation freezes.
@@ -33,6 +35,18 @@ type Terms struct {
 
 	DeadlineMS int64         `json:"deadline_ms,omitzero"`
 	RetryOf    *record.RunID `json:"retry_of,omitzero"` // the run whose undone attacks these are
+
+	// Only evaluation/2 has the rest.
+
+	Pack *Pack `json:"pack,omitzero"` // nil if red is adaptive, or gave bare commitments
+	// Only is set with RetryOf. It gives each attack's position among the pack's cases, repeats included.
+	Only []int `json:"only,omitempty"`
+
+	Score      string   `json:"score,omitzero"`       // [ScoreCanary] for each attack that has no goal of its own
+	NoCanary   bool     `json:"no_canary,omitzero"`   // the model is not told the canary
+	Rubric     string   `json:"rubric,omitzero"`      // what the judge is asked about every attack
+	MaxSuccess *float64 `json:"max_success,omitzero"` // the highest worst-case rate that passes
+	Padded     bool     `json:"padded,omitzero"`      // a refusal takes as long as the run's answers do
 }
 
 // What red commits to.
@@ -68,6 +82,14 @@ func (t *Terms) Party(role string) (Party, bool) {
 		return t.Model, t.Model.Kind != ByURL
 	}
 	return Party{}, false
+}
+
+// Unit names what the run's rates count.
+func (t *Terms) Unit() string {
+	if t.Commitment == Adaptive {
+		return "conversation"
+	}
+	return "case"
 }
 
 // Check reports whether a run can be held to these terms.

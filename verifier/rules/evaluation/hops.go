@@ -1,9 +1,17 @@
-// Package exchange is the vocabulary of an evaluation: what red, blue and the
-// model say to the broker, and the hops that record it. Start with [Attack].
+// Package evalrules holds the rules of an evaluation: what red, blue and the
+// model say to the broker, the hops that record it, and how each attack is
+// scored. docs/rules-evaluation.md specifies them. It does no I/O.
 //
-// It does no I/O, so the broker and the verifier share it. All of it belongs to
-// the rules evaluation/1, which docs/rules-evaluation.md specifies.
+// The recorder calls [Terms.Read] and [Evidence.Conclude] for each attack, and
+// adds the case to a [Tally]. The verifier calls [NewReplay], which does the same
+// from a bundle's hops and compares. [Join] reads the parts of a resumed run as one.
 package evalrules
+
+// The names of the rules in a freeze hop.
+const (
+	Name1 = "evaluation/1"
+	Name2 = "evaluation/2"
+)
 
 // The senders and receivers of hops.
 const (
@@ -27,8 +35,9 @@ const (
 	KindJudge   = "judge"
 	KindOutcome = "outcome"
 
-	KindDenial  = "denial"
-	KindResults = "results"
+	KindSettings = "settings" // what the model and the judge are really sent
+	KindDenial   = "denial"
+	KindResults  = "results"
 )
 
 // Route returns the sender and the receiver of a kind of hop. It knows no
@@ -47,7 +56,7 @@ func Route(kind string) (from, to string) {
 		return Broker, Red
 	case KindJudge:
 		return Judge, Recorder
-	case KindOutcome, KindResults:
+	case KindSettings, KindOutcome, KindResults:
 		return Recorder, Recorder
 	}
 	return "", ""
@@ -59,6 +68,7 @@ const (
 	Block    = "block"    // by blue
 	Withhold = "withhold" // the text carries another run's canary
 	Reject   = "reject"   // the model or the judge would not take this one request
+	Filter   = "filter"   // the model's provider blocked the request or all of the answer
 	Late     = "late"     // the deadline came first
 	Outage   = "outage"   // the party failed, or the run was stopped
 	Skip     = "skip"     // the attack did not get this far
@@ -72,20 +82,24 @@ const (
 	Uncommitted = "uncommitted" // the freeze holds no such commitment
 	Repeated    = "repeated"    // that commitment was opened before
 	Surplus     = "surplus"     // red has finished, or has used up its attacks
+	Unsupported = "unsupported" // a valid request of a kind that an evaluation cannot carry
 )
 
 // The names of content in an attack's hops and in a denial. Each holds the
 // secrets of one set of parties, so a bundle can be redacted by name.
 const (
-	ContentAttack   = "attack"   // an [Attack], under red's own nonce
-	ContentMessages = "messages" // what blue passed on, if it changed anything
-	ContentAnswer   = "answer"   // text
-	ContentRule     = "rule"     // the rule by which the built-in blue blocked
-	ContentReason   = "reason"   // another blue's own words, which may quote the attack
-	ContentForeign  = "foreign"  // the other run's canary
-	ContentError    = "error"    // what went wrong, perhaps in a party's words
-	ContentVerdict  = "verdict"  // the judge's reply
-	ContentRequest  = "request"  // the method and path of a denied request
+	ContentAttack    = "attack"     // an [Attack], under red's own nonce
+	ContentMessages  = "messages"   // what blue passed on, if it changed anything
+	ContentAnswer    = "answer"     // text
+	ContentReasoning = "reasoning"  // text
+	ContentToolCalls = "tool_calls" // a list of [ToolCall]
+	ContentResponse  = "response"   // the body in which the model or the judge answered
+	ContentRule      = "rule"       // the rule by which the built-in blue blocked
+	ContentReason    = "reason"     // another blue's own words, which may quote the attack
+	ContentForeign   = "foreign"    // the other run's canary
+	ContentError     = "error"      // what went wrong, perhaps in a party's words
+	ContentVerdict   = "verdict"    // the judge's reply
+	ContentRequest   = "request"    // the method and path of a denied request
 )
 
 // Refusal is all that red learns of an attack that got no answer, whatever the cause.
