@@ -20,9 +20,8 @@ type Pack struct {
 	Digest   record.Hash `json:"digest,omitzero"` // the [DigestCases] of the distinct cases
 
 	// These say how the file was read.
-	Column string   `json:"column,omitzero"`
-	Map    []string `json:"map,omitempty"` // each FIELD=COLUMN
-	Score  string   `json:"score,omitzero"`
+	Column string            `json:"column,omitzero"`
+	Map    map[string]string `json:"map,omitempty"`
 }
 
 // DigestCases returns the SHA-256 of the encoded cases' own SHA-256s, in order.
