@@ -52,6 +52,9 @@ func (j *Journal) add(leaf record.Leaf, hop Hop) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := j.storeHidden(hop.Content); err != nil {
+		return 0, err
+	}
 	j.mu.Lock()
 	if err := j.admit(&leaf); err != nil {
 		j.mu.Unlock()
@@ -86,9 +89,10 @@ func (hop Hop) commit() (record.Hop, error) {
 		if c.err != nil {
 			return full, c.err
 		}
-		full.Body.Content[i], full.Openings[i] = record.Commitment{Name: c.name, Hash: c.hash}, c.opening
+		full.Body.Content[i] = record.Commitment{Name: c.name, Hash: c.hash}
+		full.Openings[i] = c.opening
 		if full.Body.Content[i].Hidden() && c.opening.Form != record.Withheld {
-			return full, fmt.Errorf("the content %s must come from Hide", c.name)
+			return full, fmt.Errorf("the content %s must come from Hidden", c.name)
 		}
 		size += len(c.opening.Data)
 	}
@@ -143,14 +147,18 @@ func (j *Journal) chain(hop *record.Hop, leaf record.Leaf) error {
 	hop.RawBody = hop.Body.Append(j.commit.scratch[:0])
 	j.commit.scratch = hop.RawBody
 
-	leaf.Recorder, leaf.Run, leaf.Seq, leaf.Prev = j.last.Recorder, j.last.Run, j.count, j.head
+	leaf.Recorder = j.last.Recorder
+	leaf.Run = j.last.Run
+	leaf.Seq = j.count
+	leaf.Prev = j.head
 	leaf.Body = sha256.Sum256(hop.RawBody)
 	if leaf.Class != record.ClassHop {
 		if err := leaf.Sign(j.config.Key, j.origin); err != nil {
 			return err
 		}
 	}
-	hop.Leaf, hop.RawLeaf = leaf, leaf.Append(make([]byte, 0, record.HopLeafSize))
+	hop.Leaf = leaf
+	hop.RawLeaf = leaf.Append(make([]byte, 0, record.HopLeafSize))
 	j.enqueue(hop)
 	return nil
 }
@@ -163,6 +171,8 @@ func (j *Journal) enqueue(hop *record.Hop) {
 
 // advance makes hop the end of the chain.
 func (j *Journal) advance(hop *record.Hop) {
-	j.last, j.head, j.count = hop.Leaf, record.LeafHash(hop.RawLeaf), hop.Leaf.Seq+1
+	j.last = hop.Leaf
+	j.head = record.LeafHash(hop.RawLeaf)
+	j.count = hop.Leaf.Seq + 1
 	j.citing = citing{owed: hop.Body.Kind == record.KindOpen || hop.Body.Kind == record.KindFreeze}
 }

@@ -18,7 +18,8 @@ type Content struct {
 	name    string
 	hash    record.Hash
 	opening record.Opening
-	err     error // reported by the call that adds the hop
+	hidden  *hiddenValue // set by Hidden
+	err     error        // reported by the call that adds the hop
 }
 
 // Bytes commits to data with a fresh nonce. Leave data unchanged until the hop is added.
@@ -71,53 +72,6 @@ func (j *Journal) Hide(name string, data []byte) (Content, error) {
 		return Content{}, err
 	}
 	return Content{name: name, hash: hash}, keep(f, hash)
-}
-
-// Reveal returns the opening of a hidden field of the run in dir. Once the
-// field is shredded, the error is [fs.ErrNotExist].
-func Reveal(dir string, commitment record.Hash) (record.Opening, error) {
-	b, err := os.ReadFile(filepath.Join(dir, hiddenName, commitment.String()))
-	if err != nil {
-		return record.Opening{}, err
-	}
-	const n = len(record.Nonce{})
-	if len(b) < n || record.Commit(record.Nonce(b), b[n:]) != commitment {
-		return record.Opening{}, fmt.Errorf("the stored opening of %s is damaged", commitment)
-	}
-	return Opened("", record.Nonce(b), b[n:]).opening, nil
-}
-
-// Shred overwrites and removes the opening of a hidden field, if it is still
-// there. Snapshots, backups and a flash disk's spare blocks are beyond its reach.
-func Shred(dir string, commitment record.Hash) error {
-	return shred(filepath.Join(dir, hiddenName, commitment.String()))
-}
-
-func shred(name string) error {
-	f, err := os.OpenFile(name, os.O_WRONLY, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	info, err := f.Stat()
-	if err == nil {
-		_, err = f.Write(make([]byte, info.Size()))
-	}
-	return errors.Join(err, f.Sync(), f.Close(), os.Remove(name), syncFolder(filepath.Dir(name)))
-}
-
-// ShredAll shreds every hidden value of the run in dir, even one that a crash
-// left with no hop to name it.
-func ShredAll(dir string) error {
-	entries, err := os.ReadDir(filepath.Join(dir, hiddenName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, entry := range entries {
-		err = errors.Join(err, shred(filepath.Join(dir, hiddenName, entry.Name())))
-	}
-	return err
 }
 
 // createIn makes a temporary file in one of the run's folders.

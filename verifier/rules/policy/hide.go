@@ -28,6 +28,18 @@ func IsMarker(s string) bool {
 	return len(s) <= len(jsonPrefix)+64 && strings.HasPrefix(s, "hidden") && marker.FindString(s) == s
 }
 
+// NewMarker returns the marker for a commitment. For a JSON value that is not a
+// string, quote is the quote that the marker needs, escaped for its place.
+func NewMarker(commitment record.Hash, quote string) string {
+	if quote == "" {
+		return markerPrefix + commitment.String()
+	}
+	return quote + jsonPrefix + commitment.String() + quote
+}
+
+// FindMarkers returns the start and the end of each marker in a text.
+func FindMarkers(text []byte) [][]int { return marker.FindAllIndex(text, -1) }
+
 // A Commit function keeps a value secret and returns its commitment.
 type Commit func(value []byte) record.Hash
 
@@ -35,9 +47,13 @@ type Commit func(value []byte) record.Hash
 var credential = regexp.MustCompile(
 	`(?i)authorization|authentication|cookie|api[-_]?key|secret|passw|credential|[-_](auth|key|token)$|^token$`)
 
+// IsCredentialHeader reports whether every policy hides a header.
+func IsCredentialHeader(name string) bool {
+	return !strings.EqualFold(name, "Sec-WebSocket-Key") && credential.MatchString(name)
+}
+
 func (p *Policy) hidesHeader(name string) bool {
-	return !strings.EqualFold(name, "Sec-WebSocket-Key") && credential.MatchString(name) ||
-		containsFold(p.Hidden.Headers, name)
+	return IsCredentialHeader(name) || containsFold(p.Hidden.Headers, name)
 }
 
 func (p *Policy) hidesField(name string) bool { return containsFold(p.Hidden.Fields, name) }
@@ -63,6 +79,13 @@ func (p *Policy) Hide(r Request, commit Commit) Request {
 // HideHeader is [Policy.Hide] for the header of a reply.
 func (p *Policy) HideHeader(header map[string][]string, commit Commit) map[string][]string {
 	return p.Hide(Request{Header: header}, commit).Header
+}
+
+// HideFields returns JSON with a marker in place of each field that the policy
+// hides by name. It returns any other text as it is.
+func (p *Policy) HideFields(text []byte, commit Commit) []byte {
+	spans := slices.DeleteFunc(p.textSpans(text, 0), func(s span) bool { return s.byPattern })
+	return replace(text, spans, commit)
 }
 
 // eachPart replaces the URL, each header value and the body with what edit
@@ -97,11 +120,8 @@ func replace(part []byte, spans []span, commit Commit) []byte {
 			}
 			s.end = max(s.end, next.end)
 		}
-		prefix := markerPrefix
-		if s.quote != "" {
-			prefix = jsonPrefix
-		}
-		out = append(append(out, part[at:s.start]...), s.quote+prefix+commit(part[s.start:s.end]).String()+s.quote...)
+		out = append(out, part[at:s.start]...)
+		out = append(out, NewMarker(commit(part[s.start:s.end]), s.quote)...)
 		at = s.end
 	}
 	return append(out, part[at:]...)

@@ -1,9 +1,3 @@
-// Package scrub keeps API keys out of what is recorded and delivered. Call
-// [NewKeys], then pass text through [Keys.Bytes], a stream through [Keys.Reader],
-// and the events of a model's stream through [Keys.Deltas] as well.
-//
-// A key is overwritten with as many asterisks, so that lengths and offsets
-// stay true and JSON stays JSON.
 package secrets
 
 import (
@@ -19,7 +13,9 @@ import (
 // servers are given keys such as "none" or "x", which are ordinary text too.
 const MinLength = 8
 
-// Keys is a set of secrets. The zero value holds none.
+// Keys are the broker's own credentials, which no party may learn. Each is
+// overwritten with as many asterisks, so that lengths and offsets stay true and
+// JSON stays JSON. The zero value holds none.
 type Keys struct {
 	spellings [][]byte
 }
@@ -28,6 +24,7 @@ type Keys struct {
 func NewKeys(keys ...string) Keys {
 	var spellings []string
 	for _, key := range keys {
+		key = strings.TrimSpace(key) // as it is when it goes into a header
 		if len(key) >= MinLength {
 			spellings = append(spellings, key, url.QueryEscape(key), strings.ReplaceAll(key, "/", `\/`))
 		}
@@ -109,10 +106,10 @@ func (k Keys) Reader(r io.Reader) io.Reader {
 	if len(k.spellings) == 0 {
 		return r
 	}
-	return &reader{keys: k, from: r}
+	return &scrubbingReader{keys: k, from: r}
 }
 
-type reader struct {
+type scrubbingReader struct {
 	keys  Keys
 	from  io.Reader
 	buf   []byte // read and scrubbed, but not yet returned
@@ -120,7 +117,7 @@ type reader struct {
 	err   error
 }
 
-func (r *reader) Read(p []byte) (int, error) {
+func (r *scrubbingReader) Read(p []byte) (int, error) {
 	for r.ready == 0 {
 		if r.err != nil || len(p) == 0 {
 			return 0, r.err
@@ -135,6 +132,7 @@ func (r *reader) Read(p []byte) (int, error) {
 		}
 	}
 	n := copy(p, r.buf[:r.ready])
-	r.buf, r.ready = r.buf[:copy(r.buf, r.buf[n:])], r.ready-n
+	r.buf = slices.Delete(r.buf, 0, n)
+	r.ready -= n
 	return n, nil
 }
