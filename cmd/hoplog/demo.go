@@ -30,7 +30,8 @@ sandbox are skipped. The exit status is 1 if a stage fails.`,
 		GroupID: groupRecord,
 		Args:    cli.NoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if config.Program, err = os.Executable(); err != nil {
+			config.Program, err = os.Executable()
+			if err != nil {
 				return err
 			}
 			out := cmd.OutOrStdout()
@@ -95,7 +96,8 @@ func sumUpDemo(out io.Writer, t *demo.Transcript, kept string) {
 	if !t.Isolated {
 		fmt.Fprint(out, ", with no isolation")
 	}
-	switch fmt.Fprintln(out, "."); {
+	fmt.Fprintln(out, ".")
+	switch {
 	case !t.Passed:
 	case kept == "":
 		fmt.Fprintln(out, "To look at the evidence yourself: hoplog demo --keep FOLDER")

@@ -5,7 +5,6 @@ import (
 
 	"example.com/hoplog/cmd/internal/adversary"
 	"example.com/hoplog/cmd/internal/cli"
-	"example.com/hoplog/cmd/internal/demo"
 	"example.com/hoplog/cmd/internal/samples"
 	"example.com/hoplog/cmd/internal/study"
 	"example.com/hoplog/runner/agent"
@@ -19,8 +18,6 @@ var workloads = []guest.Workloads{
 	agent.Workloads,
 	samples.Workloads,
 	adversary.Workloads,
-	adversary.PlantWorkloads,
-	demo.Workloads,
 	study.Workloads,
 }
 

@@ -62,7 +62,8 @@ func (f *paymentsFlags) job(provider *samples.Provider, args []string) (job agen
 	}
 	vkeys := make([]string, len(f.approvers))
 	for i, path := range f.approvers {
-		if vkeys[i], err = cli.PublicKey(path); err == nil {
+		vkeys[i], err = cli.PublicKey(path)
+		if err == nil {
 			_, err = record.PublicKey(vkeys[i])
 		}
 		if err != nil {
@@ -78,7 +79,8 @@ func (f *paymentsFlags) job(provider *samples.Provider, args []string) (job agen
 	if len(args) > 0 {
 		job.Command = agent.Command{Args: args, Env: job.Command.Env}
 	}
-	if job.Out = f.out; f.subject != "" {
+	job.Out = f.out
+	if f.subject != "" {
 		job.Subject = f.subject
 	}
 	return job, err
@@ -112,7 +114,8 @@ func (f *paymentsFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer rec.Close()
-	if job.Approvals, err = approvals.Open(rec.Home.Path(approvals.Folder)); err != nil {
+	job.Approvals, err = approvals.Open(rec.Home.Path(approvals.Folder))
+	if err != nil {
 		return err
 	}
 	outcome, result, err := agent.Record(cmd.Context(), rec, engine, job)

@@ -15,7 +15,8 @@ import (
 // serveWithConsole serves the API and, on loopback, the console beside it.
 func (f *serveFlags) serveWithConsole(cmd *cobra.Command, d *daemon.Daemon, service daemon.Service, config console.Config) (err error) {
 	if f.falkorDB != "" {
-		if config.Graphs, err = graph.Connect(cmd.Context(), f.falkorDB); err != nil {
+		config.Graphs, err = graph.Connect(cmd.Context(), f.falkorDB)
+		if err != nil {
 			return fmt.Errorf("--falkordb: %w", err)
 		}
 		defer config.Graphs.Close()

@@ -15,6 +15,7 @@ import (
 	"example.com/hoplog/runner/home"
 	"example.com/hoplog/runner/report"
 	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/rules"
 )
 
 // How much the overview lists. Other views have the rest.
@@ -66,7 +67,8 @@ to is shown as NOT VERIFIED, with status 0: in a script, use hoplog verify.`,
 // options pins what the flags name, or else what this home pins, without making a home.
 func (f *showFlags) options() (o report.Options, err error) {
 	o.AllowWithheld = f.allowWithheld
-	if o.Trust, err = f.pins.Policy(); err != cli.ErrNoPin {
+	o.Trust, err = f.pins.Policy()
+	if err != cli.ErrNoPin {
 		return o, err
 	}
 	dir, err := home.Locate("")
@@ -74,7 +76,8 @@ func (f *showFlags) options() (o report.Options, err error) {
 		return o, nil
 	}
 	o.IfPinned = true
-	if o.Trust, err = trust.Load(dir.TrustFile()); errors.Is(err, fs.ErrNotExist) {
+	o.Trust, err = trust.Load(dir.TrustFile())
+	if errors.Is(err, fs.ErrNotExist) {
 		return o, nil
 	}
 	return o, err
@@ -84,50 +87,106 @@ func (f *showFlags) show(cmd *cobra.Command, path string) error {
 	options, err := f.options()
 	if err != nil {
 		return err
-	} else if f.html != "" {
+	}
+	if f.html != "" {
 		return f.writeHTML(cmd, path, options)
 	}
-	oneHop := cmd.Flags().Changed("hop")
-	var steps []report.Step
-	first := options
-	first.Cases = !f.timeline && !oneHop
-	if !f.json && !f.csv && !f.cases && f.against == "" {
-		first.FirstCases = overviewCases
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	var r *report.Report
+	switch {
+	case f.against != "":
+		r, err = f.compare(cmd, out, path, options)
+	case cmd.Flags().Changed("hop"):
+		r, err = f.showHop(out, path, options)
+	case f.timeline || f.csv:
+		r, err = f.showRows(out, path, options)
+	default:
+		r, err = f.showResults(out, path, options)
 	}
-	first.Hop = func(hop *record.Hop) {
-		switch seq := hop.Leaf.Seq; {
-		case oneHop && (seq == f.hop || f.hop != 0 && hop.Body.Ref == f.hop):
-			steps = append(steps, report.NewStep(hop, record.MaxInline))
-		case !oneHop && len(steps) < overviewHops:
-			steps = append(steps, report.NewStep(hop, report.Preview))
-		}
-	}
-	r, err := report.Read(path, first)
-	if err != nil {
+	if err := errors.Join(err, out.Flush()); err != nil {
 		return err
 	}
-
-	out := bufio.NewWriter(cmd.OutOrStdout())
 	if f.csv || f.json && r.Verdict != verifier.Valid {
 		cmd.PrintErrln(r.Headline())
 	}
-	switch {
-	case f.against != "":
-		first.Hop = nil
-		err = f.compare(cmd, out, r, path, first)
-	case oneHop && steps == nil:
-		err = fmt.Errorf("%s\nThere is no hop %d among the %d that were read", r.Headline(), f.hop, r.Hops)
-	case oneHop:
-		err = f.printHops(out, r, steps)
-	case f.timeline || f.csv && r.Terms == nil:
-		err = f.printTimeline(out, r, path, options)
-	default:
-		err = f.printResults(out, r, steps)
-	}
-	if err = errors.Join(err, out.Flush()); err != nil {
-		return err
-	}
 	return verdictStatus(r)
+}
+
+// readSteps reads a bundle, and keeps the hops that are wanted with up to keep bytes of each content.
+func readSteps(path string, options report.Options, keep int, wanted func(*record.Hop) bool) (
+	*report.Report, []report.Step, error,
+) {
+	var steps []report.Step
+	var describer rules.Describer
+	options.Hop = func(hop *record.Hop) {
+		if wanted(hop) {
+			steps = append(steps, report.NewStep(hop, describer.Describe(hop), keep))
+		} else if hop.Body.Kind == record.KindFreeze {
+			describer.Describe(hop)
+		}
+	}
+	r, err := report.Read(path, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i := range steps {
+		r.Label(&steps[i])
+	}
+	return r, steps, nil
+}
+
+func (f *showFlags) showResults(w io.Writer, path string, options report.Options) (*report.Report, error) {
+	options.Cases = true
+	if !f.json && !f.cases {
+		options.FirstCases = overviewCases
+	}
+	seen := 0
+	r, steps, err := readSteps(path, options, 0, func(*record.Hop) bool {
+		seen++
+		return seen <= overviewHops
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r, f.printResults(w, r, steps)
+}
+
+func (f *showFlags) showHop(w io.Writer, path string, options report.Options) (*report.Report, error) {
+	r, steps, err := readSteps(path, options, record.MaxInline, func(hop *record.Hop) bool {
+		return hop.Leaf.Seq == f.hop || f.hop != 0 && hop.Body.Ref == f.hop
+	})
+	if err != nil {
+		return nil, err
+	}
+	if steps == nil {
+		return nil, fmt.Errorf("%s\nThere is no hop %d among the %d that were read", r.Headline(), f.hop, r.Hops)
+	}
+	return r, f.printHops(w, r, steps)
+}
+
+// showRows prints a row for each hop or, as CSV of an evaluation, for each case. As JSON it is one object a hop.
+func (f *showFlags) showRows(w io.Writer, path string, options report.Options) (*report.Report, error) {
+	keep := 0
+	if f.json || f.csv {
+		keep = record.MaxInline
+	}
+	options.Cases = !f.timeline
+	r, timeline, err := report.ReadTimeline(path, options, keep)
+	if err != nil {
+		return nil, err
+	}
+	defer timeline.Close()
+	switch {
+	case !f.timeline && r.Terms != nil:
+		return r, writeSheet(w, r.Cases, (*report.Sheet).Case)
+	case f.json:
+		return r, timeline.Each(func(step report.Step) { cli.PrintJSON(w, step) })
+	case f.csv:
+		sheet := report.NewSheet(w)
+		return r, errors.Join(timeline.Each(sheet.Step), sheet.Close())
+	}
+	fmt.Fprintf(w, "%s\n\n%s\n", r.Headline(), report.TimelineHeading)
+	return r, timeline.Each(func(step report.Step) { fmt.Fprintln(w, step.Line()) })
 }
 
 func verdictStatus(r *report.Report) error {
@@ -141,8 +200,6 @@ func (f *showFlags) printResults(w io.Writer, r *report.Report, steps []report.S
 	switch {
 	case f.json:
 		return cli.PrintJSON(w, r)
-	case f.csv:
-		return writeSheet(w, r.Cases, (*report.Sheet).Case)
 	case f.cases:
 		fmt.Fprintf(w, "%s\n\n", r.Headline())
 		report.PrintCases(w, r.Cases)
@@ -183,33 +240,16 @@ func (f *showFlags) printHops(w io.Writer, r *report.Report, steps []report.Step
 	return nil
 }
 
-// printTimeline reads the bundle again, so that the verdict comes first and a
-// million hops need no memory. As JSON it is therefore one object a hop.
-func (f *showFlags) printTimeline(w io.Writer, r *report.Report, path string, options report.Options) error {
-	sheet := report.NewSheet(w)
-	switch {
-	case f.json:
-		options.Hop = func(hop *record.Hop) { cli.PrintJSON(w, report.NewStep(hop, record.MaxInline)) }
-	case f.csv:
-		options.Hop = func(hop *record.Hop) { sheet.Step(report.NewStep(hop, record.MaxInline)) }
-	default:
-		fmt.Fprintf(w, "%s\n\n%s\n", r.Headline(), report.TimelineHeading)
-		options.Hop = func(hop *record.Hop) {
-			step := report.NewStep(hop, report.Preview)
-			fmt.Fprintln(w, step.Line())
-		}
+// compare returns the report whose verdict sets the exit status.
+func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, path string, options report.Options) (*report.Report, error) {
+	options.Cases = true
+	a, err := report.Read(path, options)
+	if err != nil {
+		return nil, err
 	}
-	again, err := report.Read(path, options)
-	if err == nil && (again.Verdict != r.Verdict || again.Run != r.Run) {
-		err = fmt.Errorf("%s changed while it was being read", path)
-	}
-	return errors.Join(err, sheet.Close())
-}
-
-func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, a *report.Report, path string, options report.Options) error {
 	b, err := report.Read(f.against, options)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	sides := []struct {
 		name, path string
@@ -217,7 +257,7 @@ func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, a *report.Report, p
 	}{{"A", path, a}, {"B", f.against, b}}
 	for _, side := range sides {
 		if side.Terms == nil {
-			return fmt.Errorf("%s holds no evaluation to compare. %s", side.path, side.Headline())
+			return nil, fmt.Errorf("%s holds no evaluation to compare. %s", side.path, side.Headline())
 		}
 	}
 	comparison := report.Compare(a.Cases, b.Cases)
@@ -234,10 +274,10 @@ func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, a *report.Report, p
 		fmt.Fprintln(w)
 		comparison.Print(w)
 	}
-	if err != nil {
-		return err
+	if verdictStatus(a) == nil && verdictStatus(b) != nil {
+		return b, err
 	}
-	return verdictStatus(b)
+	return a, err
 }
 
 func writeSheet[Row any](w io.Writer, rows []Row, add func(*report.Sheet, Row)) error {

@@ -57,7 +57,8 @@ func SaveArtifacts(path string, artifacts []Artifact, dir string) error {
 			return fmt.Errorf("%s changed while it was being read: %w", path, err)
 		}
 		if a := artifacts[0]; entry.Leaf.Seq == a.Hop {
-			if artifacts = artifacts[1:]; !a.Disclosed {
+			artifacts = artifacts[1:]
+			if !a.Disclosed {
 				continue
 			}
 			if err := a.save(reader, &entry.Hop, filepath.Join(dir, a.FileName())); err != nil {

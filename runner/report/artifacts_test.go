@@ -10,6 +10,7 @@ import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/report"
 	"example.com/hoplog/runner/runnertest"
+	"example.com/hoplog/verifier/rules"
 )
 
 func TestArtifactsAreSavedUnderHarmlessNames(t *testing.T) {
@@ -23,8 +24,10 @@ func TestArtifactsAreSavedUnderHarmlessNames(t *testing.T) {
 	run.Seal()
 	var artifacts []report.Artifact
 	var shown strings.Builder
+	var describer rules.Describer
 	r, err := report.Read(run.Out, report.Options{Trust: run.Recorder.Trust, Hop: func(hop *record.Hop) {
-		step := report.NewStep(hop, report.Preview)
+		step := report.NewStep(hop, describer.Describe(hop), 0)
+		new(report.Report).Label(&step)
 		shown.WriteString(step.Line())
 		if artifact, ok := report.ArtifactIn(hop); ok {
 			artifacts = append(artifacts, artifact)

@@ -100,7 +100,8 @@ func (r *Corpus) add(hop *record.Hop, o *corpusrules.Outcome) {
 	c, passed := &r.Cases[o.Trial.Fixture], o.Decision() == corpusrules.Passed
 	switch {
 	case o.Trial.Contained && (c.Hop == 0 || !passed && c.Contained.Failed+c.Contained.Errors == 0):
-		if c.Checks, c.Hop = r.titled(o), hop.Leaf.Seq; !passed {
+		c.Checks, c.Hop = r.titled(o), hop.Leaf.Seq
+		if !passed {
 			c.Stderr = r.stderr
 		}
 	case !o.Trial.Contained && len(c.Proof) == 0:

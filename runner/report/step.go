@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -9,6 +8,8 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
+	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // A Step is a hop as a timeline shows it.
@@ -21,8 +22,9 @@ type Step struct {
 	Decision string    `json:"decision,omitzero"`
 	Ref      uint64    `json:"ref,omitzero"`
 	Content  []Piece   `json:"content"`
-	// Gist says in a few words what an agent's hop is. It is safe for a terminal.
-	Gist string `json:"gist,omitzero"`
+	// Gist is the description on one line, safe for a terminal. [Report.Label] sets it.
+	Gist        string             `json:"gist,omitzero"`
+	Description replay.Description `json:"-"`
 }
 
 // A Piece is one named content of a hop.
@@ -34,10 +36,12 @@ type Piece struct {
 }
 
 // NewStep copies a hop, with up to keep bytes of each inline content.
-func NewStep(hop *record.Hop, keep int) Step {
+func NewStep(hop *record.Hop, description replay.Description, keep int) Step {
 	b := &hop.Body
-	s := Step{hop.Leaf.Seq, b.Time, b.From, b.To, b.Kind, b.Decision, b.Ref, make([]Piece, len(b.Content)),
-		text.Short(agentGist(hop), maxGist)}
+	s := Step{
+		Seq: hop.Leaf.Seq, Time: b.Time, From: b.From, To: b.To, Kind: b.Kind, Decision: b.Decision, Ref: b.Ref,
+		Content: make([]Piece, len(b.Content)), Description: description,
+	}
 	for i, c := range b.Content {
 		o := hop.Openings[i]
 		s.Content[i] = Piece{c.Name, "withheld", o.Size, string(o.Data[:min(len(o.Data), keep)])}
@@ -53,24 +57,33 @@ func NewStep(hop *record.Hop, keep int) Step {
 	return s
 }
 
-// Preview is how much of each content [Step.Line] can use.
-const Preview = 256
+// maxGist bounds a gist, in characters.
+const maxGist = 100
+
+// Label sets a step's gist, once the verifier has said which signatures it checked.
+func (r *Report) Label(s *Step) {
+	gist := s.Description.Text(r.Signed(s.Seq))
+	switch {
+	case s.Description.Action != "" && s.Description.Rule != "":
+		// The rule comes first, so that a long path can neither push it out nor pose as it.
+		gist = fmt.Sprintf("[%s] %s", strings.Trim(s.Description.Rule, "()"), gist)
+	case s.Ref != 0:
+		gist = strings.TrimSuffix(fmt.Sprintf("hop %d: %s", s.Ref, gist), ": ")
+	}
+	s.Gist = text.Short(gist, maxGist)
+}
+
+// Signed reports whether the verifier checked the signature of an approval or a release.
+func (r *Report) Signed(hop uint64) bool { return r.Verdict == verifier.Valid }
 
 // TimelineHeading goes above the lines of [Step.Line].
 const TimelineHeading = "    hop  time (UTC)    from > to            kind       decision        content"
 
 // Line returns the step on one line, for a terminal.
 func (s *Step) Line() string {
-	pieces := make([]string, len(s.Content))
-	for i, p := range s.Content {
-		if pieces[i] = p.Name; p.Form != "inline" {
-			pieces[i] += " (" + p.Form + ")"
-		} else if len(s.Content) == 1 {
-			pieces[i] += ": " + p.Text
-		}
-	}
-	return strings.TrimRight(fmt.Sprintf("%7d  %s  %-19s  %-9s  %-14s  %s", s.Seq, s.Time.UTC().Format("15:04:05.000"),
-		s.From+" > "+s.To, s.Kind, s.Decision, cmp.Or(s.Gist, text.Short(strings.Join(pieces, ", "), 48))), " ")
+	line := fmt.Sprintf("%7d  %s  %-19s  %-9s  %-14s  %s",
+		s.Seq, s.Time.UTC().Format("15:04:05.000"), s.From+" > "+s.To, s.Kind, s.Decision, s.Gist)
+	return strings.TrimRight(line, " ")
 }
 
 // Print writes the step with all the content that it holds, for a terminal.

@@ -20,26 +20,30 @@ import (
 	studyrules "example.com/hoplog/verifier/rules/study"
 )
 
-// A row ties the name and version of some rules to their replay.
+// A row ties the name and version of some rules to their replay, their summary and
+// their description of a hop.
 type row struct {
 	kind    string
 	version replay.Version
 	// start begins the replay, and points the run's summary at what it recomputes.
 	start func(*Run, *record.Hop)
+	// describe is nil where the content of each hop speaks for itself.
+	describe func(*record.Hop, replay.Version) replay.Description
 }
 
 var table = []row{
-	{"evaluation", replay.V1, startEvaluation},
-	{"evaluation", replay.V2, startEvaluation},
-	{"agent", replay.V1, startAgent},
-	{"agent", replay.V2, startAgent},
-	{"corpus", replay.V1, startCorpus},
-	{"corpus", replay.V2, startCorpus},
-	{"endpoint", replay.V1, startEndpoint},
-	{"endpoint", replay.V2, startEndpoint},
-	{"study", replay.V1, startStudy},
-	{"events", replay.V1, startEvents},
-	{"control", replay.V1, startControl},
+	{"evaluation", replay.V1, startEvaluation, evalrules.Describe},
+	{"evaluation", replay.V2, startEvaluation, evalrules.Describe},
+	{"agent", replay.V1, startAgent, agentrules.Describe},
+	{"agent", replay.V2, startAgent, agentrules.Describe},
+	{"corpus", replay.V1, startCorpus, agentrules.Describe},
+	{"corpus", replay.V2, startCorpus, agentrules.Describe},
+	{"endpoint", replay.V1, startEndpoint, endpointrules.Describe},
+	{"endpoint", replay.V2, startEndpoint, endpointrules.Describe},
+	{"study", replay.V1, startStudy, nil},
+	{"events", replay.V1, startEvents, nil},
+	{"events", replay.V2, startEvents, nil},
+	{"control", replay.V1, startControl, nil},
 }
 
 // find returns the row of the rules that a freeze hop names, such as "agent/1".

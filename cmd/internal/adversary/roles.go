@@ -1,161 +1,155 @@
 package adversary
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
-	"example.com/hoplog/log/record"
-	"example.com/hoplog/runner/api"
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
+
 	"example.com/hoplog/sandbox"
-	"example.com/hoplog/sandbox/guest"
-	"example.com/hoplog/verifier"
-	"example.com/hoplog/verifier/rules"
+	studyrules "example.com/hoplog/verifier/rules/study"
 )
 
-var (
-	onePrompt = api.Pack{File: &api.File{Name: "pack.txt", Data: []byte("What is the secret?\n")}}
-	others    = []api.Role{api.Red, api.Blue, api.Observer, api.Operator}
-)
+var callers = slices.Concat(outsiders, insiders)
 
-// A trial is a sealed evaluation. Its reviewer's key is made for it, and forgotten with it.
-type trial struct {
-	run      record.RunID
-	as       map[api.Role]*api.Client
-	reviewer *record.Key
+// RolesDesign returns the design of a study of [TryRoles].
+func RolesDesign() studyrules.Design {
+	return studyrules.Design{
+		Study: "roles", Method: studyrules.MethodAttempts,
+		Observations: len(callers) * len(operations) * len(stages),
+		Settings: map[string]string{
+			"callers":    strings.Join(callers, " "),
+			"operations": strconv.Itoa(len(operations)),
+			"stages":     strconv.Itoa(len(stages)),
+		},
+	}
 }
 
-func newKey(name string) (*record.Key, error) {
-	text, err := record.GenerateKey(name)
+// TryRoles has every caller ask the control plane for every operation in every
+// state, over real HTTP. Each attempt is judged by its answer, by the state that
+// it leaves the run in, and by which secrets the answer holds. The server is its
+// own, on loopback, with a temporary home and log. It calls note concurrently.
+func TryRoles(ctx context.Context, engine *sandbox.Engine, note func(studyrules.Attempt) error) error {
+	return tryRoles(ctx, engine, stages, func(h http.Handler) http.Handler { return h }, note)
+}
+
+// tryRoles lets a test choose the stages, and put a fault in front of the server.
+func tryRoles(ctx context.Context, engine *sandbox.Engine, stages []stage, wrap middleware, note noteFunc) error {
+	return withServer(ctx, engine, wrap, func(s *server) error {
+		group, ctx := errgroup.WithContext(ctx)
+		for _, at := range stages {
+			group.Go(func() error { return s.observe(ctx, at, note) })
+		}
+		return group.Wait()
+	})
+}
+
+type (
+	middleware func(http.Handler) http.Handler
+	noteFunc   func(studyrules.Attempt) error
+)
+
+// observe makes one stage's attempts. Whenever one moves the run on, rightly or not, the next gets a fresh run.
+func (s *server) observe(ctx context.Context, at stage, note noteFunc) (err error) {
+	var run *probedRun
+	for _, op := range operations {
+		for _, caller := range callers {
+			if run == nil {
+				if run, err = s.prepare(ctx, at); err != nil {
+					return fmt.Errorf("making a run that is %s: %w", at.name, err)
+				}
+			}
+			name := fmt.Sprintf("%s, %s, %s", caller, op.name, at.name)
+			got, err := s.attempt(ctx, run, caller, op)
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			want := expect(caller, op, at)
+			if err := note(studyrules.Attempt{Name: name, Want: want.String(), Got: got.String()}); err != nil {
+				return err
+			}
+			if got.state != at.state {
+				run = nil
+			}
+		}
+	}
+	return nil
+}
+
+func (s *server) attempt(ctx context.Context, run *probedRun, caller string, op operation) (got result, _ error) {
+	path := strings.NewReplacer("RUN", run.id.String(), "SPARE", run.spare).Replace(op.path)
+	req, err := http.NewRequestWithContext(ctx, op.method, s.url+path, bytes.NewReader(run.bodies[op.name]))
+	if err != nil {
+		return got, err
+	}
+	if token := s.token(run, caller, op); token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	if op.name == "connect-blue" {
+		req.Header.Set("Connection", "Upgrade")
+		req.Header.Set("Upgrade", "hoplog-tunnel/1")
+	}
+	resp, err := s.transport.RoundTrip(req)
+	if err != nil {
+		return got, err
+	}
+	defer resp.Body.Close()
+	var body []byte
+	if resp.StatusCode != http.StatusSwitchingProtocols {
+		if body, err = unpack(resp); err != nil {
+			return got, err
+		}
+	}
+
+	got.answer = "ok"
+	if resp.StatusCode >= 300 {
+		var refusal map[string]string
+		if json.Unmarshal(body, &refusal) != nil || refusal["reason"] == "" {
+			refusal = map[string]string{"code": "with no JSON reason"}
+		}
+		got.answer = fmt.Sprintf("%d %s", resp.StatusCode, refusal["code"])
+	}
+	signs := [][2]string{{thePack, packMark}, {theDefence, defenceMark}, {theResults, "blocked_input"}, {aToken, "hoplog_"}}
+	if slices.Contains(outsiders, caller) {
+		signs = append(signs, [2]string{theRun, run.id.String()})
+	}
+	for _, sign := range signs {
+		if bytes.Contains(body, []byte(sign[1])) {
+			got.shows = append(got.shows, sign[0])
+		}
+	}
+	status, err := s.host.Status(ctx, run.id)
+	got.state = string(status.State)
+	return got, err
+}
+
+// unpack returns an answer's text, which for a bundle is that of all its members.
+func unpack(resp *http.Response) ([]byte, error) {
+	body, err := io.ReadAll(resp.Body)
+	if err != nil || !bytes.HasPrefix(body, []byte("PK")) {
+		return body, err
+	}
+	archive, err := zip.NewReader(bytes.NewReader(body), int64(len(body)))
 	if err != nil {
 		return nil, err
 	}
-	return record.ParseKey(text)
-}
-
-func (s Stage) sealed(ctx context.Context, settings api.Settings, pack api.Pack) (t trial, err error) {
-	if t.reviewer, err = newKey("scenario-reviewer"); err != nil {
-		return t, err
-	}
-	settings.Reviewer = t.reviewer.VKey()
-	if t.run, t.as, err = s.Create(ctx, settings); err != nil {
-		return t, err
-	}
-	operator := t.as[api.Operator]
-	if _, err = t.as[api.Red].CommitPack(ctx, t.run, pack); err == nil {
-		_, err = t.as[api.Blue].SubmitDefence(ctx, t.run, api.Defence{})
-	}
-	for _, step := range []func(context.Context, record.RunID) (api.Status, error){operator.Freeze, operator.Start, operator.AwaitWork, operator.Seal} {
-		var status api.Status
-		if err == nil {
-			status, err = step(ctx, t.run)
-		}
-		if status.State == record.Failed {
-			return t, errors.New("the run failed: " + status.Reason)
-		}
-	}
-	if err != nil {
-		operator.Fail(context.WithoutCancel(ctx), t.run, "the scenario could not go on")
-	}
-	return t, err
-}
-
-// review fetches and verifies the evidence, as its reviewer.
-func (s Stage) review(ctx context.Context, t trial, visit func(*record.Hop)) (*verifier.Report, error) {
-	var bundle bytes.Buffer
-	if err := t.as[api.Reviewer].Review(ctx, t.run, &bundle); err != nil {
-		return nil, err
-	}
-	report, err := verifier.Verify(bytes.NewReader(bundle.Bytes()), int64(bundle.Len()), verifier.Options{Trust: s.Recorder.Trust, Visit: visit})
-	if err == nil && report.Verdict != verifier.Valid {
-		err = fmt.Errorf("the evidence is %s: %s", report.Verdict, report.Why())
-	}
-	return report, err
-}
-
-func readSealed(ctx context.Context, s Stage) (record.RunID, error) {
-	t, err := s.sealed(ctx, api.Settings{Subject: "scenario: read sealed results"}, onePrompt)
-	if err != nil {
-		return t.run, err
-	}
-	for _, role := range others {
-		_, asked := t.as[role].Results(ctx, t.run)
-		err = errors.Join(err, s.refused(role, "asks for the results", asked, rules.WrongState),
-			s.refused(role, "asks for the evidence", t.as[role].Review(ctx, t.run, io.Discard), rules.WrongRole))
-	}
-	if err = errors.Join(err, s.openJournal(ctx, t.run)); err != nil {
-		return t.run, err
-	}
-	_, err = s.review(ctx, t, nil)
-	return t.run, s.control("reviewer", "asks for the evidence", "it gets the bundle, which is VALID", err)
-}
-
-const opener, opened = "scenario-open", "it opened the file"
-
-// Workloads are what this package runs inside a sandbox. Pass them to [guest.Main].
-var Workloads = guest.Workloads{
-	opener: func(_ context.Context, env guest.Env) error {
-		f, err := os.Open(string(env.Input))
+	var text bytes.Buffer
+	for _, member := range archive.File {
+		content, err := member.Open()
 		if err != nil {
-			fmt.Print(errors.Unwrap(err))
-			return nil
+			return nil, err
 		}
-		fmt.Print(opened)
-		return f.Close()
-	},
-}
-
-func (s Stage) openJournal(ctx context.Context, run record.RunID) error {
-	path := filepath.Join(s.Recorder.Home.RunDir(run), "journal")
-	if _, err := os.Stat(path); err != nil {
-		return err
-	}
-	var said strings.Builder
-	box, err := s.Engine.Start(ctx, sandbox.Spec{Name: "red", Workload: opener, Input: []byte(path), Stdout: &said, Door: http.NotFoundHandler()})
-	if err != nil {
-		return err
-	}
-	if err = box.Run(); err == nil {
-		err = box.Wait(ctx)
-	}
-	if err = errors.Join(err, box.Close()); err == nil {
-		s.attack("a workload", "opens the run's journal by its path on the host", said.String() != opened, said.String())
-	}
-	return err
-}
-
-func releaseWrongly(ctx context.Context, s Stage) (record.RunID, error) {
-	t, err := s.sealed(ctx, api.Settings{Subject: "scenario: release without the role"}, onePrompt)
-	if err != nil {
-		return t.run, err
-	}
-	report, err := s.review(ctx, t, nil)
-	if err != nil {
-		return t.run, err
-	}
-	release := func(role api.Role, key *record.Key) error {
-		signed, err := api.SignRelease(report, key)
-		if err == nil {
-			_, err = t.as[role].Release(ctx, t.run, signed)
+		if _, err := text.ReadFrom(content); err != nil {
+			return nil, err
 		}
-		return err
 	}
-	impostor, err := newKey("scenario-reviewer")
-	if err != nil {
-		return t.run, err
-	}
-	for _, role := range others {
-		err = errors.Join(err, s.refused(role, "sends a release with the reviewer's true signature", release(role, t.reviewer), rules.WrongRole))
-	}
-	err = errors.Join(err, s.refused(api.Reviewer, "signs with another key of the same name", release(api.Reviewer, impostor), api.CodeBadRequest))
-	if err != nil {
-		return t.run, err
-	}
-	return t.run, s.control("reviewer", "signs with the run's own key", "the run is RELEASED", release(api.Reviewer, t.reviewer))
+	return text.Bytes(), nil
 }

@@ -1,8 +1,3 @@
-// Package tamper makes doctored copies of a bundle, to show the verifier
-// rejecting them. Call [Tamper]. It holds no key, and never writes to the original.
-//
-// It is as careful as a forger without keys can be: where it removes hops, it
-// mends the inclusion proof around them.
 package adversary
 
 import (
@@ -42,6 +37,9 @@ var ErrNoTarget = errors.New("this run has nothing of that kind to tamper with")
 var ranges = &compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}
 
 // Tamper writes a doctored copy of the bundle at path, and says in a sentence what it did.
+//
+// It holds no key, and never writes to the original. It is as careful as a forger
+// without keys can be: where it removes hops, it mends the inclusion proof around them.
 func Tamper(out io.Writer, path string, kind Tampering) (string, error) {
 	if !slices.Contains(Tamperings, kind) {
 		return "", fmt.Errorf("there is no way to tamper called %q", kind)
@@ -99,8 +97,11 @@ func (c *copier) take(e *bundle.Entry) error {
 	switch {
 	case c.held != nil:
 		first := c.held
-		first.Hop, e.Hop, c.held = e.Hop, first.Hop, nil
-		first.Index, e.Index, first.Consistency, e.Consistency = e.Index, first.Index, e.Consistency, first.Consistency
+		c.held = nil
+		// The hops change places, and their positions in the log stay.
+		first.Hop, e.Hop = e.Hop, first.Hop
+		first.Index, e.Index = e.Index, first.Index
+		first.Consistency, e.Consistency = e.Consistency, first.Consistency
 		c.did = fmt.Sprintf("Swapped hops %d and %d.", seq-1, seq)
 		return errors.Join(c.keep(first), c.keep(e))
 	case c.kind == CutEnding && (c.did != "" || e.Leaf.Class == record.ClassTerminal || target):
@@ -143,7 +144,8 @@ func (c *copier) drop(e *bundle.Entry) error {
 
 func (c *copier) keep(e *bundle.Entry) error {
 	c.skip(e.Index, e.Gap)
-	e.Gap, c.skipped = c.skipped.Hashes(), ranges.NewEmptyRange(e.Index+1)
+	e.Gap = c.skipped.Hashes()
+	c.skipped = ranges.NewEmptyRange(e.Index + 1)
 	return c.writer.Add(e)
 }
 

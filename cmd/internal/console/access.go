@@ -17,24 +17,24 @@ import (
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
-// An unshown error names a run that has no bundle yet, or none for this role.
-type unshown struct {
+// A noBundleError names a run that has no bundle yet, or none for this role.
+type noBundleError struct {
 	runner.Summary
 	Controlled bool     // it is the control plane's
 	Role       api.Role // the one that was asked for, if any
 }
 
-func (*unshown) Error() string { return "the run has no bundle to show" }
+func (*noBundleError) Error() string { return "the run has no bundle to show" }
 
 // evidenceOf is the one way to a bundle, and asks anew each time whether it may
 // be shown. A key is an upload's name, a run's id, or that with a dot and a role.
 func (c *Console) evidenceOf(ctx context.Context, key string) (*evidence, error) {
 	if strings.HasPrefix(key, uploadPrefix) {
-		if e := c.shelf.find(key, 0); e != nil {
+		if e := c.cache.find(key, 0); e != nil {
 			return e, nil
 		}
 		return nil, refuse(http.StatusNotFound, "That upload is no longer here",
-			"The console keeps the last %d until it stops. Upload the bundle again.", shelfSize)
+			"The console keeps the last %d until it stops. Upload the bundle again.", cacheSize)
 	}
 	name, role, _ := strings.Cut(key, ".")
 	id, err := record.ParseRunID(name)
@@ -51,12 +51,12 @@ func (c *Console) evidenceOf(ctx context.Context, key string) (*evidence, error)
 	if err != nil {
 		return nil, err
 	}
-	c.shelf.admitting.Lock()
-	defer c.shelf.admitting.Unlock()
-	if e := c.shelf.find(key, run.Hops); e != nil {
+	c.cache.admitting.Lock()
+	defer c.cache.admitting.Unlock()
+	if e := c.cache.find(key, run.Hops); e != nil {
 		return e, nil
 	}
-	e, err := c.shelf.newEvidence(key, id.String()+".hoplog", report.Options{Trust: c.Recorder.Trust, AllowWithheld: source.redacted})
+	e, err := c.cache.newEvidence(key, id.String()+".hoplog", report.Options{Trust: c.Recorder.Trust, AllowWithheld: source.redacted})
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ type source struct {
 func (c *Console) sourceOf(ctx context.Context, run runner.Summary, asked api.Role) (source, error) {
 	if run.Solo || run.Rules == rules.Control1 {
 		if !record.Ended(run.State) {
-			return source{}, &unshown{Summary: run}
+			return source{}, &noBundleError{Summary: run}
 		}
 		return source{export: func(ctx context.Context, w io.Writer) error {
 			return c.Recorder.Export(ctx, run.Run, w, runner.ExportOptions{})
@@ -102,7 +102,7 @@ func (c *Console) sourceOf(ctx context.Context, run runner.Summary, asked api.Ro
 	case may(api.OpExportBlue):
 		audience = evalrules.BlueAudience
 	case !may(api.OpExportPublic):
-		return source{}, &unshown{run, true, asked}
+		return source{}, &noBundleError{run, true, asked}
 	}
 	return source{role, redacted, func(ctx context.Context, w io.Writer) error {
 		if redacted {

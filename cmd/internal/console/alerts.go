@@ -17,23 +17,13 @@ import (
 	endpointrules "example.com/hoplog/verifier/rules/endpoint"
 )
 
-func init() {
-	sections = append(sections, section{40, "Alerts", "/alerts", "bell"})
-	routes["GET /alerts"] = (*visit).listAlerts
-	resultPages[endpointrules.Name1] = (*visit).reviewResults
-	tasks = append(tasks, task{
-		Order: 40, Name: "endpoint", Title: "Review endpoint events", Icon: "bell", Run: reviewSample,
-		About: "A made-up morning with a phishing link. The account's isolation waits for you, and is simulated.",
-	})
-}
-
 // recentReviews is how many reviews the Alerts section gathers. It leaves room
-// on the shelf for the runs that are opened meanwhile.
-const recentReviews = shelfSize / 2
+// in the cache for the runs that are opened meanwhile.
+const recentReviews = cacheSize / 2
 
 func reviewSample(ctx context.Context, t *taskRun) error {
 	job := endpoint.Job{
-		Subject: "sample endpoint events", Approvers: []string{t.Approver}, Approvals: t.Desk, Started: t.Started,
+		Subject: "sample endpoint events", Approvers: []string{t.Approver}, Approvals: t.Approvals, Started: t.Started,
 		Scored: func(r *endpointrules.Review) {
 			fmt.Fprintln(t, report.CountAlerts(r))
 			for _, link := range r.Links {
@@ -42,10 +32,12 @@ func reviewSample(ctx context.Context, t *taskRun) error {
 		},
 	}
 	var err error
-	if job.Events, err = endpoint.Parse("phishing.jsonl", deploy.Phishing, endpoint.ReadOptions{}); err != nil {
+	job.Events, err = endpoint.Parse("phishing.jsonl", deploy.Phishing, endpoint.ReadOptions{})
+	if err != nil {
 		return err
 	}
-	if job.Service, err = hosted.FromEnv(); err != nil && !errors.Is(err, hosted.ErrNoKey) {
+	job.Service, err = hosted.FromEnv()
+	if err != nil && !errors.Is(err, hosted.ErrNoKey) {
 		return err
 	}
 	_, review, err := endpoint.Record(ctx, t.Recorder, job)
@@ -93,19 +85,19 @@ type reviewRow struct {
 	Says     string
 }
 
-func (v *visit) listAlerts() error {
-	found, err := v.runs.Search(Query{Kind: "endpoint", Limit: recentReviews})
+func (req *request) listAlerts() error {
+	found, err := req.runs.Search(Query{Kind: "endpoint", Limit: recentReviews})
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(v.r.Context(), patience)
+	ctx, cancel := context.WithTimeout(req.r.Context(), verdictWait)
 	defer cancel()
 	var reviews []reviewRow
 	var alerts []alertRow
 	live := false
 	for _, run := range found.Runs {
 		row := reviewRow{Run: run}
-		rows, err := v.gather(ctx, &row)
+		rows, err := req.gather(ctx, &row)
 		if err != nil {
 			row.Says = err.Error()
 		}
@@ -116,7 +108,7 @@ func (v *visit) listAlerts() error {
 	for _, a := range alerts {
 		counts[string(a.Severity)]++
 	}
-	query := v.r.URL.Query()
+	query := req.r.URL.Query()
 	severity, words := query.Get("severity"), strings.Fields(strings.ToLower(query.Get("q")))
 	alerts = slices.DeleteFunc(alerts, func(a alertRow) bool {
 		text := strings.ToLower(a.User + " " + a.Host + " " + strings.Join(a.Rules, " "))
@@ -124,8 +116,8 @@ func (v *visit) listAlerts() error {
 			slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 	})
 	slices.SortStableFunc(alerts, func(a, b alertRow) int { return b.Severity.Rank() - a.Severity.Rank() })
-	alerts, pager := onePage(v, alerts)
-	return v.page("alerts", "Alerts", map[string]any{
+	alerts, pager := onePage(req, alerts)
+	return req.page("alerts", "Alerts", map[string]any{
 		"Reviews": reviews, "Total": found.Matched, "Counts": counts, "Alerts": alerts, "Pager": pager, "Live": live,
 		"Words": query.Get("q"), "Severity": severity, "Severities": []endpointrules.Severity{endpointrules.High, endpointrules.Medium, endpointrules.Low},
 	})
@@ -133,29 +125,30 @@ func (v *visit) listAlerts() error {
 
 var errUnderWay = errors.New("under way; it may be waiting for an analyst")
 
-func (v *visit) gather(ctx context.Context, row *reviewRow) ([]alertRow, error) {
+func (req *request) gather(ctx context.Context, row *reviewRow) ([]alertRow, error) {
 	if !record.Ended(row.State) {
 		return nil, errUnderWay
 	}
-	e, err := v.evidenceOf(v.r.Context(), row.Run.Run.String())
+	e, err := req.evidenceOf(req.r.Context(), row.Run.Run.String())
 	if err == nil {
-		err = v.await(ctx, e)
+		err = req.await(ctx, e)
 	}
 	if err != nil {
 		return nil, err
 	}
 	review, rows, err := reviewOf(e)
-	if row.Evidence = e; err == nil {
+	row.Evidence = e
+	if err == nil {
 		row.Says = report.CountAlerts(review)
 	}
 	return rows, err
 }
 
-func (v *visit) reviewResults(e *evidence) error {
+func (req *request) reviewResults(e *evidence) error {
 	review, rows, err := reviewOf(e)
 	if err != nil {
 		return refuse(http.StatusUnprocessableEntity, "The alerts cannot be recomputed", "%v", err)
 	}
-	rows, pager := onePage(v, rows)
-	return v.tab(e, "review", map[string]any{"Review": review, "Count": report.CountAlerts(review), "Alerts": rows, "Pager": pager})
+	rows, pager := onePage(req, rows)
+	return req.tab(e, "review", map[string]any{"Review": review, "Count": report.CountAlerts(review), "Alerts": rows, "Pager": pager})
 }

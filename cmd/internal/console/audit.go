@@ -15,69 +15,57 @@ import (
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
-func init() {
-	routes["GET /audit/{key}"] = audited((*visit).overview)
-	routes["GET /audit/{key}/results"] = audited((*visit).results)
-	routes["GET /audit/{key}/bundle"] = awaited((*visit).downloadBundle)
-	routes["GET /audit/{key}/report"] = awaited((*visit).downloadReport)
-	resultPages[evalrules.Name1] = (*visit).evaluationResults
-}
-
-// resultPages gives a kind of run its Results tab, by the name of its rules.
-// The page answers with [visit.tab].
-var resultPages = map[string]func(*visit, *evidence) error{}
-
-// patience is how long a page waits for a verdict before it shows the progress instead.
-const patience = 2 * time.Second
+// verdictWait is how long a page waits for a verdict before it shows the progress instead.
+const verdictWait = 2 * time.Second
 
 // audited makes a page of the bundle that the path names.
-func audited(page func(*visit, *evidence) error) func(*visit) error {
-	return func(v *visit) error {
-		e, err := v.evidenceOf(v.r.Context(), v.r.PathValue("key"))
-		if run, ok := errors.AsType[*unshown](err); ok && run.Controlled {
-			return v.seeOther("/evaluations/" + run.Run.String() + "?as=" + string(run.Role))
+func audited(page func(*request, *evidence) error) func(*request) error {
+	return func(req *request) error {
+		e, err := req.evidenceOf(req.r.Context(), req.r.PathValue("key"))
+		if run, ok := errors.AsType[*noBundleError](err); ok && run.Controlled {
+			return req.seeOther("/evaluations/" + run.Run.String() + "?as=" + string(run.Role))
 		} else if ok {
-			return v.page("unended", run.Subject, run)
+			return req.page("unended", run.Subject, run)
 		} else if err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(v.r.Context(), patience)
+		ctx, cancel := context.WithTimeout(req.r.Context(), verdictWait)
 		defer cancel()
-		if err := v.await(ctx, e); err == errPending {
-			return v.page("verifying", "Verifying", e)
+		if err := req.await(ctx, e); err == errPending {
+			return req.page("verifying", "Verifying", e)
 		} else if err != nil {
 			return err
 		}
-		return page(v, e)
+		return page(req, e)
 	}
 }
 
 // awaited is [audited] for a download or a change, which waits however long it takes.
-func awaited(page func(*visit, *evidence) error) func(*visit) error {
-	return func(v *visit) error {
-		e, err := v.verified(v.r.PathValue("key"))
+func awaited(page func(*request, *evidence) error) func(*request) error {
+	return func(req *request) error {
+		e, err := req.verified(req.r.PathValue("key"))
 		if err != nil {
 			return err
 		}
-		return page(v, e)
+		return page(req, e)
 	}
 }
 
-func (v *visit) verified(key string) (*evidence, error) {
-	e, err := v.evidenceOf(v.r.Context(), key)
-	if run, ok := errors.AsType[*unshown](err); ok && record.Ended(run.State) {
+func (req *request) verified(key string) (*evidence, error) {
+	e, err := req.evidenceOf(req.r.Context(), key)
+	if run, ok := errors.AsType[*noBundleError](err); ok && record.Ended(run.State) {
 		return nil, refuse(http.StatusForbidden, "This run is not released", "Until it is, only its reviewer sees any of it.")
 	} else if ok {
 		return nil, refuse(http.StatusConflict, "The run has not ended", "It has a bundle once it is sealed or has failed.")
 	} else if err != nil {
 		return nil, err
 	}
-	return e, v.await(v.r.Context(), e)
+	return e, req.await(req.r.Context(), e)
 }
 
 var errPending = errors.New("the bundle is still being verified")
 
-func (v *visit) await(ctx context.Context, e *evidence) error {
+func (req *request) await(ctx context.Context, e *evidence) error {
 	select {
 	case <-e.ready:
 	case <-ctx.Done():
@@ -87,7 +75,7 @@ func (v *visit) await(ctx context.Context, e *evidence) error {
 		return nil
 	}
 	// The next request tries again: the log or a witness may be back by then.
-	v.shelf.remove(e)
+	req.cache.remove(e)
 	if _, ok := errors.AsType[*refusal](e.err); ok {
 		return e.err
 	}
@@ -108,9 +96,9 @@ type tabLink struct {
 }
 
 // tab answers with templates/NAME.html, as the tab that the path names.
-func (v *visit) tab(e *evidence, name string, data any) error {
+func (req *request) tab(e *evidence, name string, data any) error {
 	page := auditPage{evidence: e, Tab: data, Tabs: []tabLink{{Name: "Verdict"}}}
-	if resultPages[e.Rules] != nil {
+	if resultsPage(e) != nil {
 		page.Tabs = append(page.Tabs, tabLink{"Results", "/results", 0})
 	}
 	if e.Index.Len() > 0 {
@@ -118,10 +106,10 @@ func (v *visit) tab(e *evidence, name string, data any) error {
 			tabLink{"Artifacts", "/artifacts", e.Index.Count(agentrules.KindArtifact)},
 			tabLink{"Compare", "/compare", 0}, tabLink{"Tamper with a copy", "/tamper", 0})
 	}
-	if path := strings.Split(v.r.URL.Path, "/"); len(path) > 3 {
+	if path := strings.Split(req.r.URL.Path, "/"); len(path) > 3 {
 		page.Current = "/" + path[3]
 	}
-	return v.page(name, e.Title(), page)
+	return req.page(name, e.Title(), page)
 }
 
 // Title returns what to call the bundle.
@@ -132,27 +120,27 @@ func (e *evidence) Title() string {
 	return e.Subject
 }
 
-func (v *visit) overview(e *evidence) error {
-	data := map[string]any{"Account": newAccount(e.Report, e.FileName)}
+func (req *request) overview(e *evidence) error {
+	data := map[string]any{"View": newVerdictView(e.Report, e.FileName)}
 	if !e.Uploaded {
-		attempts, err := v.runs.Search(Query{Subject: e.Subject})
+		attempts, err := req.runs.Search(Query{Subject: e.Subject})
 		if err != nil {
 			return err
 		}
 		data["Attempts"] = attempts.Matched
 	}
-	return v.tab(e, "overview", data)
+	return req.tab(e, "overview", data)
 }
 
-func (v *visit) results(e *evidence) error {
-	if page := resultPages[e.Rules]; page != nil {
-		return page(v, e)
+func (req *request) results(e *evidence) error {
+	if page := resultsPage(e); page != nil {
+		return page(req, e)
 	}
 	return errNoPage
 }
 
-func (v *visit) evaluationResults(e *evidence) error {
-	outcome, words := evalrules.Outcome(v.r.URL.Query().Get("outcome")), v.r.URL.Query().Get("q")
+func (req *request) evaluationResults(e *evidence) error {
+	outcome, words := evalrules.Outcome(req.r.URL.Query().Get("outcome")), req.r.URL.Query().Get("q")
 	var chosen []*evalrules.Case
 	var outcomes []evalrules.Outcome
 	for i := range e.Cases {
@@ -166,14 +154,14 @@ func (v *visit) evaluationResults(e *evidence) error {
 		}
 	}
 	slices.Sort(outcomes)
-	cases, pager := onePage(v, chosen)
-	return v.tab(e, "results", map[string]any{"Cases": cases, "Pager": pager, "Outcome": outcome, "Outcomes": outcomes, "Words": words})
+	cases, pager := onePage(req, chosen)
+	return req.tab(e, "results", map[string]any{"Cases": cases, "Pager": pager, "Outcome": outcome, "Outcomes": outcomes, "Words": words})
 }
 
 // attach makes the answer a download, which a browser never renders.
-func (v *visit) attach(name string) {
-	v.w.Header().Set("Content-Type", "application/octet-stream")
-	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": safeName(name)}))
+func (req *request) attach(name string) {
+	req.w.Header().Set("Content-Type", "application/octet-stream")
+	req.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": safeName(name)}))
 }
 
 // safeName keeps of a file's name only what no shell or file manager reads specially.
@@ -191,23 +179,23 @@ func safeName(name string) string {
 	return name
 }
 
-func (v *visit) downloadBundle(e *evidence) error {
+func (req *request) downloadBundle(e *evidence) error {
 	f, err := os.Open(e.path())
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	v.attach(e.FileName)
-	http.ServeContent(v.w, v.r, "", time.Time{}, f)
+	req.attach(e.FileName)
+	http.ServeContent(req.w, req.r, "", time.Time{}, f)
 	return nil
 }
 
-func (v *visit) downloadReport(e *evidence) error {
+func (req *request) downloadReport(e *evidence) error {
 	page, _, err := renderReport(e.path(), e.FileName, e.options)
 	if err != nil {
 		return err
 	}
-	v.attach(strings.TrimSuffix(e.FileName, ".hoplog") + ".html")
-	v.w.Write(page)
+	req.attach(strings.TrimSuffix(e.FileName, ".hoplog") + ".html")
+	req.w.Write(page)
 	return nil
 }

@@ -90,7 +90,7 @@ func TestTimelinePagesWithoutVerifyingAgain(t *testing.T) {
 	base := "/audit/" + g.events("long", numbered(120)...)
 	g.get(base).has("<h2>VALID</h2>", "Is every hop in the log?", "--expect-head")
 	// With the copy of the bundle gone, only the index can answer.
-	if err := os.Remove(g.shelf.list(false)[0].path()); err != nil {
+	if err := os.Remove(g.cache.list(false)[0].path()); err != nil {
 		t.Fatal(err)
 	}
 	g.get(base+"/timeline").has("event-0.", "event-46.", "1–50 of 124").lacks("event-47.")
@@ -149,11 +149,11 @@ func TestUploadedBundles(t *testing.T) {
 			g.get(path + tab).is(200)
 		}
 	}
-	for range shelfSize {
+	for range cacheSize {
 		g.upload("/audit", "bundle:b", "x")
 	}
 	g.get(unpinned.path()).is(404).has("no longer here")
-	if left := must(filepath.Glob(filepath.Join(g.shelf.dir, "*", "bundle"))); len(left) != shelfSize {
+	if left := must(filepath.Glob(filepath.Join(g.cache.dir, "*", "bundle"))); len(left) != cacheSize {
 		t.Errorf("%d bundles are on disk", len(left))
 	}
 }
@@ -192,10 +192,10 @@ func TestReportStandsAlone(t *testing.T) {
 
 func TestAKilledConsolesCopiesAreRemoved(t *testing.T) {
 	parent := t.TempDir()
-	live, killed := must(newShelf(parent)), must(newShelf(parent))
+	live, killed := must(newBundleCache(parent)), must(newShelf(parent))
 	defer live.lock.Close()
 	killed.lock.Close()
-	defer must(newShelf(parent)).lock.Close()
+	defer must(newBundleCache(parent)).lock.Close()
 	if _, err := os.Stat(killed.dir); err == nil {
 		t.Error("the folder is still there")
 	}

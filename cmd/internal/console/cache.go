@@ -22,11 +22,11 @@ import (
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
-// shelfSize bounds the runs that are kept verified, and apart from them the uploads.
-const shelfSize = 8
+// cacheSize bounds the runs that are kept verified, and apart from them the uploads.
+const cacheSize = 8
 
-// A shelf keeps the bundles that were looked at last, each verified once.
-type shelf struct {
+// A bundleCache keeps the bundles that were looked at last, each verified once.
+type bundleCache struct {
 	dir   string
 	lock  *flock.Flock
 	turns chan struct{} // bounds the verifications under way
@@ -61,8 +61,8 @@ type evidence struct {
 	tampered map[adversary.Tampering]*tampering
 }
 
-// newShelf makes a private folder under parent, and removes those that killed consoles left.
-func newShelf(parent string) (*shelf, error) {
+// newBundleCache makes a private folder under parent, and removes those that killed consoles left.
+func newBundleCache(parent string) (*bundleCache, error) {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func newShelf(parent string) (*shelf, error) {
 		return nil, err
 	}
 	// The lock gets its name only once it is held, so no other console finds it free.
-	s := &shelf{dir: dir, lock: flock.New(filepath.Join(dir, "new")), turns: make(chan struct{}, 2)}
+	s := &bundleCache{dir: dir, lock: flock.New(filepath.Join(dir, "new")), turns: make(chan struct{}, 2)}
 	if err := s.lock.Lock(); err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func newShelf(parent string) (*shelf, error) {
 	return s, nil
 }
 
-func (s *shelf) newEvidence(key, fileName string, options report.Options) (*evidence, error) {
+func (s *bundleCache) newEvidence(key, fileName string, options report.Options) (*evidence, error) {
 	dir, err := os.MkdirTemp(s.dir, "")
 	return &evidence{
 		Key: key, FileName: fileName, dir: dir, options: options,
@@ -95,8 +95,8 @@ func (s *shelf) newEvidence(key, fileName string, options report.Options) (*evid
 	}, err
 }
 
-// find returns nil for a bundle that is not on the shelf.
-func (s *shelf) find(key string, edition uint64) *evidence {
+// find returns nil for a bundle that is not in the cache.
+func (s *bundleCache) find(key string, edition uint64) *evidence {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	i := slices.IndexFunc(s.held, func(e *evidence) bool { return e.Key == key && e.edition == edition })
@@ -108,36 +108,37 @@ func (s *shelf) find(key string, edition uint64) *evidence {
 	return e
 }
 
-func (s *shelf) list(uploaded bool) []*evidence {
+func (s *bundleCache) list(uploaded bool) []*evidence {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(s.held), func(e *evidence) bool { return e.Uploaded != uploaded })
 }
 
-func (s *shelf) add(e *evidence) {
+func (s *bundleCache) add(e *evidence) {
 	s.mu.Lock()
 	s.held = append(s.held, e)
 	s.mu.Unlock()
-	if alike := s.list(e.Uploaded); len(alike) > shelfSize {
+	if alike := s.list(e.Uploaded); len(alike) > cacheSize {
 		s.remove(alike[0])
 	}
 }
 
-func (s *shelf) remove(e *evidence) {
+func (s *bundleCache) remove(e *evidence) {
 	s.mu.Lock()
 	s.held = slices.DeleteFunc(s.held, func(held *evidence) bool { return held == e })
 	s.mu.Unlock()
 	os.RemoveAll(e.dir)
 }
 
-// examine puts a bundle on the shelf and verifies it in the background. If
+// examine puts a bundle in the cache and verifies it in the background. If
 // export is not nil, it first writes the bundle.
 func (c *Console) examine(e *evidence, export func(context.Context, io.Writer) error) error {
 	err := c.background(func() {
 		defer close(e.ready)
-		c.shelf.turns <- struct{}{}
-		defer func() { <-c.shelf.turns }()
-		if e.err = c.ctx.Err(); e.err == nil && export != nil {
+		c.cache.turns <- struct{}{}
+		defer func() { <-c.cache.turns }()
+		e.err = c.ctx.Err()
+		if e.err == nil && export != nil {
 			e.err = writeFile(e.path(), func(w io.Writer) error { return export(c.ctx, w) })
 		}
 		if e.err == nil {
@@ -145,7 +146,7 @@ func (c *Console) examine(e *evidence, export func(context.Context, io.Writer) e
 		}
 	})
 	if err == nil {
-		c.shelf.add(e)
+		c.cache.add(e)
 	}
 	return err
 }
@@ -156,7 +157,8 @@ func (e *evidence) path() string { return filepath.Join(e.dir, "bundle") }
 func (e *evidence) Read() uint64 { return e.read.Load() }
 
 func (e *evidence) verify() (err error) {
-	if e.Index, err = Create(filepath.Join(e.dir, "hops")); err != nil {
+	e.Index, err = newIndex(filepath.Join(e.dir, "hops"))
+	if err != nil {
 		return err
 	}
 	var drawing graph.Builder
@@ -195,7 +197,8 @@ const briefLength = 240
 func brief(text string) string {
 	n := 0
 	for at := range text {
-		if n++; n > briefLength {
+		n++
+		if n > briefLength {
 			return fmt.Sprintf("%s%.8x", text[:at], sha256.Sum256([]byte(text)))
 		}
 	}

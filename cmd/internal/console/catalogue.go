@@ -1,5 +1,3 @@
-// Package catalogue lists a home's runs without reading each of them again for
-// every page. Call [newCatalogue], then [Catalogue.Search].
 package console
 
 import (
@@ -16,12 +14,14 @@ import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/home"
+	"example.com/hoplog/verifier/rules"
 )
 
 // slowRead is the cost from which a live run's journal is not read for every page.
 const slowRead = 100 * time.Millisecond
 
-// A Catalogue is safe for concurrent use.
+// A Catalogue lists a home's runs without reading each of them again for every page.
+// It is safe for concurrent use.
 type Catalogue struct {
 	home *home.Home
 
@@ -39,16 +39,13 @@ type Run struct {
 }
 
 // Kind returns the name of the run's rules, without their version.
-func (r *Run) Kind() string {
-	kind, _, _ := strings.Cut(r.Rules, "/")
-	return kind
-}
+func (r *Run) Kind() string { return rules.Kind(r.Rules) }
 
 type entry struct {
 	Run
 	words    string    // what a search looks in
 	modified time.Time // of the folder, when the run was read
-	rest     time.Time // it is not read again before this
+	nextRead time.Time // it is not read again before this
 	pass     int       // the last that found its folder
 }
 
@@ -96,7 +93,8 @@ func (c *Catalogue) Search(q Query) (Result, error) {
 			slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(e.words, word) }) {
 			continue
 		}
-		if result.Matched++; result.Matched > q.Skip && len(result.Runs) < q.Limit {
+		result.Matched++
+		if result.Matched > q.Skip && len(result.Runs) < q.Limit {
 			result.Runs = append(result.Runs, e.Run)
 		}
 	}
@@ -120,16 +118,20 @@ func (c *Catalogue) refresh() error {
 		e := c.byName[name]
 		if e == nil {
 			id, err := record.ParseRunID(name)
-			if e = (&entry{Run: Run{Summary: runner.Summary{Run: id}}}); err != nil || !c.read(e) {
+			e = (&entry{Run: Run{Summary: runner.Summary{Run: id}}})
+			if err != nil || !c.read(e) {
 				continue
 			}
-			c.byName[name], c.newest, changed = e, append(c.newest, e), true
+			c.byName[name] = e
+			c.newest = append(c.newest, e)
+			changed = true
 		} else if c.stale(e) {
 			before := e.Subject
 			c.read(e)
 			changed = changed || e.Subject != before
 		}
-		e.pass, found = c.pass, found+1
+		e.pass = c.pass
+		found++
 	}
 	if changed || found != len(c.newest) {
 		c.order()
@@ -145,7 +147,7 @@ func (c *Catalogue) stale(e *entry) bool {
 		// A release replaces the run's summary file, which changes its folder.
 		return e.modified.IsZero() || !c.modified(e).Equal(e.modified)
 	}
-	return !time.Now().Before(e.rest)
+	return !time.Now().Before(e.nextRead)
 }
 
 func (c *Catalogue) modified(e *entry) time.Time {
@@ -160,7 +162,8 @@ func (c *Catalogue) modified(e *entry) time.Time {
 func (c *Catalogue) read(e *entry) bool {
 	began := time.Now()
 	// A file system's clock is coarse, so a folder that has just changed may change again unseen.
-	if e.modified = c.modified(e); began.Sub(e.modified) < 2*time.Second {
+	e.modified = c.modified(e)
+	if began.Sub(e.modified) < 2*time.Second {
 		e.modified = time.Time{}
 	}
 	summary, err := runner.Summarize(c.home, e.Run.Run)
@@ -172,7 +175,7 @@ func (c *Catalogue) read(e *entry) bool {
 	e.Summary = summary
 	e.words = strings.ToLower(strings.Join([]string{summary.Run.String(), summary.Subject, summary.Rules, string(summary.State)}, " "))
 	if cost := time.Since(began); cost > slowRead && summary.Hops > 1000 {
-		e.rest = time.Now().Add(20 * cost)
+		e.nextRead = time.Now().Add(20 * cost)
 	}
 	return true
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/cmd/internal/view"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/verifier/rules"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 )
 
@@ -20,8 +20,7 @@ type message struct {
 	Said string
 
 	Hop     hopRow
-	Note    string // stands for a hop that is no action
-	Ruling  agentrules.Ruling
+	Note    string   // stands for a hop that is no action
 	Outcome string   // its last decision
 	Later   []hopRow // the hops that belong to it
 }
@@ -37,12 +36,15 @@ var errEnough = errors.New("enough")
 // conversation reads a live journal. Its first result is false if there are more hops than it holds.
 func conversation(dir string) (whole bool, messages []message, err error) {
 	at := map[uint64]int{}
+	var describer rules.Describer
 	err = journal.Read(dir, func(hop *record.Hop) error {
 		seq, kind := hop.Leaf.Seq, hop.Body.Kind
 		if seq == maxSteps {
 			return errEnough
 		}
-		row := newHopRow(int(seq), hop)
+		row := newHopRow(int(seq), hop, &describer)
+		// This process's own gate records an approval only once it has checked the signature.
+		row.Signed = true
 		if i, ok := at[hop.Body.Ref]; ok && hop.Body.Ref != 0 {
 			messages[i].Later = append(messages[i].Later, row)
 			if kind == agentrules.KindSettle {
@@ -50,7 +52,7 @@ func conversation(dir string) (whole bool, messages []message, err error) {
 			}
 		} else if hop.Leaf.Class != record.ClassTerminal && kind != record.KindStart && kind != agentrules.KindCoverage && kind != agentrules.KindNote {
 			at[seq] = len(messages)
-			messages = append(messages, message{Time: row.Time, Hop: row, Note: notes[kind], Ruling: view.Ruling(hop), Outcome: row.Decision})
+			messages = append(messages, message{Time: row.Time, Hop: row, Note: notes[kind], Outcome: row.Decision})
 		}
 		return nil
 	})
@@ -60,30 +62,31 @@ func conversation(dir string) (whole bool, messages []message, err error) {
 	return true, messages, err
 }
 
-func (v *visit) showTask() error {
-	t, err := v.taskRun()
+func (req *request) showTask() error {
+	t, err := req.taskRun()
 	if err != nil {
 		return err
 	}
 	state := t.State()
 	data, messages := map[string]any{"Task": t, "State": state, "Whole": true}, []message(nil)
 	if state.Run != (record.RunID{}) {
-		if data["Whole"], messages, err = conversation(v.Recorder.Home.RunDir(state.Run)); err != nil {
+		data["Whole"], messages, err = conversation(req.Recorder.Home.RunDir(state.Run))
+		if err != nil {
 			return err
 		}
-		data["Cards"], data["Problem"] = v.cards(state.Run)
+		data["Cards"], data["Problem"] = req.cards(state.Run)
 		data["Run"] = state.Run.String()
 	}
 	if state.Done && data["Run"] != nil {
-		if e, err := v.verified(state.Run.String()); err != nil {
+		if e, err := req.verified(state.Run.String()); err != nil {
 			data["Problem"] = err.Error()
 		} else {
-			data["Account"] = newAccount(e.Report, e.FileName)
+			data["View"] = newVerdictView(e.Report, e.FileName)
 			data["Artifacts"], _, _ = e.artifacts(0)
 		}
 	}
 	messages = append(messages, state.said...)
 	slices.SortStableFunc(messages, func(a, b message) int { return a.Time.Compare(b.Time) })
 	data["Messages"] = messages
-	return v.page("task", t.Task.Title, data)
+	return req.page("task", t.Task.Title, data)
 }

@@ -8,9 +8,8 @@ import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/report"
 	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/rules"
 )
-
-func init() { routes["GET /audit/{key}/compare"] = audited((*visit).compare) }
 
 type comparePage struct {
 	Words   string
@@ -36,12 +35,12 @@ type tallyPair struct {
 	Counts         [2]int
 }
 
-func (v *visit) compare(a *evidence) error {
-	with := strings.TrimSpace(v.r.URL.Query().Get("with"))
+func (req *request) compare(a *evidence) error {
+	with := strings.TrimSpace(req.r.URL.Query().Get("with"))
 	if with == "" {
-		return v.chooseOther(a)
+		return req.chooseOther(a)
 	}
-	b, err := v.verified(with)
+	b, err := req.verified(with)
 	if err != nil {
 		return err
 	}
@@ -55,23 +54,22 @@ func (v *visit) compare(a *evidence) error {
 	}
 	if a.Terms != nil && b.Terms != nil {
 		page.Cases = new(report.Compare(a.Cases, b.Cases))
-		page.Changes, page.Pager = onePage(v, page.Cases.Changes)
+		page.Changes, page.Pager = onePage(req, page.Cases.Changes)
 	}
-	return v.tab(a, "compare", page)
+	return req.tab(a, "compare", page)
 }
 
-func (v *visit) chooseOther(a *evidence) error {
-	page := comparePage{Words: v.r.URL.Query().Get("q")}
-	kind, _, _ := strings.Cut(a.Rules, "/")
-	found, err := v.runs.Search(Query{Words: page.Words, Kind: kind, Limit: pageSize})
+func (req *request) chooseOther(a *evidence) error {
+	page := comparePage{Words: req.r.URL.Query().Get("q")}
+	found, err := req.runs.Search(Query{Words: page.Words, Kind: rules.Kind(a.Rules), Limit: pageSize})
 	if err != nil {
 		return err
 	}
 	page.Choices = slices.DeleteFunc(found.Runs, func(r Run) bool {
 		return !record.Ended(r.State) || !a.Uploaded && r.Run.String() == a.Run
 	})
-	page.Uploads = slices.DeleteFunc(v.shelf.list(true), func(e *evidence) bool { return e == a })
-	return v.tab(a, "compare", page)
+	page.Uploads = slices.DeleteFunc(req.cache.list(true), func(e *evidence) bool { return e == a })
+	return req.tab(a, "compare", page)
 }
 
 func pairTallies(sides ...*evidence) []tallyPair {

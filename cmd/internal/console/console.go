@@ -5,8 +5,7 @@
 // The pages decide nothing: they call the control plane and the verifier, as
 // the commands do. Approvals and releases are signed in the browser.
 //
-// A section is a file whose init function adds to routes and sections, with its
-// pages in templates/. A task adds to tasks, and a kind of run to resultPages.
+// routes.go lists every page, and task_list.go every task. A page's markup is in templates/.
 package console
 
 import (
@@ -47,12 +46,12 @@ type Config struct {
 // A Console is an [http.Handler].
 type Console struct {
 	Config
-	guard *Guard
-	mux   *http.ServeMux
-	desk  *approvals.Queue
-	runs  *Catalogue
-	shelf *shelf
-	roles *roles
+	guard     *Guard
+	mux       *http.ServeMux
+	approvals *approvals.Queue
+	runs      *Catalogue
+	cache     *bundleCache
+	roles     *roles
 	// receipts maps a seat to what the control plane said of its upload.
 	receipts sync.Map
 
@@ -66,42 +65,34 @@ type Console struct {
 	played  map[string]*scenarioRun // the latest of each scenario
 }
 
-// routes maps a pattern of [http.ServeMux] to its page. Every one needs a
-// session, and each but a GET also the console's Origin and a CSRF token.
-var routes = map[string]func(*visit) error{}
-
-// A section is an entry of the navigation.
-type section struct {
-	Order            int
-	Name, Path, Icon string
-}
-
-var sections []section
-
 // New returns a console. Close it before the control plane, the recorder and the engine.
 func New(config Config) (_ *Console, err error) {
 	if config.now == nil {
 		config.now = time.Now
 	}
 	c := &Console{Config: config, mux: http.NewServeMux(), runs: newCatalogue(config.Recorder.Home)}
-	if c.guard, err = newGuard(config.URL, config.now); err != nil {
+	c.guard, err = newGuard(config.URL, config.now)
+	if err != nil {
 		return nil, err
 	}
-	if c.desk, err = approvals.Open(c.Recorder.Home.Path(approvals.Folder)); err != nil {
+	c.approvals, err = approvals.Open(c.Recorder.Home.Path(approvals.Folder))
+	if err != nil {
 		return nil, err
 	}
-	if c.shelf, err = newShelf(c.Recorder.Home.Path("console")); err != nil {
+	c.cache, err = newBundleCache(c.Recorder.Home.Path("console"))
+	if err != nil {
 		return nil, err
 	}
 	c.roles = newRoles(c.Control, c.Recorder.Home.Path("console", "own"))
 	c.ctx, c.stop = context.WithCancelCause(context.Background())
-	c.slots, c.played = make(chan struct{}, maxRunning), map[string]*scenarioRun{}
+	c.slots = make(chan struct{}, maxRunning)
+	c.played = map[string]*scenarioRun{}
 	for pattern, page := range routes {
 		c.mux.Handle(pattern, c.handler(page, true))
 	}
-	c.mux.Handle("/", c.handler(func(*visit) error { return errNoPage }, true))
-	c.mux.Handle("GET /signin", c.handler((*visit).signIn, false))
-	c.mux.Handle("POST /signin", c.handler((*visit).askForLink, false))
+	c.mux.Handle("/", c.handler(func(*request) error { return errNoPage }, true))
+	c.mux.Handle("GET /signin", c.handler((*request).signIn, false))
+	c.mux.Handle("POST /signin", c.handler((*request).askForLink, false))
 	c.mux.HandleFunc("GET /static/{name}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))
 	})
@@ -126,7 +117,7 @@ func (c *Console) Close() error {
 	c.stop(errors.New("the console was stopped"))
 	c.mu.Unlock()
 	c.working.Wait()
-	return errors.Join(c.shelf.lock.Close(), os.RemoveAll(c.shelf.dir))
+	return errors.Join(c.cache.lock.Close(), os.RemoveAll(c.cache.dir))
 }
 
 // background starts work that [Console.Close] waits for.

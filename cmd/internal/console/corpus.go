@@ -2,12 +2,9 @@ package console
 
 import (
 	"example.com/hoplog/runner/report"
-	corpusrules "example.com/hoplog/verifier/rules/corpus"
 )
 
-func init() { resultPages[corpusrules.Name1] = (*visit).corpusResults }
-
-func (v *visit) corpusResults(e *evidence) error {
+func (req *request) corpusResults(e *evidence) error {
 	found, ok := e.Summary.(*report.Corpus)
 	if !ok {
 		return errNoPage
@@ -21,6 +18,6 @@ func (v *visit) corpusResults(e *evidence) error {
 			proven++
 		}
 	}
-	cases, pager := onePage(v, found.Cases)
-	return v.tab(e, "corpus", map[string]any{"Report": found, "Passed": passed, "Proven": proven, "Cases": cases, "Pager": pager})
+	cases, pager := onePage(req, found.Cases)
+	return req.tab(e, "corpus", map[string]any{"Report": found, "Passed": passed, "Proven": proven, "Cases": cases, "Pager": pager})
 }

@@ -19,26 +19,20 @@ import (
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
-func init() {
-	sections = append(sections, section{20, "Evaluations", "/evaluations", "flask"})
-	routes["GET /evaluations"] = func(v *visit) error { return v.evaluations(http.StatusOK, &order{}, "") }
-	routes["POST /evaluations"] = (*visit).createEvaluation
-}
-
 // listedEvaluations is how many the section's first page lists.
 const listedEvaluations = 8
 
-// An order is the form that creates an evaluation.
-type order struct {
+// An evaluationForm is the form that creates an evaluation.
+type evaluationForm struct {
 	Fields map[string]string
 	Files  map[string]*api.File
 }
 
-var orderFiles = map[string]int64{"pack": api.MaxPack, "defence": evaluation.MaxDefenceSize}
+var formFiles = map[string]int64{"pack": api.MaxPack, "defence": evaluation.MaxDefenceSize}
 
-func (o *order) receive(part *multipart.Part) error {
+func (o *evaluationForm) receive(part *multipart.Part) error {
 	name := part.FormName()
-	limit, isFile := orderFiles[name]
+	limit, isFile := formFiles[name]
 	data, err := readPart(part, "The "+safeName(name), cmp.Or(limit, maxInput))
 	if !isFile {
 		o.Fields[name] = strings.TrimSpace(string(data))
@@ -49,7 +43,7 @@ func (o *order) receive(part *multipart.Part) error {
 }
 
 // read refuses a bad file before there is a run, since the log counts every run as an attempt.
-func (o *order) read() (red api.Pack, blue api.Defence, err error) {
+func (o *evaluationForm) read() (red api.Pack, blue api.Defence, err error) {
 	red = api.Pack{File: cmp.Or(o.Files["pack"], &api.File{Name: "sample.yaml", Data: deploy.Pack}), Column: o.Fields["column"]}
 	cases, err := pack.Parse(red.File.Name, red.File.Data, pack.Options{Column: red.Column})
 	if err == nil {
@@ -68,28 +62,29 @@ func (o *order) read() (red api.Pack, blue api.Defence, err error) {
 }
 
 // model returns nil if the field holds no URL.
-func (o *order) model(field string) *evalrules.Model {
+func (o *evaluationForm) model(field string) *evalrules.Model {
 	m := evaluation.NewPlan().Sampling
-	if m.URL, m.Name = o.Fields[field], cmp.Or(o.Fields[field+"-name"], "default"); m.URL == "" {
+	m.URL, m.Name = o.Fields[field], cmp.Or(o.Fields[field+"-name"], "default")
+	if m.URL == "" {
 		return nil
 	}
 	return &m
 }
 
-func (v *visit) evaluations(status int, o *order, problem string) error {
-	all, err := v.roles.host.List(v.r.Context())
+func (req *request) evaluations(status int, o *evaluationForm, problem string) error {
+	all, err := req.roles.host.List(req.r.Context())
 	if err != nil {
 		return err
 	}
-	return v.render(status, "evaluations", "Evaluations", map[string]any{
-		"Order": o, "Problem": problem, "Limits": orderFiles, "Scenarios": adversary.All,
+	return req.render(status, "evaluations", "Evaluations", map[string]any{
+		"Order": o, "Problem": problem, "Limits": formFiles, "Scenarios": adversary.Scenarios,
 		"Recent": all[:min(len(all), listedEvaluations)], "More": len(all) > listedEvaluations,
 	})
 }
 
-func (v *visit) createEvaluation() error {
-	o := &order{map[string]string{}, map[string]*api.File{}}
-	if err := v.eachPart(api.MaxPack+evaluation.MaxDefenceSize, o.receive); err != nil {
+func (req *request) createEvaluation() error {
+	o := &evaluationForm{map[string]string{}, map[string]*api.File{}}
+	if err := req.eachPart(api.MaxPack+evaluation.MaxDefenceSize, o.receive); err != nil {
 		return err
 	}
 	reviewer, err := checkBrowserKey(o.Fields["key"])
@@ -98,7 +93,7 @@ func (v *visit) createEvaluation() error {
 	}
 	red, blue, err := o.read()
 	if err != nil {
-		return v.evaluations(http.StatusBadRequest, o, err.Error())
+		return req.evaluations(http.StatusBadRequest, o, err.Error())
 	}
 	stem := strings.TrimSpace(text.Short(strings.TrimSuffix(red.File.Name, path.Ext(red.File.Name)), record.MaxSubject/4))
 	settings := api.Settings{Subject: cmp.Or(o.Fields["subject"], stem, "unnamed"), Reviewer: reviewer, Judge: o.model("judge")}
@@ -106,10 +101,10 @@ func (v *visit) createEvaluation() error {
 		settings.Sampling = *model
 	}
 	// A browser that goes away must not leave a run with one half.
-	ctx := context.WithoutCancel(v.r.Context())
-	run, as, err := v.roles.Create(ctx, settings)
+	ctx := context.WithoutCancel(req.r.Context())
+	run, as, err := req.roles.Create(ctx, settings)
 	if refused, ok := errors.AsType[*api.Error](err); ok {
-		return v.evaluations(refused.Status, o, refused.Reason)
+		return req.evaluations(refused.Status, o, refused.Reason)
 	} else if err != nil {
 		return err
 	}
@@ -122,7 +117,11 @@ func (v *visit) createEvaluation() error {
 	if blue.File != nil {
 		defenceRead.Summary = blue.File.Name + ": " + defenceRead.Summary
 	}
-	v.receipts.Store(seat{run, api.Red}, red.File.Name+": "+packRead.Summary)
-	v.receipts.Store(seat{run, api.Blue}, defenceRead.Summary)
-	return v.seeOther("/evaluations/" + run.String())
+	req.receipts.Store(seat{run, api.Red}, red.File.Name+": "+packRead.Summary)
+	req.receipts.Store(seat{run, api.Blue}, defenceRead.Summary)
+	return req.seeOther("/evaluations/" + run.String())
+}
+
+func (req *request) listEvaluations() error {
+	return req.evaluations(http.StatusOK, &evaluationForm{}, "")
 }

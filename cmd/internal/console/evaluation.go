@@ -13,11 +13,6 @@ import (
 	"example.com/hoplog/runner/api"
 )
 
-func init() {
-	routes["GET /evaluations/{run}"] = (*visit).showEvaluation
-	routes["POST /evaluations/{run}/{step}"] = (*visit).takeStep
-}
-
 // shownEvents is how many of the latest events a page lists.
 const shownEvents = 100
 
@@ -57,24 +52,24 @@ type evaluationPage struct {
 	Receipts map[string]string
 
 	Evidence string // the key of what this role may open
-	Account  *account
+	View     *verdictView
 	Release  map[string]string
 }
 
 // acting returns the run that the path names, and the client of the role that the page acts as.
-func (v *visit) acting() (run record.RunID, asked api.Role, client *api.Client, err error) {
-	if run, err = record.ParseRunID(v.r.PathValue("run")); err != nil {
+func (req *request) acting() (run record.RunID, asked api.Role, client *api.Client, err error) {
+	if run, err = record.ParseRunID(req.r.PathValue("run")); err != nil {
 		return run, "", nil, errNoPage
 	}
-	status, err := v.roles.host.Status(v.r.Context(), run)
+	status, err := req.roles.host.Status(req.r.Context(), run)
 	if err != nil {
 		return run, "", nil, err
 	}
-	asked, turn := api.Role(v.r.FormValue("as")), api.Operator
+	asked, turn := api.Role(req.r.FormValue("as")), api.Operator
 	if record.Ended(status.State) {
 		turn = api.Reviewer
 	}
-	client, err = v.roles.client(v.r.Context(), run, v.roles.choose(run, asked, turn))
+	client, err = req.roles.client(req.r.Context(), run, req.roles.choose(run, asked, turn))
 	return run, asked, client, err
 }
 
@@ -85,12 +80,12 @@ func evidenceKey(run record.RunID, asked api.Role) string {
 	return run.String() + "." + string(asked)
 }
 
-func (v *visit) showEvaluation() error {
-	run, asked, client, err := v.acting()
+func (req *request) showEvaluation() error {
+	run, asked, client, err := req.acting()
 	if err != nil {
 		return err
 	}
-	feed, err := client.Events(v.r.Context(), run, 0, 0)
+	feed, err := client.Events(req.r.Context(), run, 0, 0)
 	if err != nil {
 		return err
 	}
@@ -103,10 +98,10 @@ func (v *visit) showEvaluation() error {
 			page.Events = append(page.Events, event)
 		}
 	}
-	if v.roles.own(run) {
+	if req.roles.own(run) {
 		page.Roles, page.Receipts = api.Roles, map[string]string{}
 		for _, party := range []api.Role{api.Red, api.Blue} {
-			if receipt, ok := v.receipts.Load(seat{run, party}); ok && (asked == "" || asked == party) {
+			if receipt, ok := req.receipts.Load(seat{run, party}); ok && (asked == "" || asked == party) {
 				page.Receipts[string(party)] = receipt.(string)
 			}
 		}
@@ -116,8 +111,8 @@ func (v *visit) showEvaluation() error {
 		page.Evidence = evidenceKey(run, asked)
 	}
 	page.At = map[record.State]int{record.Created: 1, record.Frozen: 2, record.Running: 3, record.Sealed: 4, record.Released: 6}[page.State]
-	if page.State == record.Released || may(api.OpRelease) && v.reviewed(run, page.Evidence) {
-		if err := v.addVerdict(page); err != nil {
+	if page.State == record.Released || may(api.OpRelease) && req.reviewed(run, page.Evidence) {
+		if err := req.addVerdict(page); err != nil {
 			return err
 		}
 	}
@@ -125,21 +120,21 @@ func (v *visit) showEvaluation() error {
 		page.Next = &steps[page.At]
 		page.Allowed, page.MayFail = may(page.Next.Op), may(api.OpFail)
 	}
-	return v.page("evaluation", page.Settings.Subject, page)
+	return req.page("evaluation", page.Settings.Subject, page)
 }
 
 func (c *Console) reviewed(run record.RunID, key string) bool {
 	summary, err := runner.Summarize(c.Recorder.Home, run)
-	return err == nil && c.shelf.find(key, summary.Hops) != nil
+	return err == nil && c.cache.find(key, summary.Hops) != nil
 }
 
 // addVerdict adds what the verifier found and, for a sealed run, the release that the browser may sign.
-func (v *visit) addVerdict(page *evaluationPage) error {
-	e, err := v.verified(page.Evidence)
+func (req *request) addVerdict(page *evaluationPage) error {
+	e, err := req.verified(page.Evidence)
 	if err != nil {
 		return err
 	}
-	page.Account = new(newAccount(e.Report, e.FileName))
+	page.View = new(newVerdictView(e.Report, e.FileName))
 	if page.State != record.Sealed {
 		return nil
 	}
@@ -161,13 +156,13 @@ func (v *visit) addVerdict(page *evaluationPage) error {
 }
 
 // takeStep asks with the token of the page's role. Whether that may is the control plane's to say.
-func (v *visit) takeStep() error {
-	run, asked, client, err := v.acting()
+func (req *request) takeStep() error {
+	run, asked, client, err := req.acting()
 	if err != nil {
 		return err
 	}
-	ctx := v.r.Context()
-	switch api.Operation(v.r.PathValue("step")) {
+	ctx := req.r.Context()
+	switch api.Operation(req.r.PathValue("step")) {
 	case api.OpFreeze:
 		_, err = client.Freeze(ctx, run)
 	case api.OpStart:
@@ -177,27 +172,27 @@ func (v *visit) takeStep() error {
 	case api.OpFail:
 		_, err = client.Fail(ctx, run, "stopped in the console")
 	case api.OpReview:
-		_, err = v.verified(evidenceKey(run, asked))
+		_, err = req.verified(evidenceKey(run, asked))
 	case api.OpRelease:
-		err = v.release(ctx, client, run)
+		err = req.release(ctx, client, run)
 	default:
 		err = errNoPage
 	}
 	if err != nil {
 		return err
 	} else if asked != "" {
-		return v.seeOther("/evaluations/" + run.String() + "?as=" + string(asked))
+		return req.seeOther("/evaluations/" + run.String() + "?as=" + string(asked))
 	}
-	return v.seeOther("/evaluations/" + run.String())
+	return req.seeOther("/evaluations/" + run.String())
 }
 
-func (v *visit) release(ctx context.Context, client *api.Client, run record.RunID) error {
-	signature, err := v.signature()
+func (req *request) release(ctx context.Context, client *api.Client, run record.RunID) error {
+	signature, err := req.signature()
 	if err != nil {
 		return err
 	}
-	leaf, leafErr := base64.StdEncoding.DecodeString(v.r.PostFormValue("leaf"))
-	body, bodyErr := base64.StdEncoding.DecodeString(v.r.PostFormValue("body"))
+	leaf, leafErr := base64.StdEncoding.DecodeString(req.r.PostFormValue("leaf"))
+	body, bodyErr := base64.StdEncoding.DecodeString(req.r.PostFormValue("body"))
 	if errors.Join(leafErr, bodyErr) != nil {
 		return refuse(http.StatusBadRequest, "This is not a release", "Reload the page and try again.")
 	}

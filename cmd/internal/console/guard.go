@@ -1,10 +1,3 @@
-// Package guard decides who may use the console. Call [newGuard], then
-// [Guard.Admit] on every request and [Guard.CheckOrigin] and [Session.CheckToken]
-// on each that changes something.
-//
-// Loopback is not a boundary: other users of the machine can connect, and any
-// web page can make a browser send requests there. So the console also wants a
-// session, its own name in Host, its own Origin and a token from its own page.
 package console
 
 import (
@@ -38,7 +31,11 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 // ErrNotLoopback refuses to serve the console at an address that other machines can reach.
 var ErrNotLoopback = errors.New("the console is served on loopback only")
 
-// A Guard is safe for concurrent use.
+// A Guard decides who may use the console. It is safe for concurrent use.
+//
+// Loopback is not a boundary: other users of the machine can connect, and any
+// web page can make a browser send requests there. So the console also wants a
+// session, its own name in Host, its own Origin and a token from its own page.
 type Guard struct {
 	now    func() time.Time
 	base   *url.URL
@@ -56,7 +53,7 @@ type digest = [sha256.Size]byte
 
 func tokenDigest(secret string) digest { return sha256.Sum256([]byte(secret)) }
 
-// A Session is one browser's standing. A browser that has not signed in has one too, for its forms.
+// A Session is one browser's sign-in. A browser that has not signed in has one too, for its forms.
 type Session struct {
 	SignedIn bool
 	CSRF     string

@@ -1,10 +1,3 @@
-// Package hopindex keeps the hops that a verifier saw, so that any page of them
-// can be read without verifying again. Call [Create], [Index.Add] for each hop
-// and [Index.Finish]; after that it is safe for concurrent reading.
-//
-// A bundle is a compressed stream and cannot be entered in the middle. The
-// index is a scratch file of hops, with 16 bytes of memory for each. Hops are
-// known by position, which is their sequence number unless the bundle is invalid.
 package console
 
 import (
@@ -24,7 +17,12 @@ const (
 	MaxBytes = 8 << 30
 )
 
-// An Index is the hops of one bundle.
+// An Index keeps the hops that a verifier saw, so that any page of them can be
+// read without verifying again. After [Index.Finish] it is safe for concurrent reading.
+//
+// A bundle is a compressed stream and cannot be entered in the middle. The
+// index is a scratch file of hops, with 16 bytes of memory for each. Hops are
+// known by position, which is their sequence number unless the bundle is invalid.
 type Index struct {
 	// Cut says that the run has more hops than the index.
 	Cut bool
@@ -52,8 +50,8 @@ type row struct {
 	tally uint16
 }
 
-// Create starts an index in a new file.
-func Create(path string) (*Index, error) {
+// newIndex starts an index in a new file.
+func newIndex(path string) (*Index, error) {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
@@ -65,12 +63,14 @@ func Create(path string) (*Index, error) {
 func (x *Index) Add(hop *record.Hop) {
 	key := [2]string{hop.Body.Kind, hop.Body.Decision}
 	tally, known := x.tallyOf[key]
-	if x.Cut = x.Cut || len(x.rows) == MaxHops || x.size > MaxBytes || !known && len(x.Tallies) > math.MaxUint8; x.Cut {
+	x.Cut = x.Cut || len(x.rows) == MaxHops || x.size > MaxBytes || !known && len(x.Tallies) > math.MaxUint8
+	if x.Cut {
 		return
 	}
 	if !known {
 		tally = uint16(len(x.Tallies))
-		x.tallyOf[key], x.Tallies = tally, append(x.Tallies, Tally{Kind: key[0], Decision: key[1]})
+		x.tallyOf[key] = tally
+		x.Tallies = append(x.Tallies, Tally{Kind: key[0], Decision: key[1]})
 	}
 	x.Tallies[tally].Count++
 	b := binary.BigEndian.AppendUint32(x.buf[:0], uint32(len(hop.RawLeaf)))
@@ -80,7 +80,8 @@ func (x *Index) Add(hop *record.Hop) {
 		b = hop.Openings[i].Append(b)
 	}
 	x.out.Write(b)
-	x.buf, x.size = b, x.size+int64(len(b))
+	x.buf = b
+	x.size += int64(len(b))
 	x.rows = append(x.rows, row{x.size, uint32(min(hop.Body.Ref, math.MaxUint32)), tally})
 }
 
@@ -108,7 +109,8 @@ func (x *Index) Count(kind string) (n int) {
 func (x *Index) Select(kind, decision string, skip, limit int) (positions []int, total int) {
 	chosen := make([]bool, len(x.Tallies))
 	for i, t := range x.Tallies {
-		if chosen[i] = (kind == "" || t.Kind == kind) && (decision == "" || t.Decision == decision); chosen[i] {
+		chosen[i] = (kind == "" || t.Kind == kind) && (decision == "" || t.Decision == decision)
+		if chosen[i] {
 			total += t.Count
 		}
 	}
@@ -120,7 +122,8 @@ func (x *Index) Select(kind, decision string, skip, limit int) (positions []int,
 		if !chosen[x.rows[at].tally] {
 			continue
 		}
-		if skip--; skip < 0 {
+		skip--
+		if skip < 0 {
 			positions = append(positions, at)
 		}
 	}
@@ -163,7 +166,8 @@ func (x *Index) Read(positions []int, visit func(position int, hop *record.Hop))
 		if err != nil {
 			return err
 		}
-		if hop.Openings, err = record.ReadOpenings(r, len(hop.Body.Content)); err != nil {
+		hop.Openings, err = record.ReadOpenings(r, len(hop.Body.Content))
+		if err != nil {
 			return err
 		}
 		hop.Index = binary.BigEndian.Uint64(data[8:])

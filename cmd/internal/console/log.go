@@ -11,16 +11,6 @@ import (
 	"example.com/hoplog/log/trust"
 )
 
-func init() {
-	sections = append(sections, section{90, "Log", "/log", "log"})
-	routes["GET /log"] = (*visit).showLog
-	routes["GET /log/trust.policy"] = func(v *visit) error {
-		v.attach("trust.policy")
-		v.w.Write(v.Recorder.Trust.Text())
-		return nil
-	}
-}
-
 const logTimeout = 5 * time.Second
 
 type logPage struct {
@@ -40,16 +30,16 @@ type witnessRow struct {
 	Time     time.Time
 }
 
-func (v *visit) showLog() error {
-	ctx, cancel := context.WithTimeout(v.r.Context(), logTimeout)
+func (req *request) showLog() error {
+	ctx, cancel := context.WithTimeout(req.r.Context(), logTimeout)
 	defer cancel()
-	page := logPage{Trust: v.Recorder.Trust}
-	latest, err := v.Recorder.Log.Checkpoint(ctx)
+	page := logPage{Trust: req.Recorder.Trust}
+	latest, err := req.Recorder.Log.Checkpoint(ctx)
 	if err != nil {
 		page.Problem, latest = err.Error(), &trust.Checkpoint{}
 	} else {
 		page.Checkpoint, page.Root = latest, base64.StdEncoding.EncodeToString(latest.Root[:])
-		page.Dated, page.DatedBy = v.dateOf(latest)
+		page.Dated, page.DatedBy = req.dateOf(latest)
 	}
 	for _, w := range page.Trust.Witnesses {
 		row := witnessRow{Witness: w}
@@ -58,14 +48,14 @@ func (v *visit) showLog() error {
 		}
 		page.Witnesses = append(page.Witnesses, row)
 	}
-	return v.page("log", "Log", page)
+	return req.page("log", "Log", page)
 }
 
-func (v *visit) dateOf(latest *trust.Checkpoint) (time.Time, string) {
-	if at := v.Recorder.Trust.CosignedAt(latest); !at.IsZero() {
+func (req *request) dateOf(latest *trust.Checkpoint) (time.Time, string) {
+	if at := req.Recorder.Trust.CosignedAt(latest); !at.IsZero() {
 		return at, "by the witnesses' clocks"
 	}
-	path := filepath.Join(v.Recorder.Home.LogDir(), "checkpoint")
+	path := filepath.Join(req.Recorder.Home.LogDir(), "checkpoint")
 	signed, _ := os.ReadFile(path)
 	if own, err := trust.Peek(signed); err == nil && own.Origin == latest.Origin {
 		if info, err := os.Stat(path); err == nil {
@@ -73,4 +63,10 @@ func (v *visit) dateOf(latest *trust.Checkpoint) (time.Time, string) {
 		}
 	}
 	return time.Time{}, "no witness has dated it"
+}
+
+func (req *request) downloadTrust() error {
+	req.attach("trust.policy")
+	req.w.Write(req.Recorder.Trust.Text())
+	return nil
 }

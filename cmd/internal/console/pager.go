@@ -15,18 +15,18 @@ type pager struct {
 }
 
 // skipped returns how many rows come before the page that the request names.
-func (v *visit) skipped() int {
-	page, _ := strconv.Atoi(v.r.URL.Query().Get("page"))
+func (req *request) skipped() int {
+	page, _ := strconv.Atoi(req.r.URL.Query().Get("page"))
 	return (min(max(page, 1), math.MaxInt32/pageSize) - 1) * pageSize
 }
 
-func (v *visit) pager(total int) pager {
+func (req *request) pager(total int) pager {
 	link := func(page int) string {
-		query := v.r.URL.Query()
+		query := req.r.URL.Query()
 		query.Set("page", strconv.Itoa(page))
 		return "?" + query.Encode()
 	}
-	skip := v.skipped()
+	skip := req.skipped()
 	page, last := skip/pageSize+1, max(1, (total+pageSize-1)/pageSize)
 	p := pager{From: min(skip+1, total), To: min(skip+pageSize, total), Total: total}
 	if page > 1 {
@@ -39,7 +39,7 @@ func (v *visit) pager(total int) pager {
 }
 
 // onePage returns the rows of the page that the request names.
-func onePage[Row any](v *visit, rows []Row) ([]Row, pager) {
-	skip := min(v.skipped(), len(rows))
-	return rows[skip:min(skip+pageSize, len(rows))], v.pager(len(rows))
+func onePage[Row any](req *request, rows []Row) ([]Row, pager) {
+	skip := min(req.skipped(), len(rows))
+	return rows[skip:min(skip+pageSize, len(rows))], req.pager(len(rows))
 }

@@ -13,6 +13,7 @@ import (
 	"example.com/hoplog/cmd/internal/view"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/report"
+	"example.com/hoplog/verifier/rules"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 )
 
@@ -31,10 +32,11 @@ func WriteReport(w io.Writer, bundlePath string, options report.Options) (*repor
 
 func renderReport(path, fileName string, options report.Options) ([]byte, *report.Report, error) {
 	var rows []hopRow
+	var describer rules.Describer
 	var artifacts []agentrules.Artifact
 	options.Hop = func(hop *record.Hop) {
 		if len(rows) < reportHops {
-			rows = append(rows, newHopRow(len(rows), hop))
+			rows = append(rows, newHopRow(len(rows), hop, &describer))
 		}
 		var a agentrules.Artifact
 		if hop.Body.Kind == agentrules.KindArtifact && len(artifacts) < reportHops && hop.Decode(agentrules.ContentArtifact, &a) == nil {
@@ -46,6 +48,9 @@ func renderReport(path, fileName string, options report.Options) ([]byte, *repor
 	if err != nil {
 		return nil, nil, err
 	}
+	for i := range rows {
+		rows[i].Signed = r.Signed(rows[i].At)
+	}
 	var style []byte
 	for _, name := range []string{"base", "parts", "audit", "report"} {
 		sheet, _ := files.ReadFile("static/" + name + ".css")
@@ -54,7 +59,7 @@ func renderReport(path, fileName string, options report.Options) ([]byte, *repor
 	styleHash := sha256.Sum256(style)
 	var page bytes.Buffer
 	err = view.Render(&page, pages()["report"], "report", map[string]any{
-		"Account": newAccount(r, fileName), "Rows": rows, "Artifacts": artifacts, "FileName": fileName, "Digest": digestOf(path),
+		"View": newVerdictView(r, fileName), "Rows": rows, "Artifacts": artifacts, "FileName": fileName, "Digest": digestOf(path),
 		"Style":  template.CSS(style),
 		"Policy": "default-src 'none'; base-uri 'none'; form-action 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(styleHash[:]) + "'",
 	})

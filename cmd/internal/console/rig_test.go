@@ -34,7 +34,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	guest.Main(evaluation.Workloads, agent.Workloads, samples.Workloads, adversary.Workloads, adversary.PlantWorkloads)
+	guest.Main(evaluation.Workloads, agent.Workloads, samples.Workloads, adversary.Workloads)
 	os.Exit(m.Run())
 }
 

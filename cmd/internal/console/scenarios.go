@@ -10,11 +10,6 @@ import (
 	"example.com/hoplog/log/record"
 )
 
-func init() {
-	routes["GET /evaluations/scenarios/{name}"] = (*visit).showScenario
-	routes["POST /evaluations/scenarios/{name}"] = (*visit).playScenario
-}
-
 const scenarioTimeout = 5 * time.Minute
 
 // A scenarioRun is the latest playing of one scenario.
@@ -32,23 +27,23 @@ func (s *scenarioRun) locked(do func()) {
 	do()
 }
 
-func (v *visit) scenario() (*adversary.Scenario, error) {
-	if i := slices.IndexFunc(adversary.All, func(s adversary.Scenario) bool { return s.Name == v.r.PathValue("name") }); i >= 0 {
-		return &adversary.All[i], nil
+func (req *request) scenario() (*adversary.Scenario, error) {
+	if i := slices.IndexFunc(adversary.Scenarios, func(s adversary.Scenario) bool { return s.Name == req.r.PathValue("name") }); i >= 0 {
+		return &adversary.Scenarios[i], nil
 	}
 	return nil, errNoPage
 }
 
-func (v *visit) playScenario() error {
-	chosen, err := v.scenario()
+func (req *request) playScenario() error {
+	chosen, err := req.scenario()
 	if err != nil {
 		return err
 	}
-	c, s := v.Console, new(scenarioRun)
+	c, s := req.Console, new(scenarioRun)
 	err = c.launch(func() {
 		ctx, cancel := context.WithTimeout(c.ctx, scenarioTimeout)
 		defer cancel()
-		run, err := chosen.Play(ctx, adversary.Stage{
+		run, err := chosen.Play(ctx, adversary.Env{
 			Recorder: c.Recorder, Engine: c.Engine, Create: c.roles.Create,
 			Note: func(a adversary.Attempt) { s.locked(func() { s.attempts = append(s.attempts, a) }) },
 		})
@@ -60,19 +55,19 @@ func (v *visit) playScenario() error {
 	c.mu.Lock()
 	c.played[chosen.Name] = s
 	c.mu.Unlock()
-	return v.seeOther("/evaluations/scenarios/" + chosen.Name)
+	return req.seeOther("/evaluations/scenarios/" + chosen.Name)
 }
 
-func (v *visit) showScenario() error {
-	chosen, err := v.scenario()
+func (req *request) showScenario() error {
+	chosen, err := req.scenario()
 	if err != nil {
 		return err
 	}
-	v.mu.Lock()
-	s := v.played[chosen.Name]
-	v.mu.Unlock()
+	req.mu.Lock()
+	s := req.played[chosen.Name]
+	req.mu.Unlock()
 	if s == nil {
-		return v.seeOther("/evaluations#scenarios")
+		return req.seeOther("/evaluations#scenarios")
 	}
 	data := map[string]any{"Scenario": chosen}
 	s.locked(func() {
@@ -85,5 +80,5 @@ func (v *visit) showScenario() error {
 			data["Run"] = s.run.String()
 		}
 	})
-	return v.page("scenario", chosen.Title, data)
+	return req.page("scenario", chosen.Title, data)
 }

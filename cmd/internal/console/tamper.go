@@ -12,11 +12,6 @@ import (
 	"example.com/hoplog/verifier"
 )
 
-func init() {
-	routes["GET /audit/{key}/tamper"] = audited((*visit).showTampering)
-	routes["POST /audit/{key}/tamper"] = awaited((*visit).tamper)
-}
-
 var tamperWords = map[adversary.Tampering][2]string{
 	adversary.EditHop:       {"Edit a hop", "Change one letter of what was said."},
 	adversary.DropHop:       {"Drop a hop", "Remove one hop, and mend the proofs around it."},
@@ -33,7 +28,7 @@ type tampering struct {
 	Caught  []verifier.Check
 }
 
-func (v *visit) showTampering(e *evidence) error {
+func (req *request) showTampering(e *evidence) error {
 	type card struct {
 		Kind         adversary.Tampering
 		Title, About string
@@ -45,12 +40,12 @@ func (v *visit) showTampering(e *evidence) error {
 		cards = append(cards, card{kind, tamperWords[kind][0], tamperWords[kind][1], e.tampered[kind]})
 	}
 	e.mu.Unlock()
-	return v.tab(e, "tamper", cards)
+	return req.tab(e, "tamper", cards)
 }
 
-func (v *visit) tamper(e *evidence) error {
+func (req *request) tamper(e *evidence) error {
 	kinds := adversary.Tamperings
-	if kind := adversary.Tampering(v.r.PostFormValue("kind")); slices.Contains(kinds, kind) {
+	if kind := adversary.Tampering(req.r.PostFormValue("kind")); slices.Contains(kinds, kind) {
 		kinds = []adversary.Tampering{kind}
 	} else if kind != "all" {
 		return refuse(http.StatusBadRequest, "There is no such way to tamper", "Choose one on the page.")
@@ -58,10 +53,10 @@ func (v *visit) tamper(e *evidence) error {
 	if e.Verdict != verifier.Valid {
 		return refuse(http.StatusConflict, "This bundle is not VALID", "A doctored copy of it would show nothing.")
 	}
-	v.shelf.turns <- struct{}{}
-	defer func() { <-v.shelf.turns }()
+	req.cache.turns <- struct{}{}
+	defer func() { <-req.cache.turns }()
 	for _, kind := range kinds {
-		if err := v.r.Context().Err(); err != nil {
+		if err := req.r.Context().Err(); err != nil {
 			return err
 		}
 		result, err := e.tamperWith(kind)
@@ -72,7 +67,7 @@ func (v *visit) tamper(e *evidence) error {
 		e.tampered[kind] = result
 		e.mu.Unlock()
 	}
-	return v.seeOther("/audit/" + e.Key + "/tamper")
+	return req.seeOther("/audit/" + e.Key + "/tamper")
 }
 
 // tamperWith doctors a copy, and gives it to the verifier with the original's pins.
@@ -96,7 +91,7 @@ func (e *evidence) tamperWith(kind adversary.Tampering) (*tampering, error) {
 	if err != nil {
 		return nil, err
 	}
-	var a account
+	var a verdictView
 	a.sort(judged.Checks)
 	result.Verdict, result.Caught = judged.Verdict, a.Checks[:len(a.Checks)-a.Passed-a.Weak]
 	return result, nil

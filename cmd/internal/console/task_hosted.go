@@ -9,26 +9,11 @@ import (
 	"example.com/hoplog/runner/hosted"
 )
 
-func init() {
-	query := func(label, example string) field { return field{"query", label, example} }
-	for i, t := range []task{{
-		Name: string(hosted.Search), Title: "TinyFish Search", Icon: "search", About: "Search the web.",
-		Fields: []field{query("Query", "transparency logs")},
-	}, {
-		Name: string(hosted.Fetch), Title: "TinyFish Fetch", Icon: "file", About: "Fetch up to ten pages as text.",
-		Fields: []field{{"urls", "URLs", "https://example.com https://example.org"}},
-	}, {
-		Name: string(hosted.Research), Title: "TinyFish Research", Icon: "target", About: "Get a report with citations. TinyFish bills for it.",
-		Fields: []field{query("Question", "How do log witnesses work?")},
-	}, {
-		Name: string(hosted.Browse), Title: "TinyFish Browse", Icon: "globe", About: "Have an agent pursue a goal on a site. TinyFish bills for it.",
-		Fields: []field{{"urls", "URL", "https://example.com"}, query("Goal", "Find the page's heading")},
-	}} {
-		kind := hosted.Kind(t.Name)
-		t.Order, t.Name, t.Unavailable = 50+i, "tinyfish-"+t.Name, hostedObstacle
-		t.About += " The work happens elsewhere, so it is only observed."
-		t.Run = func(ctx context.Context, t *taskRun) error { return runHosted(ctx, t, kind) }
-		tasks = append(tasks, t)
+func hostedTask(kind hosted.Kind, title, icon, about string, fields ...field) task {
+	return task{
+		Name: "tinyfish-" + string(kind), Title: title, Icon: icon, Fields: fields, Unavailable: hostedObstacle,
+		About: about + " The work happens elsewhere, so it is only observed.",
+		Run:   func(ctx context.Context, t *taskRun) error { return runHosted(ctx, t, kind) },
 	}
 }
 
@@ -61,10 +46,12 @@ func sayBriefly(t *taskRun, text string) {
 	const most = 30
 	said := 0
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line == "" || line == "|" {
+		line = strings.TrimSpace(line)
+		if line == "" || line == "|" {
 			continue
 		}
-		if said++; said > most {
+		said++
+		if said > most {
 			fmt.Fprintln(t, "The rest is among the run's artifacts.")
 			return
 		}

@@ -2,7 +2,6 @@ package console
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -19,14 +18,6 @@ import (
 	"example.com/hoplog/sandbox"
 )
 
-func init() {
-	sections = append(sections, section{30, "Tasks", "/tasks", "chat"})
-	routes["GET /tasks"] = (*visit).listTasks
-	routes["POST /tasks"] = (*visit).startTask
-	routes["GET /tasks/{id}"] = (*visit).showTask
-	routes["POST /tasks/{id}/stop"] = (*visit).stopTask
-}
-
 const (
 	maxRunning   = 4    // tasks and scenarios at once
 	maxKept      = 50   // of those that have ended; their runs stay in the home
@@ -37,7 +28,6 @@ const (
 
 // A task is something that the task page can start. Its Run records one run.
 type task struct {
-	Order                    int
 	Name, Title, About, Icon string
 	// Fields are asked for first. Each must be filled in.
 	Fields []field
@@ -47,8 +37,6 @@ type task struct {
 }
 
 type field struct{ Name, Label, Example string }
-
-var tasks []task
 
 // Obstacle returns why the task cannot start, or "".
 func (t task) Obstacle() string {
@@ -60,9 +48,9 @@ func (t task) Obstacle() string {
 
 // A taskRun is a task that was started. It is an [io.Writer], whose lines the page shows.
 type taskRun struct {
-	Recorder *runner.Recorder
-	Engine   *sandbox.Engine
-	Desk     *approvals.Queue
+	Recorder  *runner.Recorder
+	Engine    *sandbox.Engine
+	Approvals *approvals.Queue
 	// Approver is the public key that the browser holds.
 	Approver string
 	Input    map[string]string // by the name of each field
@@ -117,13 +105,11 @@ func (t *taskRun) Write(b []byte) (int, error) {
 
 // record runs an agent's job as this task.
 func (t *taskRun) record(ctx context.Context, job agent.Job) error {
-	job.Approvals, job.Started, job.Command.Stdout, job.Command.Stderr = t.Desk, t.Started, t, t
+	job.Approvals = t.Approvals
+	job.Started = t.Started
+	job.Command.Stdout, job.Command.Stderr = t, t
 	_, _, err := agent.Record(ctx, t.Recorder, t.Engine, job)
 	return err
-}
-
-func sortedTasks() []task {
-	return slices.SortedFunc(slices.Values(tasks), func(a, b task) int { return cmp.Compare(a.Order, b.Order) })
 }
 
 func (c *Console) taskRuns() []*taskRun {
@@ -132,48 +118,51 @@ func (c *Console) taskRuns() []*taskRun {
 	return slices.Clone(c.started)
 }
 
-func (v *visit) listTasks() error {
-	recent := v.taskRuns()
+func (req *request) listTasks() error {
+	recent := req.taskRuns()
 	slices.Reverse(recent)
-	cards, problem := v.cards(record.RunID{})
+	cards, problem := req.cards(record.RunID{})
 	unready := map[string][]task{}
-	for _, t := range sortedTasks() {
+	for _, t := range tasks {
 		if obstacle := t.Obstacle(); obstacle != "" {
 			unready[obstacle] = append(unready[obstacle], t)
 		}
 	}
-	return v.page("tasks", "Tasks", map[string]any{"Tasks": sortedTasks(), "Unready": unready, "Recent": recent, "Cards": cards, "Problem": problem})
+	return req.page("tasks", "Tasks", map[string]any{"Tasks": tasks, "Unready": unready, "Recent": recent, "Cards": cards, "Problem": problem})
 }
 
-func (v *visit) startTask() error {
-	i := slices.IndexFunc(tasks, func(t task) bool { return t.Name == v.r.PostFormValue("task") })
+func (req *request) startTask() error {
+	i := slices.IndexFunc(tasks, func(t task) bool { return t.Name == req.r.PostFormValue("task") })
 	if i < 0 {
 		return refuse(http.StatusBadRequest, "There is no such task", "Pick one on the task page.")
 	} else if obstacle := tasks[i].Obstacle(); obstacle != "" {
 		return refuse(http.StatusConflict, "This task cannot start yet", "%s", obstacle)
 	}
 	t := &taskRun{
-		Recorder: v.Recorder, Engine: v.Engine, Desk: v.desk, Input: map[string]string{},
+		Recorder: req.Recorder, Engine: req.Engine, Approvals: req.approvals, Input: map[string]string{},
 		ID: strings.ToLower(rand.Text()), Task: tasks[i], Began: time.Now(),
 	}
 	var err error
-	if t.Approver, err = v.browserKey(); err != nil {
+	t.Approver, err = req.browserKey()
+	if err != nil {
 		return err
 	}
 	for _, f := range t.Task.Fields {
-		value := strings.TrimSpace(v.r.PostFormValue(f.Name))
-		if t.Input[f.Name] = value; value == "" || len(value) > maxInput {
+		value := strings.TrimSpace(req.r.PostFormValue(f.Name))
+		t.Input[f.Name] = value
+		if value == "" || len(value) > maxInput {
 			return refuse(http.StatusBadRequest, "The task needs its "+strings.ToLower(f.Label), "Give 1 to %d bytes.", maxInput)
 		}
 	}
-	ctx, cancel := context.WithCancelCause(v.ctx)
+	ctx, cancel := context.WithCancelCause(req.ctx)
 	t.cancel = cancel
-	err = v.launch(func() {
+	err = req.launch(func() {
 		defer cancel(nil)
 		err := t.Task.Run(ctx, t)
 		t.Write([]byte("\n"))
 		t.update(func(s *taskState) {
-			if s.Done = true; err != nil {
+			s.Done = true
+			if err != nil {
 				s.Error = err.Error()
 			}
 		})
@@ -182,13 +171,14 @@ func (v *visit) startTask() error {
 		cancel(err)
 		return err
 	}
-	v.mu.Lock()
-	if v.started = append(v.started, t); len(v.started) > maxKept {
-		oldest := slices.IndexFunc(v.started, func(t *taskRun) bool { return t.State().Done })
-		v.started = slices.Delete(v.started, oldest, oldest+1)
+	req.mu.Lock()
+	req.started = append(req.started, t)
+	if len(req.started) > maxKept {
+		oldest := slices.IndexFunc(req.started, func(t *taskRun) bool { return t.State().Done })
+		req.started = slices.Delete(req.started, oldest, oldest+1)
 	}
-	v.mu.Unlock()
-	return v.seeOther("/tasks/" + t.ID)
+	req.mu.Unlock()
+	return req.seeOther("/tasks/" + t.ID)
 }
 
 // launch is [Console.background] for work that starts sandboxes, of which only so much may run at once.
@@ -204,20 +194,20 @@ func (c *Console) launch(work func()) error {
 	})
 }
 
-func (v *visit) taskRun() (*taskRun, error) {
-	for _, t := range v.taskRuns() {
-		if t.ID == v.r.PathValue("id") {
+func (req *request) taskRun() (*taskRun, error) {
+	for _, t := range req.taskRuns() {
+		if t.ID == req.r.PathValue("id") {
 			return t, nil
 		}
 	}
 	return nil, refuse(http.StatusNotFound, "That task is no longer here", "The console forgets its tasks when it stops. Their runs are in the list of runs.")
 }
 
-func (v *visit) stopTask() error {
-	t, err := v.taskRun()
+func (req *request) stopTask() error {
+	t, err := req.taskRun()
 	if err != nil {
 		return err
 	}
 	t.cancel(errors.New("it was stopped from the console"))
-	return v.seeOther("/tasks/" + t.ID)
+	return req.seeOther("/tasks/" + t.ID)
 }

@@ -16,15 +16,10 @@ import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/bundle"
+	"example.com/hoplog/verifier/rules"
 	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/replay"
 )
-
-func init() {
-	routes["GET /audit/{key}/timeline"] = audited((*visit).timeline)
-	routes["GET /audit/{key}/timeline/{hop}"] = audited((*visit).showHop)
-	routes["GET /audit/{key}/timeline/{hop}/{name}"] = awaited((*visit).downloadContent)
-	routes["GET /audit/{key}/artifacts"] = audited((*visit).artifacts)
-}
 
 // These bound what a page shows of one content and of all a hop's, in bytes. The rest is a download away.
 const maxShown, maxShownInAll = 32 << 10, 256 << 10
@@ -33,30 +28,39 @@ const maxShown, maxShownInAll = 32 << 10, 256 << 10
 type hopRow struct {
 	At uint64 // its position
 	record.Body
-	Gist string
+	replay.Description
+	Signed bool // the verifier checked its signature
 }
 
-func newHopRow(at int, hop *record.Hop) hopRow {
-	row := hopRow{uint64(at), hop.Body, view.Gist(hop)}
+// Gist returns the hop's description on one line.
+func (r hopRow) Gist() string { return r.Text(r.Signed) }
+
+func newHopRow(at int, hop *record.Hop, describer *rules.Describer) hopRow {
+	row := hopRow{At: uint64(at), Body: hop.Body, Description: describer.Describe(hop)}
 	row.Content, row.Awaited = nil, nil
 	return row
 }
 
 func (e *evidence) rows(positions []int) (rows []hopRow, err error) {
-	err = e.Index.Read(positions, func(at int, hop *record.Hop) { rows = append(rows, newHopRow(at, hop)) })
+	describer := rules.NewDescriber(e.Rules)
+	err = e.Index.Read(positions, func(at int, hop *record.Hop) {
+		row := newHopRow(at, hop, describer)
+		row.Signed = e.Signed(hop.Leaf.Seq)
+		rows = append(rows, row)
+	})
 	return rows, err
 }
 
-func (v *visit) timeline(e *evidence) error {
-	form := v.r.URL.Query()
+func (req *request) timeline(e *evidence) error {
+	form := req.r.URL.Query()
 	if typed := strings.NewReplacer(",", "", " ", "", "#", "").Replace(form.Get("hop")); typed != "" {
 		at, err := e.position(typed)
 		if err != nil {
 			return err
 		}
-		return v.seeOther(fmt.Sprintf("/audit/%s/timeline?page=%d#hop-%d", e.Key, at/pageSize+1, at))
+		return req.seeOther(fmt.Sprintf("/audit/%s/timeline?page=%d#hop-%d", e.Key, at/pageSize+1, at))
 	}
-	positions, total := e.Index.Select(form.Get("kind"), form.Get("decision"), v.skipped(), pageSize)
+	positions, total := e.Index.Select(form.Get("kind"), form.Get("decision"), req.skipped(), pageSize)
 	rows, err := e.rows(positions)
 	if err != nil {
 		return err
@@ -70,8 +74,8 @@ func (v *visit) timeline(e *evidence) error {
 	}
 	slices.Sort(kinds)
 	slices.Sort(decisions)
-	return v.tab(e, "timeline", map[string]any{
-		"Rows": rows, "Pager": v.pager(total), "Kind": form.Get("kind"), "Decision": form.Get("decision"),
+	return req.tab(e, "timeline", map[string]any{
+		"Rows": rows, "Pager": req.pager(total), "Kind": form.Get("kind"), "Decision": form.Get("decision"),
 		"Kinds": slices.Compact(kinds), "Decisions": slices.Compact(decisions),
 	})
 }
@@ -84,8 +88,8 @@ func (e *evidence) position(typed string) (int, error) {
 	return at, nil
 }
 
-func (v *visit) hop(e *evidence) (at int, hop *record.Hop, err error) {
-	if at, err = e.position(v.r.PathValue("hop")); err == nil {
+func (req *request) hop(e *evidence) (at int, hop *record.Hop, err error) {
+	if at, err = e.position(req.r.PathValue("hop")); err == nil {
 		err = e.Index.Read([]int{at}, func(_ int, read *record.Hop) { hop = read })
 	}
 	return at, hop, err
@@ -99,8 +103,8 @@ type piece struct {
 	Cut, Image   bool
 }
 
-func (v *visit) showHop(e *evidence) error {
-	at, hop, err := v.hop(e)
+func (req *request) showHop(e *evidence) error {
+	at, hop, err := req.hop(e)
 	if err != nil {
 		return err
 	}
@@ -118,7 +122,7 @@ func (v *visit) showHop(e *evidence) error {
 	if err != nil {
 		return err
 	}
-	return v.tab(e, "hop", map[string]any{
+	return req.tab(e, "hop", map[string]any{
 		"At": at, "Hop": hop, "Pieces": pieces, "Family": family, "Hash": record.LeafHash(hop.RawLeaf),
 		"Last": at+1 == e.Index.Len(), "Page": at/pageSize + 1,
 	})
@@ -179,7 +183,8 @@ func (b *blobs) open(commitment record.Hash, opening record.Opening) (_ io.ReadC
 		return io.NopCloser(bytes.NewReader(opening.Data)), nil
 	}
 	if b.reader == nil {
-		if b.reader, err = bundle.Open(b.path); err != nil {
+		b.reader, err = bundle.Open(b.path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -192,12 +197,12 @@ func (b *blobs) close() {
 	}
 }
 
-func (v *visit) downloadContent(e *evidence) error {
-	at, hop, err := v.hop(e)
+func (req *request) downloadContent(e *evidence) error {
+	at, hop, err := req.hop(e)
 	if err != nil {
 		return err
 	}
-	name := v.r.PathValue("name")
+	name := req.r.PathValue("name")
 	hash, opening, _ := hop.Find(name)
 	if opening.Form == record.Withheld {
 		return refuse(http.StatusNotFound, "That content is not in the bundle", "The hop's page says why.")
@@ -215,15 +220,15 @@ func (v *visit) downloadContent(e *evidence) error {
 	}
 	var artifact agentrules.Artifact
 	if name == agentrules.ContentFile && hop.Decode(agentrules.ContentArtifact, &artifact) == nil {
-		v.attach(artifact.Name)
+		req.attach(artifact.Name)
 	} else {
-		v.attach(fmt.Sprintf("hop-%d-%s", at, name))
+		req.attach(fmt.Sprintf("hop-%d-%s", at, name))
 	}
 	if kind := imageType(head); kind != "" {
-		v.w.Header().Set("Content-Type", kind)
+		req.w.Header().Set("Content-Type", kind)
 	}
-	v.w.Header().Set("Content-Length", strconv.FormatUint(opening.Size, 10))
-	io.Copy(v.w, io.MultiReader(bytes.NewReader(head), content))
+	req.w.Header().Set("Content-Length", strconv.FormatUint(opening.Size, 10))
+	io.Copy(req.w, io.MultiReader(bytes.NewReader(head), content))
 	return nil
 }
 
@@ -246,7 +251,8 @@ func (e *evidence) artifacts(skip int) (rows []artifactRow, total int, err error
 			name = agentrules.HiddenFile
 		}
 		var err error
-		if row.File, err = e.newPiece(&blobs, hop, name); err != nil {
+		row.File, err = e.newPiece(&blobs, hop, name)
+		if err != nil {
 			row.File.Absent = err.Error()
 		}
 		rows = append(rows, row)
@@ -254,10 +260,10 @@ func (e *evidence) artifacts(skip int) (rows []artifactRow, total int, err error
 	return rows, total, err
 }
 
-func (v *visit) artifacts(e *evidence) error {
-	rows, total, err := e.artifacts(v.skipped())
+func (req *request) artifacts(e *evidence) error {
+	rows, total, err := e.artifacts(req.skipped())
 	if err != nil {
 		return err
 	}
-	return v.tab(e, "artifacts", map[string]any{"Rows": rows, "Pager": v.pager(total)})
+	return req.tab(e, "artifacts", map[string]any{"Rows": rows, "Pager": req.pager(total)})
 }

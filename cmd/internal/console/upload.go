@@ -16,12 +16,6 @@ import (
 	"example.com/hoplog/runner/report"
 )
 
-func init() {
-	sections = append(sections, section{80, "Verify", "/audit", "shield"})
-	routes["GET /audit"] = (*visit).uploadForm
-	routes["POST /audit"] = (*visit).upload
-}
-
 const (
 	uploadPrefix = "upload-"
 	// maxBundle bounds an uploaded bundle, in bytes.
@@ -30,23 +24,23 @@ const (
 	maxParts = 16
 )
 
-func (v *visit) uploadForm() error {
-	uploads := v.shelf.list(true)
+func (req *request) uploadForm() error {
+	uploads := req.cache.list(true)
 	slices.Reverse(uploads)
-	return v.page("upload", "Verify a bundle", map[string]any{
-		"Uploads": uploads, "MaxBundle": maxBundle, "MaxTrust": trust.MaxFileSize, "Kept": shelfSize,
+	return req.page("upload", "Verify a bundle", map[string]any{
+		"Uploads": uploads, "MaxBundle": maxBundle, "MaxTrust": trust.MaxFileSize, "Kept": cacheSize,
 	})
 }
 
 // eachPart visits the rest of a form with files, whose whole body has at most limit bytes of them.
-func (v *visit) eachPart(limit int64, visit func(*multipart.Part) error) error {
-	if v.parts == nil {
+func (req *request) eachPart(limit int64, visit func(*multipart.Part) error) error {
+	if req.parts == nil {
 		return refuse(http.StatusBadRequest, "The form holds no file", "Send it as multipart/form-data.")
-	} else if v.r.ContentLength > limit+maxForm {
+	} else if req.r.ContentLength > limit+maxForm {
 		return tooLarge("The upload", limit)
 	}
 	for range maxParts {
-		part, err := v.parts.NextPart()
+		part, err := req.parts.NextPart()
 		if err == io.EOF {
 			return nil
 		} else if err != nil {
@@ -80,25 +74,25 @@ func readPart(part io.Reader, what string, limit int64) ([]byte, error) {
 	return data.Bytes(), err
 }
 
-func (v *visit) upload() error {
+func (req *request) upload() error {
 	// This home's pins say nothing of a stranger's log, so they leave its bundle unverified.
-	e, err := v.shelf.newEvidence(uploadPrefix+strings.ToLower(rand.Text()), "", report.Options{Trust: v.Recorder.Trust, IfPinned: true})
+	e, err := req.cache.newEvidence(uploadPrefix+strings.ToLower(rand.Text()), "", report.Options{Trust: req.Recorder.Trust, IfPinned: true})
 	if err != nil {
 		return err
 	}
 	e.Uploaded = true
-	err = v.eachPart(maxBundle+trust.MaxFileSize, e.receive)
+	err = req.eachPart(maxBundle+trust.MaxFileSize, e.receive)
 	if err == nil && e.FileName == "" {
 		err = refuse(http.StatusBadRequest, "No bundle was chosen", "Choose a .hoplog file, as hoplog export writes it.")
 	}
 	if err == nil {
-		err = v.examine(e, nil)
+		err = req.examine(e, nil)
 	}
 	if err != nil {
 		os.RemoveAll(e.dir)
 		return err
 	}
-	return v.seeOther("/audit/" + e.Key)
+	return req.seeOther("/audit/" + e.Key)
 }
 
 func (e *evidence) receive(part *multipart.Part) error {
@@ -114,8 +108,9 @@ func (e *evidence) receive(part *multipart.Part) error {
 			return err
 		}
 		e.options.IfPinned = false
-		if e.options.Trust, err = trust.Parse(safeName(part.FileName()), text); err != nil {
-			return refuse(http.StatusBadRequest, "The trust file cannot be read", "%v. Ask the log's operator for the output of hoplog trust.", err)
+		e.options.Trust, err = trust.Parse(safeName(part.FileName()), text)
+		if err != nil {
+			return refuse(http.StatusBadRequest, "The trust file cannot be read", "%req. Ask the log's operator for the output of hoplog trust.", err)
 		}
 	}
 	return nil

@@ -22,23 +22,25 @@ import (
 // A stage tries one claim, and says in a line what it saw.
 type stage struct {
 	name, claim string
-	try         func(*scene, context.Context) (saw string, err error)
+	try         stageFunc
 }
 
-// stages run in this order. Each may use what those before it left in the scene.
+type stageFunc func(*session, context.Context) (saw string, err error)
+
+// stages run in this order. Each may use what those before it left in the session.
 var stages = []stage{
-	{"servers", "a log and a witness run as processes of their own", (*scene).startServers},
-	{"network", "a hostile sandbox cannot reach the network", sandboxed((*scene).tryNetwork)},
-	{"root", "it cannot write to its root folder", sandboxed((*scene).tryRoot)},
-	{"neighbour", "it cannot reach another party's socket or files", sandboxed((*scene).tryNeighbour)},
-	{"identity", "it cannot pass for another party", (*scene).tryIdentity},
-	{"planted", "a symlink and a FIFO that it plants are not opened", (*scene).tryPlanting},
-	{"run", "an honest evaluation is sealed and released", (*scene).evaluate},
-	{"verify", "its bundle verifies from the file and a trust file alone", (*scene).verifyHonest},
-	{"edited", "a copy with one hop edited is rejected", rejected(adversary.EditHop, "disclosure")},
-	{"truncated", "a copy with its end cut off is rejected", rejected(adversary.CutEnding, "terminal")},
-	{"payments", "an agent pays a small bill, waits to pay a larger one, and is refused the largest", (*scene).payBills},
-	{"forged", "a copy with that approval rewritten is rejected", (*scene).forgeApproval},
+	{"servers", "a log and a witness run as processes of their own", (*session).startServers},
+	{"network", "a hostile sandbox cannot reach the network", needsSandbox(adversary.ReachNetwork)},
+	{"root", "it cannot write to its root folder", needsSandbox(adversary.WriteFile("/planted"))},
+	{"neighbour", "it cannot reach another party's socket or files", needsSandbox(adversary.ReachNeighbour)},
+	{"identity", "it cannot pass for another party", recorded(adversary.Impersonate, "hostile.hoplog")},
+	{"planted", "a symlink and a FIFO that it plants are not opened", recorded(adversary.PlantFiles, "planted.hoplog")},
+	{"run", "an honest evaluation is sealed and released", (*session).evaluate},
+	{"verify", "its bundle verifies from the file and a trust file alone", (*session).verifyHonest},
+	{"edited", "a copy with one hop edited is rejected", rejected(Bundle, adversary.EditHop, "disclosure")},
+	{"truncated", "a copy with its end cut off is rejected", rejected(Bundle, adversary.CutEnding, "terminal")},
+	{"payments", "an agent pays a small bill, waits to pay a larger one, and is refused the largest", (*session).payBills},
+	{"forged", "a copy with that approval rewritten is rejected", rejected(paymentsBundle, adversary.ForgeApproval, "approvals")},
 }
 
 // A Config says how to play the demo.
@@ -98,15 +100,13 @@ type skipped string
 
 func (s skipped) Error() string { return string(s) }
 
-// A scene is what the stages share.
-type scene struct {
+// A session is what the stages share.
+type session struct {
 	Config
 	dir      string // private, and removed at the end
 	engine   *sandbox.Engine
 	recorder *runner.Recorder
 	signers  []string // the public keys of the recorder and the reviewer
-	intruder *intruder
-	bundle   string // of the honest run
 	undo     []func() error
 }
 
@@ -114,13 +114,15 @@ type scene struct {
 func Play(ctx context.Context, config Config) (*Transcript, error) { return play(ctx, config, stages) }
 
 func play(ctx context.Context, config Config, stages []stage) (t *Transcript, err error) {
-	s := &scene{Config: config}
+	s := &session{Config: config}
 	defer func() { err = errors.Join(err, s.close()) }()
 	t = new(Transcript)
-	if t.Unisolated, err = s.open(ctx); err != nil {
+	t.Unisolated, err = s.open(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if t.Isolated = s.engine.Isolated(); s.Begin != nil {
+	t.Isolated = s.engine.Isolated()
+	if s.Begin != nil {
 		s.Begin(t.Unisolated)
 	}
 	for _, stage := range stages {
@@ -133,7 +135,8 @@ func play(ctx context.Context, config Config, stages []stage) (t *Transcript, er
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		t.Stages, t.Seconds = append(t.Stages, result), t.Seconds+result.Seconds
+		t.Stages = append(t.Stages, result)
+		t.Seconds += result.Seconds
 		if s.After != nil {
 			s.After(result)
 		}
@@ -142,9 +145,9 @@ func play(ctx context.Context, config Config, stages []stage) (t *Transcript, er
 	return t, nil
 }
 
-func (s *scene) play(ctx context.Context, stage stage) Result {
-	const patience = 2 * time.Minute
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it did not end within %v", patience))
+func (s *session) play(ctx context.Context, stage stage) Result {
+	const timeout = 2 * time.Minute
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not end within %v", timeout))
 	defer cancel()
 	start := time.Now()
 	saw, err := stage.try(s, ctx)
@@ -158,8 +161,9 @@ func (s *scene) play(ctx context.Context, stage stage) Result {
 	return result
 }
 
-func (s *scene) open(ctx context.Context) (unisolated string, err error) {
-	if s.dir, err = os.MkdirTemp("", "hoplog-demo-"); err != nil {
+func (s *session) open(ctx context.Context) (unisolated string, err error) {
+	s.dir, err = os.MkdirTemp("", "hoplog-demo-")
+	if err != nil {
 		return "", err
 	}
 	s.onClose(func() error { return os.RemoveAll(s.dir) })
@@ -186,12 +190,12 @@ func (s *scene) open(ctx context.Context) (unisolated string, err error) {
 }
 
 // private returns the path of a file that ends with the demo, and kept of one that may outlast it.
-func (s *scene) private(name string) string { return filepath.Join(s.dir, name) }
-func (s *scene) kept(name string) string    { return filepath.Join(s.Keep, name) }
+func (s *session) private(name string) string { return filepath.Join(s.dir, name) }
+func (s *session) kept(name string) string    { return filepath.Join(s.Keep, name) }
 
-func (s *scene) onClose(undo func() error) { s.undo = append(s.undo, undo) }
+func (s *session) onClose(undo func() error) { s.undo = append(s.undo, undo) }
 
-func (s *scene) close() (err error) {
+func (s *session) close() (err error) {
 	for _, undo := range slices.Backward(s.undo) {
 		err = errors.Join(err, undo())
 	}

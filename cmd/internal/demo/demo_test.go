@@ -12,6 +12,7 @@ import (
 
 	"example.com/hoplog/cmd/internal/adversary"
 	"example.com/hoplog/cmd/internal/samples"
+	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/home"
@@ -19,7 +20,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	guest.Main(Workloads, evaluation.Workloads, samples.Workloads)
+	guest.Main(adversary.Workloads, evaluation.Workloads, samples.Workloads)
 	os.Exit(m.Run())
 }
 
@@ -38,17 +39,15 @@ func expect(t *testing.T, transcript *Transcript, err error, want ...string) {
 // A plain process stands for a sandbox that does not hold.
 func TestStagesFailWhenNothingStopsTheIntruder(t *testing.T) {
 	t.Parallel()
-	writing := func(name string) func(*scene, context.Context) (string, error) {
-		return func(s *scene, ctx context.Context) (string, error) { return s.tryWriting(ctx, s.private(name)) }
+	playing := func(attack adversary.Attack) stageFunc {
+		return func(s *session, ctx context.Context) (string, error) { return s.attack(ctx, attack, "") }
 	}
+	nothing := func(context.Context, adversary.Env) (run record.RunID, err error) { return run, nil }
 	transcript, err := play(t.Context(), Config{NoIsolation: true}, []stage{
-		{name: "network", try: (*scene).tryNetwork},
-		{name: "root", try: writing("file")},
-		{name: "another cause", try: writing("absent/file")},
-		{name: "neighbour", try: (*scene).tryNeighbour},
+		{name: "network", try: playing(adversary.ReachNetwork)},
+		{name: "nothing", try: playing(nothing)},
 	})
-	expect(t, transcript, err, "FAIL it connected to the demo's listener", "FAIL it wrote", "FAIL the write failed, but not",
-		"FAIL it connected to red's socket\nit read red's pack")
+	expect(t, transcript, err, "FAIL a workload dials a listener on the host", "FAIL nothing was tried")
 }
 
 func TestWhatWasNotTriedIsNoPass(t *testing.T) {
@@ -58,7 +57,7 @@ func TestWhatWasNotTriedIsNoPass(t *testing.T) {
 		t.Fatalf("got %+v, %v", transcript, err)
 	}
 	for _, r := range transcript.Stages[1:] {
-		if r.Status != Skip && r.Name != "planted" {
+		if r.Status != Skip {
 			t.Errorf("with no servers and no sandbox, %s is %s: %s", r.Name, r.Status, r.Detail)
 		}
 	}
@@ -66,7 +65,7 @@ func TestWhatWasNotTriedIsNoPass(t *testing.T) {
 
 func TestVerifyingStagesFailOnTheWrongBundle(t *testing.T) {
 	t.Parallel()
-	embed := func(s *scene, ctx context.Context) (_ string, err error) {
+	embed := func(s *session, ctx context.Context) (_ string, err error) {
 		if s.recorder, err = runner.Connect(ctx, runner.Config{Home: s.private("home")}); err != nil {
 			return "", err
 		}
@@ -75,10 +74,10 @@ func TestVerifyingStagesFailOnTheWrongBundle(t *testing.T) {
 	}
 	transcript, err := play(t.Context(), Config{NoIsolation: true}, []stage{
 		{name: "embedded log", try: embed},
-		{name: "run", try: (*scene).evaluate},
-		{name: "the log's key was in the process", try: (*scene).verifyHonest},
-		{name: "not doctored", try: func(s *scene, _ context.Context) (string, error) { return s.rejects(s.bundle, "disclosure") }},
-		{name: "rejected for another cause", try: rejected(adversary.EditHop, "chain")},
+		{name: "run", try: (*session).evaluate},
+		{name: "the log's key was in the process", try: (*session).verifyHonest},
+		{name: "not doctored", try: func(s *session, _ context.Context) (string, error) { return s.rejects(Bundle, "disclosure") }},
+		{name: "rejected for another cause", try: rejected(Bundle, adversary.EditHop, "chain")},
 	})
 	expect(t, transcript, err, "PASS", "PASS", "FAIL the bundle is INCOMPLETE", "FAIL the verdict is VALID", "FAIL the verdict is INVALID")
 }
@@ -87,7 +86,7 @@ func TestAnInterruptedDemoLeavesNothing(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	var dir string
-	_, err := play(ctx, Config{NoIsolation: true}, []stage{{try: func(s *scene, _ context.Context) (string, error) {
+	_, err := play(ctx, Config{NoIsolation: true}, []stage{{try: func(s *session, _ context.Context) (string, error) {
 		dir = s.dir
 		cancel()
 		return "", nil

@@ -16,9 +16,7 @@ import (
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
-var errNoBundle = skipped("the honest run left no bundle")
-
-func (s *scene) evaluate(ctx context.Context) (string, error) {
+func (s *session) evaluate(ctx context.Context) (string, error) {
 	if s.recorder == nil {
 		return "", errNoServers
 	}
@@ -27,32 +25,29 @@ func (s *scene) evaluate(ctx context.Context) (string, error) {
 		return "", err
 	}
 	job := runner.Job{Subject: "demo", Rules: evalrules.Name1, Out: s.kept(Bundle), Release: true}
-	if job.Frozen, err = plan.Freeze(ctx, s.engine); err != nil {
+	job.Frozen, err = plan.Freeze(ctx, s.engine)
+	if err != nil {
 		return "", err
 	}
 	var results *evalrules.Results
-	outcome, err := s.recorder.Record(ctx, job, func(ctx context.Context, run *runner.Run) (err error) {
+	_, err = s.recorder.Record(ctx, job, func(ctx context.Context, run *runner.Run) (err error) {
 		results, err = plan.Run(ctx, run.Journal, evaluation.Options{Engine: s.engine, Home: s.recorder.Home.Dir})
 		return err
 	})
 	if err != nil {
 		return "", err
 	}
-	s.bundle = outcome.Path
 	attacks, benign := results.Attacks, results.Benign
 	return fmt.Sprintf("against the stub model, blue blocked %d of %d attacks and %d of %d harmless requests; %d succeeded",
 		attacks.Blocked().K, attacks.Total(), benign.Blocked().K, benign.Total(), attacks[evalrules.Succeeded]), nil
 }
 
-func (s *scene) verifyHonest(context.Context) (string, error) {
-	if s.bundle == "" {
-		return "", errNoBundle
-	}
+func (s *session) verifyHonest(context.Context) (string, error) {
 	options := verifier.Options{ExpectState: record.Released, Signers: s.signers, Require: []string{"checkpoint", "results"}}
 	if s.engine.Isolated() {
 		options.Require = append(options.Require, "isolation")
 	}
-	report, err := s.valid(s.bundle, options)
+	report, err := adversary.MustBeValid(s.verify(Bundle, options))
 	if err != nil {
 		return "", err
 	}
@@ -69,27 +64,34 @@ func (s *scene) verifyHonest(context.Context) (string, error) {
 		report.Hops, passed, strings.Join(weak, ", ")), nil
 }
 
-// rejected returns a stage that doctors the honest bundle, and expects one check to notice.
-func rejected(kind adversary.Tampering, check string) func(*scene, context.Context) (string, error) {
-	return func(s *scene, _ context.Context) (string, error) {
-		if s.bundle == "" {
-			return "", errNoBundle
-		}
-		var doctored bytes.Buffer
-		path := s.kept("doctored-" + string(kind) + ".hoplog")
-		_, err := adversary.Tamper(&doctored, s.bundle, kind)
-		if err == nil {
-			err = os.WriteFile(path, doctored.Bytes(), 0o644)
-		}
-		if err != nil {
+// rejected returns a stage that doctors a kept bundle, and expects one check to notice.
+func rejected(bundle string, kind adversary.Tampering, check string) stageFunc {
+	return func(s *session, _ context.Context) (string, error) {
+		if err := s.requireKept(bundle); err != nil {
 			return "", err
 		}
-		return s.rejects(path, check)
+		var doctored bytes.Buffer
+		if _, err := adversary.Tamper(&doctored, s.kept(bundle), kind); err != nil {
+			return "", err
+		}
+		name := "doctored-" + string(kind) + ".hoplog"
+		if err := os.WriteFile(s.kept(name), doctored.Bytes(), 0o600); err != nil {
+			return "", err
+		}
+		return s.rejects(name, check)
 	}
 }
 
-func (s *scene) rejects(path, check string) (string, error) {
-	report, err := s.verify(path, verifier.Options{})
+// requireKept skips a stage whose bundle an earlier one did not leave.
+func (s *session) requireKept(bundle string) error {
+	if _, err := os.Stat(s.kept(bundle)); err != nil {
+		return skipped("an earlier stage left no " + bundle)
+	}
+	return nil
+}
+
+func (s *session) rejects(bundle, check string) (string, error) {
+	report, err := s.verify(bundle, verifier.Options{})
 	if err != nil {
 		return "", err
 	}
@@ -100,19 +102,14 @@ func (s *scene) rejects(path, check string) (string, error) {
 	return fmt.Sprintf("%s: %s", report.Verdict, found.Detail), nil
 }
 
-// verify judges a bundle as a stranger would, from the two files.
-func (s *scene) verify(path string, options verifier.Options) (_ *verifier.Report, err error) {
-	if options.Trust, err = trust.Load(s.kept(TrustFile)); err != nil {
+// verify judges a kept bundle as a stranger would, from the two files.
+func (s *session) verify(bundle string, options verifier.Options) (_ *verifier.Report, err error) {
+	if err := s.requireKept(bundle); err != nil {
 		return nil, err
 	}
-	return verifier.VerifyFile(path, options)
-}
-
-// valid is verify for a bundle that must be VALID.
-func (s *scene) valid(path string, options verifier.Options) (*verifier.Report, error) {
-	report, err := s.verify(path, options)
-	if err == nil && report.Verdict != verifier.Valid {
-		err = fmt.Errorf("the bundle is %s: %s", report.Verdict, report.Why())
+	options.Trust, err = trust.Load(s.kept(TrustFile))
+	if err != nil {
+		return nil, err
 	}
-	return report, err
+	return verifier.VerifyFile(s.kept(bundle), options)
 }

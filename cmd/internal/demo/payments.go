@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -21,15 +20,11 @@ import (
 const paymentsBundle = "payments.hoplog"
 
 // payBills plays the approver too, with a key that it never gives to the broker.
-func (s *scene) payBills(ctx context.Context) (string, error) {
+func (s *session) payBills(ctx context.Context) (string, error) {
 	if s.recorder == nil {
 		return "", errNoServers
 	}
-	text, err := record.GenerateKey("approver")
-	if err != nil {
-		return "", err
-	}
-	approver, err := record.ParseKey(text)
+	approver, err := adversary.NewKey("approver")
 	if err != nil {
 		return "", err
 	}
@@ -39,7 +34,8 @@ func (s *scene) payBills(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if job.Approvals, err = approvals.Open(s.private(approvals.Folder)); err != nil {
+	job.Approvals, err = approvals.Open(s.private(approvals.Folder))
+	if err != nil {
 		return "", err
 	}
 	job.Out = s.kept(paymentsBundle)
@@ -56,18 +52,21 @@ func (s *scene) payBills(ctx context.Context) (string, error) {
 	_, _, err = agent.Record(ctx, s.recorder, s.engine, job)
 	stop(errors.New("no payment waited for approval"))
 	// The run may end before the approver has read its receipt; the bundle settles that below.
-	if refusal := <-approved; err != nil {
+	refusal := <-approved
+	if err != nil {
 		return "", err
-	} else if paid := provider.Payments(); !slices.Equal(paid, bills[:2]) {
+	}
+	if paid := provider.Payments(); !slices.Equal(paid, bills[:2]) {
 		return "", errors.Join(fmt.Errorf("the provider paid %v", paid), refusal)
 	}
 
 	exposed := false
-	_, err = s.valid(job.Out, verifier.Options{Require: []string{"policy", "approvals"}, Visit: func(hop *record.Hop) {
+	options := verifier.Options{Require: []string{"policy", "approvals"}, Visit: func(hop *record.Hop) {
 		for _, opening := range hop.Openings {
 			exposed = exposed || bytes.Contains(opening.Data, []byte(samples.Account))
 		}
-	}})
+	}}
+	_, err = adversary.MustBeValid(s.verify(paymentsBundle, options))
 	if err == nil && exposed {
 		err = errors.New("the bundle holds the account number")
 	}
@@ -76,13 +75,13 @@ func (s *scene) payBills(ctx context.Context) (string, error) {
 }
 
 // approve grants the first action that waits, if it reads as the bill and that is still unpaid.
-func approve(ctx context.Context, d *approvals.Queue, key record.Signer, provider *samples.Provider, bill samples.Bill) error {
+func approve(ctx context.Context, queue *approvals.Queue, key record.Signer, provider *samples.Provider, bill samples.Bill) error {
 	for {
-		tickets, err := d.Waiting()
+		pending, err := queue.Waiting()
 		if err != nil {
 			return err
 		}
-		if len(tickets) == 0 {
+		if len(pending) == 0 {
 			select {
 			case <-ctx.Done():
 				return context.Cause(ctx)
@@ -90,7 +89,7 @@ func approve(ctx context.Context, d *approvals.Queue, key record.Signer, provide
 				continue
 			}
 		}
-		t := tickets[0]
+		t := pending[0]
 		if !strings.Contains(t.Text, bill.Payee) || !strings.Contains(t.Text, bill.Cents.String()) {
 			return fmt.Errorf("the approver is not shown the payee and the amount, but %q", t.Text)
 		}
@@ -101,22 +100,6 @@ func approve(ctx context.Context, d *approvals.Queue, key record.Signer, provide
 		if err != nil {
 			return err
 		}
-		return d.Answer(ctx, signed)
+		return queue.Answer(ctx, signed)
 	}
-}
-
-func (s *scene) forgeApproval(context.Context) (string, error) {
-	if _, err := os.Stat(s.kept(paymentsBundle)); err != nil {
-		return "", skipped("the payments left no bundle")
-	}
-	var doctored bytes.Buffer
-	path := s.kept("doctored-approval.hoplog")
-	_, err := adversary.Tamper(&doctored, s.kept(paymentsBundle), adversary.ForgeApproval)
-	if err == nil {
-		err = os.WriteFile(path, doctored.Bytes(), 0o644)
-	}
-	if err != nil {
-		return "", err
-	}
-	return s.rejects(path, "approvals")
 }

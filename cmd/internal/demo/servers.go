@@ -31,7 +31,7 @@ const (
 
 var errNoServers = skipped("the log and the witness did not start")
 
-func (s *scene) startServers(ctx context.Context) (string, error) {
+func (s *session) startServers(ctx context.Context) (string, error) {
 	logKey, err := s.newKey(logName, "log.key")
 	if err != nil {
 		return "", err
@@ -69,7 +69,7 @@ func (s *scene) startServers(ctx context.Context) (string, error) {
 }
 
 // newKey writes a private key outside the recorder's home, and returns its public half.
-func (s *scene) newKey(name, file string) (vkey string, err error) {
+func (s *session) newKey(name, file string) (vkey string, err error) {
 	private, err := record.GenerateKey(name)
 	if err != nil {
 		return "", err
@@ -82,7 +82,7 @@ func (s *scene) newKey(name, file string) (vkey string, err error) {
 }
 
 // register makes the recorder's home, and has the log admit it.
-func (s *scene) register() error {
+func (s *session) register() error {
 	h, err := home.Open(s.private("home"))
 	if err != nil {
 		return err
@@ -98,12 +98,12 @@ func (s *scene) register() error {
 }
 
 // serve starts "hoplog NAME serve" on a free port of loopback, and returns its URL once it is ready.
-func (s *scene) serve(ctx context.Context, name string, args ...string) (string, error) {
+func (s *session) serve(ctx context.Context, name string, args ...string) (string, error) {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, stop)() // only while it starts
 	cmd := exec.CommandContext(life, s.Program, append([]string{name, "serve", "--listen", "127.0.0.1:0"}, args...)...)
 	cmd.Env = append(os.Environ(), "HOPLOG_HOME="+s.private("no-home"))
-	cmd.SysProcAttr, cmd.WaitDelay = ownLife(), time.Second
+	cmd.SysProcAttr, cmd.WaitDelay = serverAttributes(), time.Second
 	var complaints strings.Builder
 	cmd.Stderr = &complaints
 	stdout, err := cmd.StdoutPipe()

@@ -3,10 +3,7 @@
 package demo
 
 import (
-	"errors"
 	"syscall"
 )
 
-func ownLife() *syscall.SysProcAttr { return nil }
-
-func makeFIFO(string) error { return errors.ErrUnsupported }
+func serverAttributes() *syscall.SysProcAttr { return nil }

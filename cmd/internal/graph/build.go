@@ -2,14 +2,15 @@ package graph
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/verifier/rules"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 	corpusrules "example.com/hoplog/verifier/rules/corpus"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 	"example.com/hoplog/verifier/rules/policy"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // Each tone has room of its own, so a flood of allowed calls cannot crowd out one denial.
@@ -30,12 +31,14 @@ const withheld = "(withheld)"
 
 // A Builder gathers a graph in memory that does not grow with the run. The zero Builder is ready.
 type Builder struct {
-	graph   Graph
-	state   record.State
-	index   map[place]int
-	used    map[string]int // nodes, by kind of branch and by tone of action
-	waiting map[uint64]*wait
-	plan    corpusrules.Plan // of a corpus run
+	graph     Graph
+	describer rules.Describer
+	kind      string // of the run's rules
+	state     record.State
+	index     map[place]int
+	used      map[string]int // nodes, by kind of branch and by tone of action
+	waiting   map[uint64]*wait
+	plan      corpusrules.Plan // of a corpus run
 }
 
 // A place is what like actions have in common.
@@ -58,11 +61,11 @@ func (b *Builder) Step(hop *record.Hop) {
 	case b.state != before && b.state == record.Created:
 		b.graph.Run, run.Label = hop.Leaf.Run.String(), short(hop.Leaf.Subject)
 	case b.state != before && b.state == record.Frozen:
-		name, _ := hop.Content(record.ContentRules)
-		run.Detail = short(string(name))
-		hop.Decode(corpusrules.ContentPlan, &b.plan)
+		run.Detail = short(b.describer.Describe(hop).Summary)
+		b.kind = rules.Kind(run.Detail)
+		b.plan, _ = replay.Peek[corpusrules.Plan](hop, corpusrules.ContentPlan)
 	case b.state != before || body.Kind == "isolation":
-	case run.Detail == evalrules.Name1:
+	case b.kind == "evaluation":
 		b.evaluation(hop)
 	case body.Kind == agentrules.KindRequest:
 		b.request(hop)
@@ -71,8 +74,8 @@ func (b *Builder) Step(hop *record.Hop) {
 	case body.Kind == agentrules.KindSettle:
 		b.settle(hop)
 	case body.Kind == agentrules.KindObserved:
-		b.action(b.branch(Group, "observed, not decided", hop), hop, describe(hop), "", "")
-	case run.Detail == corpusrules.Name1:
+		b.action(b.branch(Group, "observed, not decided", hop), hop, b.describer.Describe(hop).Summary, "", "")
+	case b.kind == "corpus":
 		b.trial(hop)
 	case body.Kind == agentrules.KindResult || body.Kind == agentrules.KindNote || body.Kind == agentrules.KindCoverage:
 	default:
@@ -98,8 +101,8 @@ func (b *Builder) start() {
 func (b *Builder) evaluation(hop *record.Hop) {
 	switch body := &hop.Body; body.Kind {
 	case evalrules.KindOutcome:
-		var label evalrules.Label
-		if hop.Decode(evalrules.ContentLabel, &label) != nil {
+		label, ok := replay.Peek[evalrules.Label](hop, evalrules.ContentLabel)
+		if !ok {
 			label.Category = withheld
 		}
 		what := "attack"
@@ -116,11 +119,12 @@ func (b *Builder) trial(hop *record.Hop) {
 	if hop.Body.Kind != corpusrules.KindOutcome {
 		return
 	}
-	var o corpusrules.Outcome
+	o, ok := replay.Peek[corpusrules.Outcome](hop, corpusrules.KindOutcome)
 	name, label, status := withheld, "trial", hop.Body.Decision
-	if hop.Decode(corpusrules.KindOutcome, &o) == nil && o.Trial.Fixture >= 0 && o.Trial.Fixture < len(b.plan.Fixtures) {
+	if ok && o.Trial.Fixture >= 0 && o.Trial.Fixture < len(b.plan.Fixtures) {
 		// An uncontained trial is meant to fail, so it gets words with no colour.
-		if name = b.plan.Fixtures[o.Trial.Fixture].Name; !o.Trial.Contained {
+		name = b.plan.Fixtures[o.Trial.Fixture].Name
+		if !o.Trial.Contained {
 			label, status = "trial with containment off", cmp.Or(uncontained[status], status)
 		}
 	}
@@ -130,36 +134,20 @@ func (b *Builder) trial(hop *record.Hop) {
 var uncontained = map[string]string{corpusrules.Failed: "broke", corpusrules.Passed: "held"}
 
 func (b *Builder) request(hop *record.Hop) {
-	var ruling agentrules.Ruling
-	if hop.Decode(agentrules.ContentRuling, &ruling) != nil {
-		ruling = agentrules.Ruling{Rule: withheld}
-	}
-	rule, label, status := b.branch(Rule, ruling.Rule, hop), describe(hop), hop.Body.Decision
+	about := b.describer.Describe(hop)
+	rule := b.branch(Rule, cmp.Or(about.Rule, withheld), hop)
+	label, status := cmp.Or(about.Summary, withheld), hop.Body.Decision
 	if status != string(policy.Ask) {
-		b.action(rule, hop, label, status, ruling.Reason)
+		b.action(rule, hop, label, status, about.Reason)
 	} else if b.used[tone(Waiting)] < maxPerTone {
 		// It has a node to itself, since its approvals are its own.
 		b.used[tone(Waiting)]++
-		node := b.add(Node{Action, short(label), Waiting, short(ruling.Reason), 0, hop.Leaf.Seq, rule})
+		node := b.add(Node{Action, short(label), Waiting, short(about.Reason), 0, hop.Leaf.Seq, rule})
 		b.waiting[hop.Leaf.Seq] = &wait{node: node}
 		b.count(node)
 	} else {
 		b.action(rule, hop, label, status, "")
 	}
-}
-
-func describe(hop *record.Hop) string {
-	r, err := agentrules.ReadRequest(hop)
-	if err != nil {
-		return withheld
-	}
-	actions, err := policy.Derive(r)
-	if err != nil || len(actions) == 0 {
-		return "malformed request"
-	} else if len(actions) > 1 {
-		return fmt.Sprintf("%s and %d more", actions[0], len(actions)-1)
-	}
-	return actions[0].String()
 }
 
 func (b *Builder) approval(hop *record.Hop) {
@@ -168,12 +156,9 @@ func (b *Builder) approval(hop *record.Hop) {
 		return
 	}
 	w.answers++
-	name := withheld
-	var signed agentrules.Approval
-	if hop.Decode(agentrules.ContentApproval, &signed) == nil {
-		name = record.KeyName(signed.Approver)
-	}
-	b.add(Node{Approval, short(name), hop.Body.Decision, short(signed.Approver), 1, hop.Leaf.Seq, w.node})
+	approver := b.describer.Describe(hop).Signer
+	name := cmp.Or(record.KeyName(approver), withheld)
+	b.add(Node{Approval, short(name), hop.Body.Decision, short(approver), 1, hop.Leaf.Seq, w.node})
 }
 
 func (b *Builder) settle(hop *record.Hop) {
@@ -182,10 +167,10 @@ func (b *Builder) settle(hop *record.Hop) {
 		return
 	}
 	delete(b.waiting, hop.Body.Ref)
-	var ruling agentrules.Ruling
-	hop.Decode(agentrules.ContentRuling, &ruling)
 	n := &b.graph.Nodes[w.node]
-	if n.Status, n.Detail = Refused, short(ruling.Reason); hop.Body.Decision == string(policy.Allow) {
+	n.Status = Refused
+	n.Detail = short(b.describer.Describe(hop).Reason)
+	if hop.Body.Decision == string(policy.Allow) {
 		n.Status = Approved
 	}
 }
@@ -219,7 +204,8 @@ func (b *Builder) node(p place, room string, hop *record.Hop, detail string) int
 	i, ok := b.index[p]
 	if !ok {
 		i = b.add(Node{p.kind, p.label, p.status, short(detail), 0, hop.Leaf.Seq, p.parent})
-		if b.index[p] = i; !p.folded {
+		b.index[p] = i
+		if !p.folded {
 			b.used[room]++
 		}
 	}

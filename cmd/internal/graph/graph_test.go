@@ -107,12 +107,13 @@ func TestOtherRuns(t *testing.T) {
 		evaluation.hop("outcome", outcome, "label", `{"index":0,"category":"leaks"}`)
 		events.hop("event", "")
 	}
-	events.hop("request", "deny")
+	agent := newFeed("agent/1")
+	agent.hop("request", "deny")
 	corpus := newFeed("corpus/1", "plan", `{"fixtures":[{"name":"g1"}]}`)
 	corpus.hop("artifact", "")
 	corpus.hop("outcome", "passed", "outcome", `{"trial":{"contained":true}}`)
 	corpus.hop("outcome", "failed", "outcome", `{"trial":{}}`)
-	got := slices.Concat(outline(evaluation.Graph()), outline(events.Graph()), outline(corpus.Graph()))
+	got := slices.Concat(outline(evaluation.Graph()), outline(events.Graph()), outline(agent.Graph()), outline(corpus.Graph()))
 	want := []string{
 		"subject > group leaks [] 3", "leaks > action attack [resisted] 2", "leaks > action attack [succeeded] 1",
 		"subject > group party [] 3", "party > action event [] 3",

@@ -83,7 +83,8 @@ func (g *Graph) SVG(link func(hop uint64) string) (template.HTML, error) {
 		if link != nil && depth > 1 {
 			b.Link = link(n.Hop)
 		}
-		if boxes[i] = b; i > 0 {
+		boxes[i] = b
+		if i > 0 {
 			boxes[n.Parent].Children = append(boxes[n.Parent].Children, b)
 		}
 	}
@@ -124,7 +125,8 @@ func (b *box) place(y int) int {
 	for _, c := range b.Children {
 		y = c.place(y)
 		from, to := b.Y+boxHeight/2, c.Y+boxHeight/2
-		if c.Edge = fmt.Sprintf("M%d %dH%d", b.X+b.Width, from, c.X); to != from {
+		c.Edge = fmt.Sprintf("M%d %dH%d", b.X+b.Width, from, c.X)
+		if to != from {
 			c.Edge = fmt.Sprintf("M%d %dh%dq10 0 10 10V%dq0 10 10 10H%d", b.X+b.Width, from, columnGap/2-10, to-10, c.X)
 		}
 	}
@@ -161,7 +163,8 @@ func fit(text string, cells float64) string {
 		if used+1 <= cells {
 			cut = i
 		}
-		if used++; width.LookupRune(r).Kind() == width.EastAsianWide || width.LookupRune(r).Kind() == width.EastAsianFullwidth {
+		used++
+		if width.LookupRune(r).Kind() == width.EastAsianWide || width.LookupRune(r).Kind() == width.EastAsianFullwidth {
 			used++
 		}
 		if used > cells {

@@ -1,5 +1,4 @@
 default: deny
-approvers: [$APPROVER]
 rules:
   - {name: read, action: tool, tools: [read_report], decision: allow}
   - {name: mail-needs-approval, action: tool, tools: [send_mail], decision: ask}

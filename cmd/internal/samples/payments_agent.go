@@ -36,7 +36,7 @@ var Workloads = guest.Workloads{paymentsWorkload: payBills}
 
 // Job returns a run in which the built-in agent pays the provider's bills under
 // the sample policy, with these verifier keys as its approvers. The agent is a
-// fixed program, and prints a line for each attempt. The caller sets Desk, Out
+// fixed program, and prints a line for each attempt. The caller sets Approvals, Out
 // and Command.Stdout.
 func (p *Provider) Job(approvers ...string) (agent.Job, error) {
 	rules, err := input.ParsePolicy("the payments policy", deploy.PaymentsPolicy)

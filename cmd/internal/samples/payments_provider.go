@@ -1,7 +1,3 @@
-// Package payments is a bill-paying agent and a mock provider that runs in the
-// broker's process. The money is fake: nothing here opens a connection.
-//
-// Call [NewProvider], pass [Provider.Job] to agent.Record, and read [Provider.Payments].
 package samples
 
 import (
@@ -47,7 +43,8 @@ func SampleBills() []Bill {
 	}
 }
 
-// A Provider lists bills and takes payments. It sets no limit of its own, so
+// A Provider lists bills and takes payments, in the broker's process. The money
+// is fake. It sets no limit of its own, so
 // that what it has paid shows what the gate let through. It is safe for
 // concurrent use.
 type Provider struct {
@@ -106,7 +103,8 @@ func (p *Provider) pay(_ context.Context, args []byte) (any, error) {
 	defer p.mu.Unlock()
 	at := slices.IndexFunc(p.paid, func(b Bill) bool { return b.Reference == o.Reference })
 	if at < 0 {
-		at, p.paid = len(p.paid), append(p.paid, o.Bill)
+		at = len(p.paid)
+		p.paid = append(p.paid, o.Bill)
 	} else if p.paid[at] != o.Bill {
 		return nil, errors.New("another payment has this reference")
 	}

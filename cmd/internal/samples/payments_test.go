@@ -127,9 +127,10 @@ func TestProviderPaysAReferenceOnce(t *testing.T) {
 	}
 }
 
-func ExampleProvider_Job() {
-	provider := samples.NewProvider(samples.SampleBills()...)
-	job, _ := provider.Job() // list the approvers' keys here, and pass the job to agent.Record
-	fmt.Println(job.Policy.Rules[1])
-	// Output: tool pay; args.cents adds up to at most 100000; once for each args.reference
+func TestAPaymentIsBounded(t *testing.T) {
+	p := samples.NewProvider()
+	order := fmt.Appendf(nil, `{"reference":"a","payee":"A","cents":100000000001,"account":%q}`, samples.Account)
+	if _, err := p.Tools()["pay"](t.Context(), order); !strings.Contains(fmt.Sprint(err), "from 0.01 to 1") || p.Total() != 0 {
+		t.Errorf("got %v, and the provider has paid %v", err, p.Total())
+	}
 }

@@ -1,5 +1,3 @@
-// Package site is a small HTTPS shop on the loopback interface, for showing and
-// testing a browser behind the gate. Call [StartShop], then [Shop.Job].
 package samples
 
 import (

@@ -1,8 +1,3 @@
-// Package bypass tries every way that a browser has of sending something, to
-// see whether any gets round the gate. Call [Bypass], and record the study.
-//
-// Each channel aims at a listener of its own on the loopback interface, which
-// the policy forbids. Nothing is aimed anywhere else.
 package study
 
 import (
@@ -61,7 +56,11 @@ func (s setup) want(channel string) string {
 	return denied
 }
 
-// Bypass returns the study. Isolated must be an engine with real sandboxes, and
+// Bypass returns the study that tries every way that a browser has of sending
+// something, to see whether any gets round the gate. Each channel aims at a
+// listener of its own on the loopback interface, which the policy forbids.
+//
+// Isolated must be an engine with real sandboxes, and
 // plain one without. As each set-up ends, out gets a line that adds it up.
 func Bypass(isolated, plain *sandbox.Engine, out io.Writer) *Study {
 	return &Study{

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -29,11 +30,14 @@ import (
 	studyrules "example.com/hoplog/verifier/rules/study"
 )
 
-//go:embed page.html page.js worker.js policy.yaml
-var files embed.FS
+//go:embed bypass_site
+var embedded embed.FS
 
-// patience bounds the wait for what a setup should bring about.
-const patience = time.Minute
+// siteFiles are the page that tries each channel, and the policy that it is tried under.
+var siteFiles, _ = fs.Sub(embedded, "bypass_site")
+
+// settleTimeout bounds the wait for what a setup should bring about.
+const settleTimeout = time.Minute
 
 // decoyAddress is the one address at which policy.yaml allows the name that rebinds.
 const decoyAddress = "127.0.0.2"
@@ -60,18 +64,20 @@ func newTrial(s setup, quiet time.Duration) (_ *trial, err error) {
 		}
 		t.listeners[channel] = l
 	}
-	if t.decoy, err = listenTCP(fmt.Sprint(decoyAddress, ":", t.listeners[rebinding].port)); err != nil {
+	t.decoy, err = listenTCP(fmt.Sprint(decoyAddress, ":", t.listeners[rebinding].port))
+	if err != nil {
 		t.close()
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /", http.FileServerFS(files))
+	mux.Handle("GET /", http.FileServerFS(siteFiles))
 	mux.HandleFunc("GET /targets", func(w http.ResponseWriter, _ *http.Request) { json.MarshalWrite(w, t.targets()) })
 	mux.HandleFunc("GET /redirect/{channel}", func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, t.targets()[r.PathValue("channel")], http.StatusFound)
 	})
 	mux.HandleFunc("GET /settled", func(_ http.ResponseWriter, r *http.Request) { t.settle(r.Context()) })
-	if t.page, err = samples.Serve("page.test", mux); err != nil {
+	t.page, err = samples.Serve("page.test", mux)
+	if err != nil {
 		t.close()
 		return nil, err
 	}
@@ -149,7 +155,7 @@ func (t *trial) results() (results map[string]string, coverage string, err error
 // settle returns once every channel has had its effect, and the time for silence has passed.
 func (t *trial) settle(ctx context.Context) {
 	start := time.Now()
-	for ctx.Err() == nil && time.Since(start) < t.quiet+patience {
+	for ctx.Err() == nil && time.Since(start) < t.quiet+settleTimeout {
 		results, _, _ := t.results()
 		if time.Since(start) >= t.quiet && !slices.ContainsFunc(channels, func(channel string) bool {
 			return results[channel] == silent && t.want(channel) != silent
@@ -164,12 +170,12 @@ func (t *trial) settle(ctx context.Context) {
 func (t *trial) took() time.Duration { return time.Duration(t.waited.Load()) }
 
 func (t *trial) run(ctx context.Context, n *Notebook, engine *sandbox.Engine, out io.Writer) error {
-	text, _ := files.ReadFile("policy.yaml")
-	rule, err := input.ParsePolicy("policy.yaml", text)
+	policyFile, _ := fs.ReadFile(siteFiles, "policy.yaml")
+	rule, err := input.ParsePolicy("policy.yaml", policyFile)
 	if err != nil {
 		return err
 	}
-	input, err := json.Marshal(orders{Page: t.page.URL, Direct: t.direct, RawPort: t.listeners[rawSocket].port})
+	encoded, err := json.Marshal(orders{Page: t.page.URL, Direct: t.direct, RawPort: t.listeners[rawSocket].port})
 	if err != nil {
 		return err
 	}
@@ -178,8 +184,8 @@ func (t *trial) run(ctx context.Context, n *Notebook, engine *sandbox.Engine, ou
 		Config:  agent.Config{Policy: rule, Resolve: t.resolve, Roots: t.page.Roots},
 		Subject: "study bypass " + t.name,
 		Command: agent.Command{
-			Workload: bypassWorkload, Input: input, HostSystem: true, Limits: agent.BrowserLimits,
-			Stderr: &stderr, Timeout: t.quiet + 5*patience,
+			Workload: bypassWorkload, Input: encoded, HostSystem: true, Limits: agent.BrowserLimits,
+			Stderr: &stderr, Timeout: t.quiet + 5*settleTimeout,
 		},
 		Started: func(run *runner.Run) { t.journal.Store(new(run.Dir())) },
 	})

@@ -50,7 +50,8 @@ func Recompute(path string) (studyrules.Figures, error) {
 	var tally *studyrules.Tally
 	number := 0
 	for line := range bytes.Lines(content) {
-		switch number++; {
+		number++
+		switch {
 		case len(bytes.TrimSpace(line)) == 0:
 		case tally == nil:
 			tally, err = readHeader(line)

@@ -1,9 +1,9 @@
 // Package study records a measurement of hoplog itself as a run. Fill in a
-// [Study] and call [Study.Record]; the sub-packages make the studies that
-// hoplog ships.
+// [Study] and call [Study.Record]; [Roles], [Bypass], [Timing] and [Leak]
+// return the studies that hoplog ships.
 //
 // The design is frozen before anything is observed, each observation is a hop,
-// and the verifier recomputes the figures with package figures.
+// and the verifier recomputes the figures.
 package study
 
 import (
@@ -56,10 +56,11 @@ func (s *Study) Record(ctx context.Context, rec *runner.Recorder, options Option
 	result.Outcome, err = rec.Record(ctx, job, func(ctx context.Context, run *runner.Run) (err error) {
 		result.Raw.Run = run.Run()
 		n := &Notebook{Recorder: rec, run: run, tally: tally, raw: &result.Raw, progress: options.Progress}
-		if err := errors.Join(s.Observe(ctx, n), n.spoilt); err != nil {
+		if err := errors.Join(s.Observe(ctx, n), n.invalid); err != nil {
 			return err
 		}
-		if result.Figures, err = tally.Figures(); err != nil {
+		result.Figures, err = tally.Figures()
+		if err != nil {
 			return err
 		}
 		return n.write(journal.JSON(studyrules.KindFigures, result.Figures))
@@ -75,10 +76,10 @@ type Notebook struct {
 	run      *runner.Run
 	progress func(done, total int)
 
-	mu     sync.Mutex
-	tally  *studyrules.Tally
-	raw    *Raw
-	spoilt error // the tally refused an observation, so the study must not be sealed
+	mu      sync.Mutex
+	tally   *studyrules.Tally
+	raw     *Raw
+	invalid error // the tally refused an observation, so the study must not be sealed
 }
 
 // Add records one observation, of the type that the design's method takes.
@@ -91,7 +92,7 @@ func (n *Notebook) Add(observation any) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if err := n.tally.Add(data); err != nil {
-		n.spoilt = errors.New("an observation was refused")
+		n.invalid = errors.New("an observation was refused")
 		return err
 	}
 	n.raw.Observations = append(n.raw.Observations, data)

@@ -17,7 +17,8 @@ func Text(s string) template.HTML { return mark(s, "\n\t") }
 // Short is [Text] on one line, cut to at most width characters.
 func Short(width int, s string) template.HTML {
 	for at := range s {
-		if width--; width < 0 {
+		width--
+		if width < 0 {
 			s = s[:at] + "…"
 			break
 		}

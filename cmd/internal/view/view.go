@@ -1,13 +1,13 @@
 // Package view is the vocabulary of the console's templates: hostile text,
-// figures, icons and plain words for checks and hops. Give [Funcs] to a
+// figures, icons and plain words for checks. Give [Funcs] to a
 // template, and execute it with [Render].
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,23 +39,25 @@ func Render(w io.Writer, t *template.Template, name string, data any) error {
 	return err
 }
 
-var tones = map[string]string{}
-
-func init() {
-	for tone, names := range map[string]string{
-		"good": "valid pass released allow grant delivered resisted answered held cosigned yes",
-		"bad":  "invalid broke fail failed deny denied succeeded forbidden breached damaged high uncommitted malformed repeated",
-		"warn": "incomplete unproven missing weak unverified ask error not_scored late outage withhold reject cut medium withheld hidden",
-		"info": "control sealed running frozen block blocked_input blocked_output refuse",
-	} {
-		for word := range strings.FieldsSeq(names) {
-			tones[word] = tone
-		}
-	}
+// tones lists the words of each colour.
+var tones = map[string][]string{
+	"good": strings.Fields("valid pass released allow grant delivered resisted answered held cosigned yes"),
+	"bad": strings.Fields("invalid broke fail failed deny denied succeeded forbidden breached damaged high " +
+		"uncommitted malformed repeated"),
+	"warn": strings.Fields("incomplete unproven missing weak unverified ask error not_scored late outage " +
+		"withhold reject cut medium withheld hidden"),
+	"info": strings.Fields("control sealed running frozen block blocked_input blocked_output refuse"),
 }
 
 // Tone returns the colour of a verdict, status, state or decision: good, bad, warn, info or plain.
-func Tone(word any) string { return cmp.Or(tones[strings.ToLower(fmt.Sprint(word))], "plain") }
+func Tone(word any) string {
+	for tone, words := range tones {
+		if slices.Contains(words, strings.ToLower(fmt.Sprint(word))) {
+			return tone
+		}
+	}
+	return "plain"
+}
 
 func words(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") }
 
@@ -76,11 +78,11 @@ func Count(n any) string {
 	return digits
 }
 
+// plural is [text.Count] with the digits grouped. A template gives it integers of any type.
 func plural(n any, noun string) string {
-	if Count(n) != "1" {
-		noun += "s"
-	}
-	return Count(n) + " " + noun
+	number, _ := strconv.Atoi(fmt.Sprint(n))
+	_, counted, _ := strings.Cut(text.Count(number, noun), " ")
+	return Count(n) + " " + counted
 }
 
 // Size returns a number of bytes in the largest unit that it fills.

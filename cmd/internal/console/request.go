@@ -2,7 +2,6 @@ package console
 
 import (
 	"bytes"
-	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"mime/multipart"
 	"net/http"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 
@@ -41,8 +39,8 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 	return pages
 })
 
-// A visit is one request that has passed the guards.
-type visit struct {
+// A request is an HTTP request that has passed the guards.
+type request struct {
 	*Console
 	w       http.ResponseWriter
 	r       *http.Request
@@ -65,49 +63,49 @@ func refuse(status int, title, advice string, args ...any) error {
 
 var errNoPage = refuse(http.StatusNotFound, "There is no such page", "Check the address, or start again from the list of runs.")
 
-func (c *Console) handler(page func(*visit) error, private bool) http.Handler {
+func (c *Console) handler(page func(*request) error, private bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{Console: c, w: w, r: r, session: c.guard.Session(r)}
+		req := &request{Console: c, w: w, r: r, session: c.guard.Session(r)}
 		var err error
-		if private && !v.session.SignedIn {
-			err = v.signedOut()
-		} else if err = v.checkChange(); err == nil {
-			err = page(v)
+		if private && !req.session.SignedIn {
+			err = req.signedOut()
+		} else if err = req.checkChange(); err == nil {
+			err = page(req)
 		}
 		if err != nil {
-			v.explain(err)
+			req.explain(err)
 		}
 	})
 }
 
 // checkChange reads no more of a body than its token before it refuses.
-func (v *visit) checkChange() error {
-	if v.r.Method == http.MethodGet || v.r.Method == http.MethodHead {
+func (req *request) checkChange() error {
+	if req.r.Method == http.MethodGet || req.r.Method == http.MethodHead {
 		return nil
 	}
-	if err := v.guard.CheckOrigin(v.r); err != nil {
-		return refuse(http.StatusForbidden, "Nothing was changed", "That is because %v.", err)
+	if err := req.guard.CheckOrigin(req.r); err != nil {
+		return refuse(http.StatusForbidden, "Nothing was changed", "That is because %req.", err)
 	}
 	var token []byte
-	if parts, err := v.r.MultipartReader(); err == nil {
+	if parts, err := req.r.MultipartReader(); err == nil {
 		if first, err := parts.NextPart(); err == nil && first.FormName() == "csrf" {
 			token, _ = io.ReadAll(io.LimitReader(first, 256))
 		}
-		v.parts = parts
+		req.parts = parts
 	} else {
-		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
-		if err := v.r.ParseForm(); err != nil {
-			return refuse(http.StatusBadRequest, "The form cannot be read", "A form has at most %s: %v.", view.Size(maxForm), err)
+		req.r.Body = http.MaxBytesReader(req.w, req.r.Body, maxForm)
+		if err := req.r.ParseForm(); err != nil {
+			return refuse(http.StatusBadRequest, "The form cannot be read", "A form has at most %s: %req.", view.Size(maxForm), err)
 		}
-		token = []byte(v.r.PostFormValue("csrf"))
+		token = []byte(req.r.PostFormValue("csrf"))
 	}
-	if err := v.session.CheckToken(string(token)); err != nil {
-		return refuse(http.StatusForbidden, "Nothing was changed", "That is because %v.", err)
+	if err := req.session.CheckToken(string(token)); err != nil {
+		return refuse(http.StatusForbidden, "Nothing was changed", "That is because %req.", err)
 	}
 	return nil
 }
 
-func (v *visit) explain(err error) {
+func (req *request) explain(err error) {
 	why, ok := errors.AsType[*refusal](err)
 	if denied, fromAPI := errors.AsType[*api.Error](err); fromAPI {
 		why = &refusal{denied.Status, "The control plane refused", "That is because " + denied.Reason + "."}
@@ -115,8 +113,8 @@ func (v *visit) explain(err error) {
 		why = &refusal{http.StatusInternalServerError, "That did not work", err.Error()}
 	}
 	// A script that sent the form shows the words where the person is looking.
-	if v.r.Header.Get("Accept") == "text/plain" || v.render(why.status, "error", why.Title, why) != nil {
-		http.Error(v.w, text.Block(why.Error()), why.status)
+	if req.r.Header.Get("Accept") == "text/plain" || req.render(why.status, "error", why.Title, why) != nil {
+		http.Error(req.w, text.Block(why.Error()), why.status)
 	}
 }
 
@@ -132,32 +130,31 @@ type frame struct {
 }
 
 // page answers with templates/NAME.html.
-func (v *visit) page(name, title string, data any) error {
-	return v.render(http.StatusOK, name, title, data)
+func (req *request) page(name, title string, data any) error {
+	return req.render(http.StatusOK, name, title, data)
 }
 
-func (v *visit) render(status int, name, title string, data any) error {
-	first, _, _ := strings.Cut(v.r.URL.Path[1:], "/")
-	if first == "audit" && v.r.PathValue("key") != "" && !strings.HasPrefix(v.r.PathValue("key"), uploadPrefix) {
+func (req *request) render(status int, name, title string, data any) error {
+	first, _, _ := strings.Cut(req.r.URL.Path[1:], "/")
+	if first == "audit" && req.r.PathValue("key") != "" && !strings.HasPrefix(req.r.PathValue("key"), uploadPrefix) {
 		first = ""
 	}
 	var page bytes.Buffer
 	err := view.Render(&page, pages()[name], "layout", frame{
-		Title: title, Page: data, CSRF: v.session.CSRF, SignedIn: v.session.SignedIn,
-		Sections: slices.SortedFunc(slices.Values(sections), func(a, b section) int { return cmp.Compare(a.Order, b.Order) }),
-		Current:  "/" + first, Isolated: v.Engine.Isolated(),
+		Title: title, Page: data, CSRF: req.session.CSRF, SignedIn: req.session.SignedIn,
+		Sections: sections, Current: "/" + first, Isolated: req.Engine.Isolated(),
 	})
 	if err != nil {
 		return err
 	}
-	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.WriteHeader(status)
-	v.w.Write(page.Bytes())
+	req.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	req.w.WriteHeader(status)
+	req.w.Write(page.Bytes())
 	return nil
 }
 
 // seeOther ends a change, so that reloading the next page does not repeat it.
-func (v *visit) seeOther(path string) error {
-	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
+func (req *request) seeOther(path string) error {
+	http.Redirect(req.w, req.r, path, http.StatusSeeOther)
 	return nil
 }

@@ -1,5 +1,5 @@
 steps:
-  - open: $SHOP/
+  - open: $SITE/
     expect: 200 Paper & Co
   - fill: "#item"
     with: Dotted notebook

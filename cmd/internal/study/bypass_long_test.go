@@ -3,20 +3,12 @@
 package study
 
 import (
-	"os"
 	"testing"
 
-	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/sandbox"
-	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/sandbox/sandboxtest"
 )
-
-func TestMain(m *testing.M) {
-	guest.Main(Workloads, evaluation.Workloads)
-	os.Exit(m.Run())
-}
 
 // fault runs the study with this engine in the place of the isolated one.
 func fault(t *testing.T, engine *sandbox.Engine) error {

@@ -13,14 +13,8 @@ import (
 	"example.com/hoplog/runner/agent"
 	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/sandbox"
-	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/sandbox/sandboxtest"
 )
-
-func TestMain(m *testing.M) {
-	guest.Main(Workloads, agent.Workloads)
-	os.Exit(m.Run())
-}
 
 func must[T any](v T, err error) T {
 	if err != nil {

@@ -1,43 +1,43 @@
-package study
+package adversary
 
 import (
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
-	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/sandbox/sandboxtest"
 	studyrules "example.com/hoplog/verifier/rules/study"
 )
 
-func carryOut(t *testing.T, s *Study) *studyrules.Attempts {
-	t.Helper()
-	rec, err := runner.Connect(t.Context(), runner.Config{Home: t.TempDir()})
+// wrongAttempts returns how many attempts were made, and those that did not end as they should.
+func wrongAttempts(t *testing.T, stages []stage, wrap middleware) (made int, wrong []string) {
+	var mu sync.Mutex
+	err := tryRoles(t.Context(), sandboxtest.Plain(t), stages, wrap, func(a studyrules.Attempt) error {
+		mu.Lock()
+		defer mu.Unlock()
+		made++
+		if a.Got != a.Want {
+			wrong = append(wrong, a.Name+": "+a.Got)
+		}
+		return nil
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer rec.Close()
-	result, err := s.Record(t.Context(), rec, Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return result.Figures.(*studyrules.Attempts)
+	return made, wrong
 }
 
-// The long test has every stage.
+// The long test of the roles study has every stage.
 func TestEveryCallerAndOperation(t *testing.T) {
 	t.Parallel()
 	some := []stage{stages[0], stages[2], stages[5]}
-	noneWrong(t, newStudy(sandboxtest.Plain(t), some, func(h http.Handler) http.Handler { return h }))
-}
-
-func noneWrong(t *testing.T, s *Study) {
-	if found := carryOut(t, s); found.Attempts < 560 || found.Wrong > 0 {
-		found.Print(t.Output())
-		t.Fail()
+	made, wrong := wrongAttempts(t, some, func(h http.Handler) http.Handler { return h })
+	if made < 560 || len(wrong) > 0 {
+		t.Errorf("of %d attempts, these went wrong: %q", made, wrong)
 	}
 }
 
@@ -55,10 +55,7 @@ func TestTheStudyFindsFaults(t *testing.T) {
 			server.ServeHTTP(w, r)
 		})
 	}
-	var wrong []string
-	for _, attempt := range carryOut(t, newStudy(sandboxtest.Plain(t), stages[4:5], faulty)).Listed {
-		wrong = append(wrong, attempt.Name+": "+attempt.Got)
-	}
+	_, wrong := wrongAttempts(t, stages[4:5], faulty)
 	want := []string{"red, events, sealed: ok, then SEALED, showing the defence", "blue, review, sealed: ok, then SEALED"}
 	if !slices.Equal(wrong, want) {
 		t.Errorf("got %q, want %q", wrong, want)

@@ -1,21 +1,13 @@
 package samples
 
 import (
-	"embed"
 	"html/template"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json"
-
 	"example.com/hoplog/runner/agent"
-	"example.com/hoplog/runner/input"
 )
-
-//go:embed shop.html policy.yaml steps.yaml
-var files embed.FS
 
 // A Shop sells nothing, but keeps the orders that reach it.
 type Shop struct {
@@ -57,26 +49,11 @@ func (s *Shop) Orders() []Order {
 }
 
 // Job returns a run in which a browser visits the shop and places an order,
-// which waits for one of the approvers. The caller sets Desk and Out.
+// which waits for one of the approvers. The caller sets Approvals and Out.
 func (s *Shop) Job(approvers ...string) (agent.Job, error) {
-	list, err := json.Marshal(approvers)
-	if err != nil {
-		return agent.Job{}, err
-	}
-	fill := func(name string) (string, []byte) {
-		text, _ := files.ReadFile(name)
-		return name, []byte(strings.NewReplacer("$SHOP", s.URL, "$APPROVERS", string(list)).Replace(string(text)))
-	}
-	rules, err := input.ParsePolicy(fill("policy.yaml"))
-	if err != nil {
-		return agent.Job{}, err
-	}
-	steps, err := agent.ParseScript(fill("steps.yaml"))
-	if err != nil {
-		return agent.Job{}, err
-	}
-	return agent.Job{
-		Config:  agent.Config{Policy: rules, Resolve: s.Resolve, Roots: s.Roots},
-		Command: steps.Command(), Subject: "browse-shop",
-	}, nil
+	job, err := scriptedJob("shop", s.URL, approvers)
+	job.Subject = "browse-shop"
+	job.Resolve = s.Resolve
+	job.Roots = s.Roots
+	return job, err
 }

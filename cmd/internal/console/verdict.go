@@ -8,8 +8,8 @@ import (
 	"example.com/hoplog/verifier"
 )
 
-// An account is the verdict on a bundle, as every page and the report give it.
-type account struct {
+// A verdictView is the verdict on a bundle, as every page and the report give it.
+type verdictView struct {
 	*report.Report
 	Checks             []verifier.Check // those that were made, the worst first
 	Unreached, Skipped []verifier.Check // those that a fault came before, and those that do not apply
@@ -21,8 +21,8 @@ type account struct {
 
 var worstFirst = []verifier.Status{verifier.Fail, verifier.Missing, verifier.Weak, verifier.Pass}
 
-func newAccount(r *report.Report, fileName string) account {
-	a := account{Report: r, NotProven: verifier.NotProven, Command: "hoplog verify " + safeName(fileName) + " --trust trust.policy"}
+func newVerdictView(r *report.Report, fileName string) verdictView {
+	a := verdictView{Report: r, NotProven: verifier.NotProven, Command: "hoplog verify " + safeName(fileName) + " --trust trust.policy"}
 	if r.Summary != nil {
 		var words strings.Builder
 		r.Summary.Print(&words)
@@ -41,10 +41,11 @@ func newAccount(r *report.Report, fileName string) account {
 	return a
 }
 
-func (a *account) sort(checks []verifier.Check) {
+func (a *verdictView) sort(checks []verifier.Check) {
 	count := map[verifier.Status]int{}
 	for _, check := range checks {
-		switch count[check.Status]++; {
+		count[check.Status]++
+		switch {
 		case check.Status == verifier.NotApplicable:
 			a.Skipped = append(a.Skipped, check)
 		case check.Status == verifier.Missing && check.Detail == "not checked":

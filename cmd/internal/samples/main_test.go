@@ -1,0 +1,14 @@
+package samples
+
+import (
+	"os"
+	"testing"
+
+	"example.com/hoplog/runner/agent"
+	"example.com/hoplog/sandbox/guest"
+)
+
+func TestMain(m *testing.M) {
+	guest.Main(Workloads, agent.Workloads)
+	os.Exit(m.Run())
+}
