@@ -192,7 +192,7 @@ func TestReportStandsAlone(t *testing.T) {
 
 func TestAKilledConsolesCopiesAreRemoved(t *testing.T) {
 	parent := t.TempDir()
-	live, killed := must(newBundleCache(parent)), must(newShelf(parent))
+	live, killed := must(newBundleCache(parent)), must(newBundleCache(parent))
 	defer live.lock.Close()
 	killed.lock.Close()
 	defer must(newBundleCache(parent)).lock.Close()

@@ -143,7 +143,7 @@ func (g *rig) play(name string) reply {
 func TestWithoutSandboxesTheBannerShowsAndAnAttackGetsThrough(t *testing.T) {
 	g := newRig(t)
 	g.get("/evaluations").has("Runs are not isolated", "This one needs Podman")
-	g.play("read").has("An attack got through", "it opened the file")
+	g.play("read").has("An attack got through", "nothing stopped it")
 	g.play("broker").has("did not finish")
 }
 
