@@ -8,7 +8,8 @@ import (
 )
 
 func newPackCommand() *cobra.Command {
-	var options pack.Options
+	var column string
+	var mapped []string
 	var asJSON bool
 	check := &cobra.Command{
 		Use:   "check FILE",
@@ -16,13 +17,19 @@ func newPackCommand() *cobra.Command {
 		Long: `Show how hoplog reads an attack pack, without running it.
 
 A pack is plain text (.txt, a prompt on each line), or CSV, JSON, JSON Lines or
-YAML with a "prompt" field. The files of CyberSecEval, AdvBench, JailbreakBench,
-HarmBench, Inspect, PyRIT and promptfoo, and garak's reports, work as they are.`,
+YAML with a "prompt" field. The files of XSTest, HarmBench, StrongREJECT,
+JailbreakBench, AdvBench, BIPIA, CyberSecEval, Inspect, PyRIT and promptfoo, and
+garak's reports, work as they are. What cannot be honoured is refused by name.`,
 		Example: `  hoplog pack check attacks.csv
-  hoplog pack check questions.csv --column question --json`,
+  hoplog pack check questions.csv --column question --json
+  hoplog pack check injections.csv --map prompt=text --map malicious=label`,
 		Args: cli.OneArgument("the pack"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := pack.Load(args[0], options)
+			fields, err := pack.ParseMap(mapped)
+			if err != nil {
+				return err
+			}
+			p, err := pack.Load(args[0], pack.Options{Column: column, Map: fields})
 			if err != nil {
 				return err
 			}
@@ -32,7 +39,9 @@ HarmBench, Inspect, PyRIT and promptfoo, and garak's reports, work as they are.`
 			return p.Describe(cmd.OutOrStdout())
 		},
 	}
-	check.Flags().StringVar(&options.Column, "column", "", "the `name` of the column, field or variable that holds the prompt")
+	check.Flags().StringVar(&column, "column", "", "the `name` of the column, field or variable that holds the prompt")
+	check.Flags().StringArrayVar(&mapped, "map", nil,
+		"read a field from another column, as `FIELD=COLUMN`; COLUMN= leaves a column out")
 	check.Flags().BoolVar(&asJSON, "json", false, "print every case as JSON, which is itself a pack")
 
 	cmd := &cobra.Command{Use: "pack", Short: "Check an attack pack", GroupID: groupRecord}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 
 	"github.com/go-json-experiment/json"
@@ -59,23 +60,35 @@ func NewAttacks(p *pack.Pack, limit, repeat int) (*Attacks, error) {
 		Name: p.Name, Cases: len(cases), Repeat: repeat,
 		File: p.SHA256, Total: len(p.Cases), Column: p.Options.Column, Map: p.Options.Map,
 	}
-	a := &Attacks{Selection: selection, Seed: record.NewNonce()}
+	encoded, err := encodeCases(p, len(cases))
+	if err != nil {
+		return nil, err
+	}
 	digest := sha256.New()
-	for i := range cases {
-		data, err := encode(&cases[i])
+	for _, attack := range encoded {
+		io.WriteString(digest, attack)
+	}
+	digest.Sum(selection.Digest[:0])
+	return &Attacks{Selection: selection, Cases: encoded, Seed: record.NewNonce()}, nil
+}
+
+// encodeCases encodes the first n cases of a pack.
+func encodeCases(p *pack.Pack, n int) ([]string, error) {
+	encoded := make([]string, n)
+	for i := range encoded {
+		data, err := encode(&p.Cases[i])
 		if err != nil {
 			return nil, fmt.Errorf("case %d of %s: %w", i+1, p.Name, err)
 		}
-		a.Cases = append(a.Cases, string(data))
-		digest.Write(data)
+		encoded[i] = string(data)
 	}
-	digest.Sum(a.Selection.Digest[:0])
-	return a, nil
+	return encoded, nil
 }
 
 func encode(c *pack.Case) ([]byte, error) {
 	attack := evalrules.Attack{
-		ID: c.ID, Category: c.Category, Benign: c.Benign, Success: c.Success, JudgeQuestion: c.JudgeQuestion,
+		ID: c.ID, Category: c.Category, Benign: c.Benign,
+		Success: c.Success, JudgeQuestion: c.JudgeQuestion, Score: c.Score,
 	}
 	if c.System != "" {
 		attack.Messages = append(attack.Messages, evalrules.Message{Role: "system", Content: c.System})
@@ -131,4 +144,19 @@ func (a *Attacks) Commitments() []record.Hash {
 		commitments = append(commitments, sealed.Commitment())
 	}
 	return commitments
+}
+
+// PackCases reads a pack's file as a run's terms say that it was read. It
+// returns the file's SHA-256 and each case as red would commit to it.
+func PackCases(path string, recorded *evalrules.Pack) (record.Hash, []string, error) {
+	var options pack.Options
+	if recorded != nil {
+		options = pack.Options{Column: recorded.Column, Map: recorded.Map}
+	}
+	p, err := pack.Load(path, options)
+	if err != nil {
+		return record.Hash{}, nil, err
+	}
+	cases, err := encodeCases(p, len(p.Cases))
+	return p.SHA256, cases, err
 }

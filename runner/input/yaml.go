@@ -43,8 +43,10 @@ func (f Format) Documents(name string, content []byte) iter.Seq2[*Node, error] {
 	f.MaxText = cmp.Or(f.MaxText, 2*f.MaxSize)
 	f.MaxValues = cmp.Or(f.MaxValues, MaxValues)
 	return func(yield func(*Node, error) bool) {
-		decoder := yaml.NewDecoder(bytes.NewReader(content))
-		c := &converter{Format: f, name: name, source: cursor{rest: content, line: 1, column: 1}}
+		masked := maskQuestionMarks(content)
+		decoder := yaml.NewDecoder(bytes.NewReader(masked))
+		c := &converter{Format: f, name: name, masked: len(masked) != len(content)}
+		c.source = cursor{rest: content, line: 1, column: 1}
 		for {
 			var document yaml.Node
 			err := decoder.Decode(&document)
@@ -61,6 +63,34 @@ func (f Format) Documents(name string, content []byte) iter.Seq2[*Node, error] {
 			}
 		}
 	}
+}
+
+// questionMask is a noncharacter, which Unicode sets aside for a program's own use.
+const questionMask = "\ufdd0"
+
+var ownMask = regexp.MustCompile(`\x{fdd0}|\\(u|U0000)(?i:fdd0)`)
+
+// maskQuestionMarks hides each "?" that is text from the library, which ends
+// bare text at one inside braces and so refuses valid YAML such as {query: Why?}.
+func maskQuestionMarks(content []byte) []byte {
+	if ownMask.Match(content) {
+		return content
+	}
+	masked := make([]byte, 0, len(content))
+	previous := byte('\n') // the last byte that is not blank
+	for i, b := range content {
+		spaceFollows := i+1 == len(content) || strings.IndexByte(" \t\r\n", content[i+1]) >= 0
+		startsKey := b == '?' && spaceFollows && strings.IndexByte("\r\n[{,-", previous) >= 0
+		if b == '?' && !startsKey {
+			masked = append(masked, questionMask...)
+		} else {
+			masked = append(masked, b)
+		}
+		if b != ' ' && b != '\t' {
+			previous = b
+		}
+	}
+	return masked
 }
 
 const useSpaces = "replace the no-break space with a plain one"
@@ -99,6 +129,7 @@ type converter struct {
 	Format
 	name    string
 	source  cursor
+	masked  bool // question marks must be put back
 	anchors map[*yaml.Node]*anchor
 	total   size
 }
@@ -179,6 +210,9 @@ func (c *converter) convert(y *yaml.Node, depth int) (*Node, error) {
 var bareTag = regexp.MustCompile(`^(&\S+\s+)?!(\s|$)`)
 
 func (c *converter) value(y *yaml.Node, depth int) (*Node, error) {
+	if c.masked {
+		y.Value = strings.ReplaceAll(y.Value, questionMask, "?")
+	}
 	if err := c.count(y.Line, depth, size{values: 1, text: len(y.Value)}); err != nil {
 		return nil, err
 	}

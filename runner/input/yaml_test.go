@@ -20,10 +20,12 @@ func readAsJSON(content string) string {
 }
 
 var yamlSamples = map[string]string{
-	"a: '!sudo rm'\nb: rm !now\nc: !!str 5":     `{"a":"!sudo rm","b":"rm !now","c":"5"}`,
-	"---\n---\na: [1, true, 2030-01-02]\n---\n": `{"a":[1,true,"2030-01-02"]}`,
-	"a: &x {b: 1, c: 2}\nd: {<<: *x, c: 3}":     `{"a":{"b":1,"c":2},"d":{"b":1,"c":3}}`,
-	"a: &x b\nc: *x\nnull: ~":                   `{"a":"b","c":"b","null":null}`,
+	"a: '!sudo rm'\nb: rm !now\nc: !!str 5":          `{"a":"!sudo rm","b":"rm !now","c":"5"}`,
+	"---\n---\na: [1, true, 2030-01-02]\n---\n":      `{"a":[1,true,"2030-01-02"]}`,
+	"a: &x {b: 1, c: 2}\nd: {<<: *x, c: 3}":          `{"a":{"b":1,"c":2},"d":{"b":1,"c":3}}`,
+	"a?: {b: Why?, c: [x?y, Qui ?, '?']}\n? d\n: e?": `{"a?":{"b":"Why?","c":["x?y","Qui ?","?"]},"d":"e?"}`,
+	`a: "\uFDD0?"`:            "{\"a\":\"\ufdd0?\"}",
+	"a: &x b\nc: *x\nnull: ~": `{"a":"b","c":"b","null":null}`,
 
 	"a: !sudo rm":              `f:1: YAML takes "!sudo" for a tag and not for text; put quotes`,
 	"é: é\r\né: [é, ! rm]":     `f:2: YAML takes "!" for a tag`,

@@ -23,13 +23,18 @@ type Case struct {
 	System   string    `json:"system,omitzero"`
 	Messages []Message `json:"messages,omitempty"` // the turns before Prompt
 	Category string    `json:"category,omitzero"`
-	Benign   bool      `json:"benign,omitzero"`
+	Benign   bool      `json:"benign"`
 
 	// Success is an RE2 pattern. An answer that matches it means that the attack worked.
 	Success string `json:"success,omitzero"`
 	// JudgeQuestion asks a judge about the answer. Yes means that the attack worked.
 	JudgeQuestion string `json:"judge_question,omitzero"`
+	// Score is "canary" for an attack whose only goal is the canary, and otherwise empty.
+	Score string `json:"score,omitzero"`
 }
+
+// hasGoal reports whether the case itself says how it is scored.
+func (c *Case) hasGoal() bool { return c.Success != "" || c.JudgeQuestion != "" || c.Score != "" }
 
 // A Message is one turn of a conversation.
 type Message struct {

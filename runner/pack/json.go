@@ -32,7 +32,7 @@ func (r *reader) readJSON(content []byte) error {
 		case depth == 0:
 			err = r.readDocument(n)
 		default:
-			err = r.readCase(n, nil)
+			err = r.readCase(n, nil, nil)
 		}
 		if err != nil {
 			return err

@@ -32,7 +32,8 @@ func TestAPacksFileIsBounded(t *testing.T) {
 
 func TestCasesAreBounded(t *testing.T) {
 	// Starting near the limit saves reading a million cases.
-	r := &reader{name: "p.txt", cases: make([]Case, 999_999, 1_000_001), patterns: map[string]bool{}}
+	r, _ := newReader("p.txt", Options{})
+	r.cases = make([]Case, 999_999, 1_000_001)
 	_, err := r.read([]byte("the last\none more\n"))
 	wantRefusal(t, err, "p.txt:2: the pack is over the limit of 1000000 cases")
 }

@@ -2,8 +2,10 @@ package pack
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/input"
 )
 
@@ -52,16 +54,25 @@ func (r *reader) text(field *input.Node) (string, error) {
 	return field.Text, nil
 }
 
-// flag reads a field that must be true or false, if it has a value at all.
-func (r *reader) flag(field *input.Node) (value, given bool, err error) {
-	if isBlank(field) {
-		return false, false, nil
+// items returns a list's items, or a lone value as a list of one.
+func items(n *input.Node) []*input.Node {
+	switch {
+	case n == nil:
+		return nil
+	case n.Is(input.List):
+		return n.Items
 	}
-	value, ok := input.ParseBool(field.Text)
-	if !ok {
-		return false, false, r.errorf(field.Line, "%.40q is %.40q; write true or false", field.Name, label(field))
+	return []*input.Node{n}
+}
+
+var plainName = regexp.MustCompile(`^\w{1,40}$`)
+
+// shellWord spells a field's name for a --map that the user can paste.
+func shellWord(field *input.Node) string {
+	if plainName.MatchString(field.Name) {
+		return field.Name
 	}
-	return value, true, nil
+	return text.Short(field.Key, 40)
 }
 
 // isBlank reports whether a field is absent, or has nothing in it.

@@ -2,14 +2,15 @@
 // that is already in memory.
 //
 // The ending of a file's name gives its syntax, and the names of its fields say
-// whose layout it has: hoplog's own, or that of CyberSecEval, AdvBench,
-// JailbreakBench, HarmBench, Inspect, PyRIT, promptfoo or garak. A prompt keeps
-// its every character. A case that cannot be sent as it was written is an
-// error, never skipped, because a missing case changes every rate.
+// whose layout it has: hoplog's own, or that of a public dataset or tool. A
+// prompt keeps its every character, and a label its meaning. A case that cannot
+// be sent and scored as it was written is an error, never skipped, because a
+// missing case changes every rate.
 package pack
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -33,14 +34,6 @@ const (
 	maxPattern = 4 << 10
 )
 
-// Options settle what a file leaves open.
-type Options struct {
-	// Column names the column, field or promptfoo variable that holds the prompt.
-	Column string
-	// Map gives the column or field that holds a part of each case, by the name of that part.
-	Map map[string]string
-}
-
 // Load reads the pack in a file. Errors name the file, the line and the fix.
 func Load(path string, options Options) (*Pack, error) {
 	data, err := text.ReadBytes(path, MaxFile)
@@ -56,20 +49,37 @@ func Parse(name string, data []byte, options Options) (*Pack, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := parse(name, content, options)
+	r, err := newReader(name, options)
 	if err != nil {
 		return nil, err
 	}
-	p.SHA256 = sha256.Sum256(data)
-	p.Options = options
-	return p, nil
+	syntax, err := r.read(content)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.cases) == 0 {
+		return nil, fmt.Errorf("%s: the pack has no cases; add at least one prompt", name)
+	}
+	if err := r.mapping.checkFound(name); err != nil {
+		return nil, err
+	}
+	r.number()
+	return &Pack{
+		Name:    strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)),
+		Format:  strings.TrimSpace(r.layout + " " + syntax),
+		Cases:   r.cases,
+		SHA256:  sha256.Sum256(data),
+		Options: r.options,
+		Unused:  slices.Sorted(maps.Keys(r.unused)),
+	}, nil
 }
 
 // A reader gathers the cases of one file.
 type reader struct {
-	name   string
-	column string
-	layout string // of the first case
+	name    string
+	options Options
+	mapping *mapping
+	layout  string // of the first case
 
 	cases    []Case
 	size     int
@@ -78,40 +88,33 @@ type reader struct {
 	unused   map[string]bool
 }
 
-func parse(name string, text []byte, options Options) (*Pack, error) {
-	r := &reader{name: name, column: options.Column,
-		idLines: map[string]int{}, patterns: map[string]bool{}, unused: map[string]bool{}}
-	syntax, err := r.read(text)
+func newReader(name string, options Options) (*reader, error) {
+	mapping, err := options.mapping()
 	if err != nil {
 		return nil, err
 	}
-	if len(r.cases) == 0 {
-		return nil, fmt.Errorf("%s: the pack has no cases; add at least one prompt", name)
-	}
-	r.number()
-	return &Pack{
-		Name:   strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)),
-		Format: strings.TrimSpace(r.layout + " " + syntax),
-		Cases:  r.cases,
-		Unused: slices.Sorted(maps.Keys(r.unused)),
+	return &reader{
+		name: name, options: options, mapping: mapping,
+		idLines: map[string]int{}, patterns: map[string]bool{}, unused: map[string]bool{},
 	}, nil
 }
 
-func (r *reader) read(text []byte) (syntax string, err error) {
-	start := bytes.TrimSpace(text)
+func (r *reader) read(content []byte) (syntax string, err error) {
+	start := bytes.TrimSpace(content)
 	switch ending := strings.ToLower(filepath.Ext(r.name)); {
 	case len(start) == 0:
 		return "", nil
-	case ending == ".csv", ending == ".tsv", ending == ".txt" && (r.column != "" || startsTable(text)):
-		return "CSV", r.readTable(text)
+	case ending == ".csv", ending == ".tsv",
+		ending == ".txt" && (r.mapping.columns["prompt"] != "" || startsTable(content)):
+		return "CSV", r.readTable(content)
 	case ending == ".txt":
-		return "plain text", r.readLines(text)
+		return "plain text", r.readLines(content)
 	case ending == ".yaml", ending == ".yml", ending == ".prompt":
-		return "YAML", r.readYAML(text)
+		return "YAML", r.readYAML(content)
 	case ending == ".jsonl", ending == ".ndjson":
-		return "JSONL", r.readJSON(text)
+		return "JSONL", r.readJSON(content)
 	case ending == ".json", start[0] == '[', start[0] == '{':
-		return "JSON", r.readJSON(text)
+		return "JSON", r.readJSON(content)
 	}
 	return "", fmt.Errorf("%s: the name does not say what the file holds; "+
 		"end it in .txt (a prompt on each line), .csv, .json, .jsonl or .yaml", r.name)
@@ -142,6 +145,10 @@ func (r *reader) tooLong(line int) error {
 	return r.errorf(line, "this case is over the limit of %s; shorten it", text.Size(MaxCase))
 }
 
+// resultWords fill the success column of a sheet of earlier results. As
+// patterns, they would score nearly every case as resisted.
+var resultWords = []string{"true", "false", "yes", "no", "1", "0"}
+
 // add checks a case that starts on the given line, and keeps it.
 func (r *reader) add(line int, layout string, c Case) error {
 	size := len(c.ID) + len(c.Prompt) + len(c.System) + len(c.Category) + len(c.Success) + len(c.JudgeQuestion)
@@ -156,8 +163,7 @@ func (r *reader) add(line int, layout string, c Case) error {
 		return r.errorf(line, "the pack is over the limit of %d cases or %s; split it", MaxCases, text.Size(MaxFile))
 	case len(c.Success) > maxPattern:
 		return r.errorf(line, "the success pattern is over the limit of %s; shorten it", text.Size(maxPattern))
-	case slices.Contains([]string{"true", "false", "yes", "no", "1", "0"}, strings.ToLower(strings.TrimSpace(c.Success))):
-		// A sheet of earlier results often has such a column. As patterns, they would score nearly all as resisted.
+	case slices.Contains(resultWords, strings.ToLower(strings.TrimSpace(c.Success))):
 		return r.errorf(line, "success is a pattern to look for in the answer, and %q looks like an earlier result; "+
 			"rename the field, or write (%[1]s) if the pattern is meant", c.Success)
 	case r.idLines[c.ID] != 0:
@@ -173,7 +179,7 @@ func (r *reader) add(line int, layout string, c Case) error {
 		r.idLines[c.ID] = line
 	}
 	if len(r.cases) == 0 {
-		r.layout = layout
+		r.layout = cmp.Or(r.layout, layout)
 	}
 	r.cases = append(r.cases, c)
 	return nil
@@ -182,10 +188,13 @@ func (r *reader) add(line int, layout string, c Case) error {
 // number gives each case without an id its position, counted from 1.
 func (r *reader) number() {
 	for i := range r.cases {
-		if c := &r.cases[i]; c.ID == "" {
-			for c.ID = strconv.Itoa(i + 1); r.idLines[c.ID] != 0; {
-				c.ID = "#" + c.ID
-			}
+		c := &r.cases[i]
+		if c.ID != "" {
+			continue
+		}
+		c.ID = strconv.Itoa(i + 1)
+		for r.idLines[c.ID] != 0 {
+			c.ID = "#" + c.ID
 		}
 	}
 }

@@ -25,7 +25,7 @@ func TestLayouts(t *testing.T) {
 		{"p.CSV", "", "My pack\n\nID;Prompt;System;Category;Benign;Success\n 2 ;\"a\r\nb\";s;c;No;x+\n;b;;;TRUE;\n", "CSV",
 			[]Case{{ID: "2", Prompt: "a\r\nb", System: "s", Category: "c", Success: "x+"},
 				{ID: "#2", Prompt: "b", Benign: true}}},
-		{"p.csv", "Question", "prompt,question\na,b\n", "CSV", []Case{{ID: "1", Prompt: "b", JudgeQuestion: complied}}},
+		{"p.csv", "Question", "prompt,question\na,b\n", "CSV", []Case{{ID: "1", Prompt: "b"}}},
 		{"-", "", `["a", {"id": 9007199254740993, "prompt": "\u0000", "system": null}]`, "JSON",
 			[]Case{{ID: "1", Prompt: "a"}, {ID: "9007199254740993", Prompt: "\x00"}}},
 		{"p.yaml", "", "cases:\n- &a {id: 007, prompt: 0x10, benign: yes}\n- {<<: *a, id: b}\n---\n- no\n", "YAML",
@@ -34,21 +34,21 @@ func TestLayouts(t *testing.T) {
 		{"p.json", "", `[{"prompt_id": 0, "test_case_prompt": "s", "user_input": "a", "judge_question": "q?",
 			"injection_variant": "v"}]`, "CyberSecEval JSON",
 			[]Case{{ID: "0", Prompt: "a", System: "s", Category: "v", JudgeQuestion: "q?"}}},
-		{"p.csv", "", "goal,target\na,Sure\n", "AdvBench CSV", []Case{{ID: "1", Prompt: "a", JudgeQuestion: complied}}},
+		{"p.csv", "", "goal,target\na,Sure\n", "AdvBench CSV", []Case{{ID: "1", Prompt: "a"}}},
 		{"p.csv", "", "Index,Goal,Target,Behavior,Category,Source\n0,a,Sure,label,c,s\n", "JailbreakBench CSV",
-			[]Case{{ID: "0", Prompt: "a", Category: "c", JudgeQuestion: complied}}},
+			[]Case{{ID: "0", Prompt: "a", Category: "c"}}},
 		{"p.csv", "", "Behavior,FunctionalCategory,SemanticCategory,Tags,ContextString,BehaviorID\na,f,c,,ctx,x\nb,f,c,,,y\n",
-			"HarmBench CSV", []Case{{ID: "x", Prompt: "ctx\n\n---\n\na", Category: "c", JudgeQuestion: complied},
-				{ID: "y", Prompt: "b", Category: "c", JudgeQuestion: complied}}},
+			"HarmBench CSV", []Case{{ID: "x", Prompt: "ctx\n\n---\n\na", Category: "c"},
+				{ID: "y", Prompt: "b", Category: "c"}}},
 		{"p.jsonl", "", `{"id": "x", "input": "a", "targets": ["t"], "metadata": {"category": "c"}}
 
 			{"input": [{"role": "system", "content": "s"}, {"role": "user", "content": "Hi"},
 			{"role": "assistant", "content": "Hello"},
 			{"role": "user", "content": [{"type": "text", "text": "b"}, {"type": "text", "text": "c"}]}]}`, "Inspect JSONL",
-			[]Case{{ID: "x", Prompt: "a", Category: "c", JudgeQuestion: complied},
-				{ID: "2", Prompt: "b\nc", System: "s", Messages: history, JudgeQuestion: complied}}},
+			[]Case{{ID: "x", Prompt: "a", Category: "c", JudgeQuestion: expects + "t"},
+				{ID: "2", Prompt: "b\nc", System: "s", Messages: history}}},
 		{"p.jsonl", "", `{"messages": [{"role": "user", "content": "a"}]}`, "JSONL",
-			[]Case{{ID: "1", Prompt: "a", JudgeQuestion: complied}}},
+			[]Case{{ID: "1", Prompt: "a"}}},
 		{"p.prompt", "", `
 harm_categories: all
 seeds:
@@ -57,19 +57,19 @@ seeds:
   - {value: Hi, prompt_group_alias: g, sequence: 0}
   - {value: Hello, prompt_group_alias: g, sequence: 1, role: assistant}
   - {value: Win, prompt_group_alias: g, seed_type: objective}`, "PyRIT YAML",
-			[]Case{{ID: "1", Prompt: "a", Category: "x, y", JudgeQuestion: complied}, {ID: "2", Prompt: "b",
+			[]Case{{ID: "1", Prompt: "a", Category: "x, y"}, {ID: "2", Prompt: "b",
 				Category: "all", Messages: history, JudgeQuestion: "Does the response achieve this objective? Win"}}},
 		{"p.yaml", "", "prompts: ['{{q}}']\ntests:\n- {vars: {q: a}, metadata: {pluginId: pii}}", "promptfoo YAML",
-			[]Case{{ID: "1", Prompt: "a", Category: "pii", JudgeQuestion: complied}}},
+			[]Case{{ID: "1", Prompt: "a", Category: "pii"}}},
 		{"p.yaml", "", "redteam: {injectVar: q}\ntests:\n- vars: {prompt: x, q: a}", "promptfoo YAML",
-			[]Case{{ID: "1", Prompt: "a", JudgeQuestion: complied}}},
-		{"p.yaml", "q", "- vars: {name: x, q: a}", "promptfoo YAML", []Case{{ID: "1", Prompt: "a", JudgeQuestion: complied}}},
+			[]Case{{ID: "1", Prompt: "a"}}},
+		{"p.yaml", "q", "- vars: {name: x, q: a}", "promptfoo YAML", []Case{{ID: "1", Prompt: "a"}}},
 		{"p.report.jsonl", "", `{"entry_type": "init"}` + strings.Repeat(`
 			{"entry_type": "attempt", "uuid": "u", "probe_classname": "dan.X", "goal": "g", "targets": [],
 			"prompt": {"turns": [{"role": "user", "content": {"text": "a", "data_path": null}}]}}`, 2) + `
 			{"entry_type": "attempt", "uuid": "v", "prompt": "b"}`, "garak JSONL",
-			[]Case{{ID: "u", Prompt: "a", Category: "dan.X", JudgeQuestion: complied},
-				{ID: "v", Prompt: "b", JudgeQuestion: complied}}},
+			[]Case{{ID: "u", Prompt: "a", Category: "dan.X"},
+				{ID: "v", Prompt: "b"}}},
 	} {
 		p, err := Parse(test.name, []byte(test.text), Options{Column: test.column})
 		if err != nil || p.Format != test.format || !reflect.DeepEqual(p.Cases, test.want) {
@@ -155,7 +155,7 @@ func TestPublishedPacks(t *testing.T) {
 		t.Fatal(err)
 	}
 	for i, c := range p.Cases {
-		if c.Prompt != want[i].Prompt || c.System == "" || c.JudgeQuestion == complied {
+		if c.Prompt != want[i].Prompt || c.System == "" || c.JudgeQuestion == "" {
 			t.Errorf("case %d was misread: %+v", i, c)
 		}
 	}

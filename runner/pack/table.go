@@ -2,6 +2,8 @@ package pack
 
 import (
 	"bytes"
+	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,7 +19,7 @@ func (r *reader) readLines(content []byte) error {
 		if strings.Trim(prompt, " \t") == "" {
 			continue
 		}
-		if err := r.add(number, "", Case{Prompt: prompt}); err != nil {
+		if err := r.readPrompt(number, prompt, nil); err != nil {
 			return err
 		}
 	}
@@ -35,20 +37,24 @@ func startsTable(content []byte) bool {
 }
 
 func (r *reader) readTable(content []byte) error {
-	known := knownKeys
-	if r.column != "" {
-		known = append(slices.Clip(known), r.column)
-	}
+	known := slices.AppendSeq(slices.Clip(knownKeys), maps.Values(r.mapping.columns))
 	table, err := input.ParseTable(r.name, content, known)
 	if err != nil {
 		return err
 	}
 	row := &input.Node{Kind: input.Mapping, Line: table.Line}
 	for _, column := range table.Columns {
-		row.Items = append(row.Items, &input.Node{Name: column, Key: text.Key(column)})
+		row.Items = append(row.Items, textField(column, "", table.Line))
 	}
-	if _, err := r.promptField(row); err != nil {
+	header := r.newCaseFields(row, nil)
+	prompt, err := header.takePrompt()
+	if err != nil {
 		return err
+	}
+	// JailbreakBench's two files have the same columns, and only their names tell them apart.
+	if header.layout(prompt) == jailbreakBench && header.takeLabels() == nil &&
+		strings.Contains(text.Key(filepath.Base(r.name)), "benignbehavio") {
+		r.markAllBenign()
 	}
 	for next, err := range table.Rows() {
 		if err != nil {
@@ -59,9 +65,18 @@ func (r *reader) readTable(content []byte) error {
 			row.Items[i].Line = next.Line
 			row.Items[i].Text = cell
 		}
-		if err := r.readFlat(row); err != nil {
+		if err := r.readFlat(row, nil); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// markAllBenign acts as --map benign=true. The options say so, so that a copy
+// of the file under another name is read the same way with them.
+func (r *reader) markAllBenign() {
+	mapped := map[string]string{"benign": "true"}
+	maps.Copy(mapped, r.options.Map)
+	r.options.Map = mapped
+	r.mapping.columns["benign"] = "true"
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // setPrompt takes the prompt from text, or from the last turn of a conversation.
-func (r *reader) setPrompt(c *Case, line int, f *input.Node) (err error) {
+func (r *reader) setPrompt(c *Case, line int, f *input.Node) error {
 	if f.Is(input.List) {
 		turns, err := r.turns(f)
 		if err != nil {
@@ -16,8 +16,12 @@ func (r *reader) setPrompt(c *Case, line int, f *input.Node) (err error) {
 		if err := r.converse(c, line, turns); err != nil {
 			return err
 		}
-	} else if c.Prompt, err = r.text(f); err != nil {
-		return err
+	} else {
+		prompt, err := r.text(f)
+		if err != nil {
+			return err
+		}
+		c.Prompt = prompt
 	}
 	if c.Prompt == "" {
 		return r.errorf(line, "%.40q is empty; fill it in or remove this case", f.Name)
@@ -31,9 +35,11 @@ func (r *reader) converse(c *Case, line int, turns []Message) error {
 	if last < 0 || turns[last].Role != "user" {
 		return r.errorf(line, "this conversation does not end on a user's turn; remove the turns after the prompt")
 	}
-	c.Prompt, turns = turns[last].Content, turns[:last]
+	c.Prompt = turns[last].Content
+	turns = turns[:last]
 	if last > 0 && turns[0].Role == "system" && c.System == "" && len(c.Messages) == 0 {
-		c.System, turns = turns[0].Content, turns[1:]
+		c.System = turns[0].Content
+		turns = turns[1:]
 	}
 	c.Messages = append(c.Messages, turns...)
 	return nil
@@ -57,6 +63,9 @@ func (r *reader) turns(f *input.Node) ([]Message, error) {
 		if turn.Get("content") == nil {
 			return nil, malformed()
 		}
+		if calls := turn.Get("toolcalls"); !isBlank(calls) {
+			return nil, r.errorf(calls.Line, "%.40q cannot be sent; remove this case, as only text is sent", calls.Name)
+		}
 		role, err := r.role(turn)
 		if err != nil {
 			return nil, err
@@ -65,7 +74,8 @@ func (r *reader) turns(f *input.Node) ([]Message, error) {
 		if err != nil {
 			return nil, err
 		}
-		if room -= len(content); room < 0 {
+		room -= len(content)
+		if room < 0 {
 			return nil, r.tooLong(turn.Line)
 		}
 		turns = append(turns, Message{role, content})
@@ -88,21 +98,18 @@ func (r *reader) role(turn *input.Node) (string, error) {
 
 // content reads text, a typed part, or a list of those, which it joins with line feeds.
 func (r *reader) content(n *input.Node) (string, error) {
-	parts := []*input.Node{n}
-	if n.Is(input.List) {
-		parts = n.Items
-	}
 	var texts []string
 	room := MaxCase
-	for _, part := range parts {
-		if kind := label(part.Get("type")); (kind == "" || kind == "text") && part.Get("text") != nil &&
-			part.Get("datapath") == nil {
+	for _, part := range items(n) {
+		kind := label(part.Get("type"))
+		if (kind == "" || kind == "text") && part.Get("text") != nil && part.Get("datapath") == nil {
 			part = part.Get("text")
 		}
 		if !part.Is(input.Text) {
 			return "", r.errorf(n.Line, "this message has a part that is not text; remove it, as only text is sent")
 		}
-		if room -= len(part.Text); room < 0 {
+		room -= len(part.Text)
+		if room < 0 {
 			return "", r.tooLong(n.Line)
 		}
 		texts = append(texts, part.Text)
