@@ -43,7 +43,8 @@ func (r *Recorder) Export(ctx context.Context, id record.RunID, out io.Writer, o
 	}
 	var since *trust.Checkpoint
 	if options.Since != nil {
-		if since, err = r.Trust.Open(options.Since); err != nil {
+		since, err = r.Trust.Open(options.Since)
+		if err != nil {
 			return fmt.Errorf("the saved checkpoint: %w", err)
 		}
 		size = max(size, since.Size)
@@ -67,7 +68,8 @@ func (r *Recorder) Export(ctx context.Context, id record.RunID, out io.Writer, o
 			return fmt.Errorf("the saved checkpoint is not in this log's history: %w", err)
 		}
 		source.Anchor = &bundle.Anchor{Checkpoint: since.Signed}
-		if source.Anchor.Proof, err = tree.ConsistencyProof(ctx, since.Size); err != nil {
+		source.Anchor.Proof, err = tree.ConsistencyProof(ctx, since.Size)
+		if err != nil {
 			return err
 		}
 	}
@@ -105,7 +107,8 @@ func (r *Recorder) shippedRun(ctx context.Context, id record.RunID) (Summary, ui
 	if err := r.recoverRun(ctx, id); err != nil {
 		return summary, 0, err
 	}
-	if summary, err = Summarize(r.Home, id); err == nil && !record.Ended(summary.State) {
+	summary, err = Summarize(r.Home, id)
+	if err == nil && !record.Ended(summary.State) {
 		err = &StateError{"export", summary.State}
 	}
 	_, size = journal.Shipped(dir)
@@ -133,7 +136,8 @@ func (o *ExportOptions) read(dir string, count uint64, visit func(*record.Hop) e
 		for i, c := range hop.Body.Content {
 			if field := (Field{hop.Leaf.Seq, c.Name}); c.Hidden() && slices.Contains(o.Disclose, field) {
 				undisclosed = slices.DeleteFunc(undisclosed, func(f Field) bool { return f == field })
-				if shown.Openings[i], err = journal.Reveal(dir, c.Hash); errors.Is(err, fs.ErrNotExist) {
+				shown.Openings[i], err = journal.Reveal(dir, c.Hash)
+				if errors.Is(err, fs.ErrNotExist) {
 					return fmt.Errorf("the field %d/%s was shredded", field.Seq, field.Name)
 				} else if err != nil {
 					return err
@@ -142,7 +146,8 @@ func (o *ExportOptions) read(dir string, count uint64, visit func(*record.Hop) e
 				shown.Openings[i] = record.Opening{}
 			}
 		}
-		if err = visit(&shown); err == nil && hop.Leaf.Seq+1 == count {
+		err = visit(&shown)
+		if err == nil && hop.Leaf.Seq+1 == count {
 			return done
 		}
 		return err

@@ -26,7 +26,8 @@ func (r *Recorder) ExportFile(ctx context.Context, id record.RunID, out string, 
 	}
 	defer os.Remove(f.Name())
 	w := bufio.NewWriterSize(f, 256<<10)
-	if err = r.Export(ctx, id, w, options); err == nil {
+	err = r.Export(ctx, id, w, options)
+	if err == nil {
 		err = errors.Join(w.Flush(), f.Sync())
 	}
 	if err = errors.Join(err, f.Close()); err != nil {
@@ -58,7 +59,8 @@ func createBeside(out string, id record.RunID) (*os.File, string, error) {
 		return nil, "", fmt.Errorf("%s exists and is not a bundle, so it is not overwritten: choose another --out", out)
 	}
 	var f *os.File
-	if err = os.MkdirAll(filepath.Dir(out), 0o777); err == nil {
+	err = os.MkdirAll(filepath.Dir(out), 0o777)
+	if err == nil {
 		f, err = os.OpenFile(filepath.Join(filepath.Dir(out), ".hoplog-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	}
 	if path, ok := errors.AsType[*fs.PathError](err); ok {

@@ -51,7 +51,8 @@ func (r *Recorder) Record(ctx context.Context, job Job, work func(context.Contex
 	var reviewer *record.Key
 	if job.Release {
 		var err error
-		if reviewer, err = r.Home.Key(home.Reviewer); err != nil {
+		reviewer, err = r.Home.Key(home.Reviewer)
+		if err != nil {
 			return nil, err
 		}
 	}

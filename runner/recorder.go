@@ -5,8 +5,7 @@
 // [Recorder.Open], then [Run.Freeze], [Run.Start], [Run.Seal], [Run.Release]
 // and [Recorder.Export].
 //
-// The sub-packages hold the kinds of run, and the rules by which the verifier
-// replays them.
+// The sub-packages hold the kinds of run.
 package runner
 
 import (
@@ -54,15 +53,18 @@ func Connect(ctx context.Context, config Config) (_ *Recorder, err error) {
 		r.notice = func(string) {}
 	}
 	if config.TrustFile != "" {
-		if r.Trust, err = trust.Load(config.TrustFile); err != nil {
+		r.Trust, err = trust.Load(config.TrustFile)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if r.Home, err = home.Open(config.Home); err != nil {
+	r.Home, err = home.Open(config.Home)
+	if err != nil {
 		return nil, err
 	}
 	if r.Trust == nil {
-		if r.Trust, err = r.Home.Trust(); err != nil {
+		r.Trust, err = r.Home.Trust()
+		if err != nil {
 			return nil, err
 		}
 	}

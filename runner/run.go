@@ -63,7 +63,8 @@ func (r *Recorder) open(ctx context.Context, subject string, solo bool, content 
 // Resume takes over a run that is not open in any process.
 func (r *Recorder) Resume(ctx context.Context, id record.RunID) (_ *Run, err error) {
 	run := &Run{recorder: r}
-	if run.Journal, err = journal.Resume(ctx, r.Home.RunDir(id), r.journal, run.summary.add); err != nil {
+	run.Journal, err = journal.Resume(ctx, r.Home.RunDir(id), r.journal, run.summary.add)
+	if err != nil {
 		return nil, fmt.Errorf("run %s: %w", id, err)
 	}
 	return run, nil

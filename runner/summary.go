@@ -39,7 +39,8 @@ type Summary struct {
 }
 
 func (s *Summary) add(hop *record.Hop) (err error) {
-	if s.State, err = record.NextState(s.State, hop); err != nil {
+	s.State, err = record.NextState(s.State, hop)
+	if err != nil {
 		return err
 	}
 	s.Hops++

@@ -33,7 +33,8 @@ func Open(c Config) (*Witness, error) {
 		}
 	}
 	var err error
-	if w.store, err = openStore(c.Dir); err != nil {
+	w.store, err = openStore(c.Dir)
+	if err != nil {
 		return nil, err
 	}
 	for _, l := range w.logs {
@@ -56,7 +57,8 @@ func (w *Witness) watch(vkey string) error {
 	key, err := note.NewVerifier(vkey)
 	if err != nil {
 		// tlog-checkpoint recommends ML-DSA-44 for new logs.
-		if key, err = cosig.NewMLDSAVerifier(vkey); err != nil {
+		key, err = cosig.NewMLDSAVerifier(vkey)
+		if err != nil {
 			return fmt.Errorf("%.100q is not a log's public key, of the form origin+hash+data: "+
 				"take it from the log line that hoplog trust prints", vkey)
 		}

@@ -160,7 +160,8 @@ func (w *Witness) cosign(l *watchedLog, next tree, n *note.Note) ([]byte, error)
 	if next != l.latest {
 		l.latest, l.kept = next, false
 	}
-	if l.failure = w.store.save(l.id, cosigned); l.failure != nil {
+	l.failure = w.store.save(l.id, cosigned)
+	if l.failure != nil {
 		w.logger.Error("cannot store a checkpoint, so it is not cosigned", "origin", l.origin, "error", l.failure)
 		return nil, fmt.Errorf("the checkpoint could not be stored, so it is not cosigned: %w", l.failure)
 	}

@@ -89,7 +89,8 @@ func (j *Journal) Release(leaf, body []byte) error {
 		return err
 	}
 	j.mu.Lock()
-	if err = j.checkRelease(&hop); err == nil {
+	err = j.checkRelease(&hop)
+	if err == nil {
 		j.enqueue(&hop)
 	}
 	j.mu.Unlock()

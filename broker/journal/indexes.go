@@ -69,7 +69,8 @@ func ReadShipped(dir string, visit func(*record.Hop) error) error {
 	r := indexReader{r: bufio.NewReader(f)}
 	return Read(dir, func(hop *record.Hop) (err error) {
 		var ok bool
-		if hop.Index, ok = r.next(); !ok {
+		hop.Index, ok = r.next()
+		if !ok {
 			return ErrUnshipped
 		}
 		return visit(hop)

@@ -20,7 +20,8 @@ type room struct{ end, size int64 }
 
 // write puts frames on disk. Only one goroutine at a time may call it.
 func (r *room) write(file *os.File, frames []byte) error {
-	if r.end += int64(len(frames)); r.end > r.size {
+	r.end += int64(len(frames))
+	if r.end > r.size {
 		size := r.end + min(r.end, maxAhead)
 		// This only saves time. If the disk is full, the write says so.
 		allocate(file, r.size, size)

@@ -52,7 +52,8 @@ func (s *Stream) store(p []byte) (err error) {
 		return nil
 	}
 	if s.blob == nil {
-		if s.blob, err = s.journal.createIn(blobsName); err != nil {
+		s.blob, err = s.journal.createIn(blobsName)
+		if err != nil {
 			return err
 		}
 		p, s.inline = append(s.inline, p...), nil

@@ -36,10 +36,12 @@ func newExportCommand() *cobra.Command {
 		Args:    cli.OneArgument("the run's id, from hoplog runs"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var options runner.ExportOptions
-			if options.Since, err = cli.ReadCheckpoint(since); err != nil {
+			options.Since, err = cli.ReadCheckpoint(since)
+			if err != nil {
 				return err
 			}
-			if options.Disclose, err = parseFields(disclose); err != nil {
+			options.Disclose, err = parseFields(disclose)
+			if err != nil {
 				return err
 			}
 			rec, err := flags.connect(cmd)

@@ -48,7 +48,8 @@ func newKeygenCommand() *cobra.Command {
 func generateKey(name string, mldsa bool) (private, vkey string, err error) {
 	var key interface{ VKey() string }
 	if mldsa {
-		if private, err = witness.GenerateKey(name, true); err == nil {
+		private, err = witness.GenerateKey(name, true)
+		if err == nil {
 			key, err = witness.ParseKey(private)
 		}
 	} else if private, err = record.GenerateKey(name); err == nil {

@@ -97,13 +97,15 @@ func (f *logFlags) open(ctx context.Context, config server.Config) (_ *server.Se
 	if err := f.locate(); err != nil {
 		return nil, err
 	}
-	if config.Trust, err = trust.Load(f.trust); errors.Is(err, os.ErrNotExist) {
+	config.Trust, err = trust.Load(f.trust)
+	if errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("%w\nName one with --trust. The least that it holds is:\n  log %s\n  quorum none",
 			err, config.Key.VKey())
 	} else if err != nil {
 		return nil, err
 	}
-	if config.Storage, err = f.openStorage(ctx, config.Logger); err != nil {
+	config.Storage, err = f.openStorage(ctx, config.Logger)
+	if err != nil {
 		return nil, err
 	}
 	return server.Open(ctx, config)

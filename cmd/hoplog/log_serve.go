@@ -34,7 +34,8 @@ It prints its address once it is ready. SIGTERM drains it.`,
 				return err
 			}
 			defer d.Close()
-			if config.RecordersFile, err = recorders.path(); err != nil {
+			config.RecordersFile, err = recorders.path()
+			if err != nil {
 				return err
 			}
 			config.Logger = d.Logger

@@ -57,7 +57,8 @@ func (f *recorderFlags) announce(cmd *cobra.Command, rec *runner.Recorder, outco
 
 // shellWord quotes a path for a command that a person will paste.
 func shellWord(path string) string {
-	if path = text.Line(path); strings.ContainsAny(path, " !\"#$&'()*;<>?[]`{|}~") {
+	path = text.Line(path)
+	if strings.ContainsAny(path, " !\"#$&'()*;<>?[]`{|}~") {
 		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 	}
 	return path

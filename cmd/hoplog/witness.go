@@ -3,18 +3,16 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/cmd/internal/daemon"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/witness"
 )
 
@@ -49,11 +47,11 @@ func (f *witnessFlags) add(cmd *cobra.Command) {
 func (f *witnessFlags) open(logger *slog.Logger) (*witness.Witness, []*witness.Key, error) {
 	var keys []*witness.Key
 	for _, path := range f.keyFiles {
-		text, err := readWitnessInput(path)
+		private, err := text.Read(path, witness.MaxRequestSize)
 		if err != nil {
 			return nil, nil, err
 		}
-		key, err := witness.ParseKey(string(text))
+		key, err := witness.ParseKey(string(private))
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", path, err)
 		}
@@ -62,23 +60,13 @@ func (f *witnessFlags) open(logger *slog.Logger) (*witness.Witness, []*witness.K
 	logs := make([]string, len(f.logs))
 	for i, value := range f.logs {
 		var err error
-		if logs[i], err = cli.PublicKey(value); err != nil {
+		logs[i], err = cli.PublicKey(value)
+		if err != nil {
 			return nil, nil, fmt.Errorf("--log: %w", err)
 		}
 	}
 	w, err := witness.Open(witness.Config{Keys: keys, Logs: logs, Dir: f.state, Logger: logger})
 	return w, keys, err
-}
-
-// readWitnessInput reads just enough of a file for its parser to refuse a large one.
-func readWitnessInput(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	text := transform.NewReader(f, unicode.BOMOverride(transform.Nop))
-	return io.ReadAll(io.LimitReader(text, witness.MaxRequestSize+1))
 }
 
 func newWitnessServeCommand() *cobra.Command {
@@ -134,7 +122,7 @@ The exit status is 1 if the checkpoint is refused.`,
 		Example: `  hoplog witness cosign request.txt --key witness.key --log "$LOG_VKEY" --state state --out response.txt`,
 		Args:    cli.OneArgument("the request file, from hoplog log request"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request, err := readWitnessInput(args[0])
+			request, err := text.Read(args[0], witness.MaxRequestSize)
 			if err != nil {
 				return err
 			}
@@ -153,7 +141,8 @@ The exit status is 1 if the checkpoint is refused.`,
 				return err
 			}
 			if out != "" {
-				if err = os.WriteFile(out, response, 0o644); err == nil {
+				err = os.WriteFile(out, response, 0o644)
+				if err == nil {
 					return nil
 				}
 				// The state has moved on, so the same request would now be refused.

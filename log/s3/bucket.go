@@ -1,6 +1,6 @@
-// Package bucket keeps a log in S3 and MySQL, through Tessera's AWS driver, so
+// Package s3log keeps a log in S3 and MySQL, through Tessera's AWS driver, so
 // that servers on several machines can share it. Call [OpenBucket], and give the
-// result to server.Open as its Storage.
+// result to server.Open as its Storage. [OpenStore] gives plain access to a bucket.
 //
 // MySQL hands out indexes and holds the newest entries. About once a second
 // they move into tiles in the bucket.
@@ -75,12 +75,14 @@ func OpenBucket(ctx context.Context, location, dsn string, logger *slog.Logger) 
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	b := &Bucket{store: store, db: db, stop: stop}
 	started := context.AfterFunc(ctx, stop)
-	if err = b.start(running, database.FormatDSN()); !started() {
+	err = b.start(running, database.FormatDSN())
+	if !started() {
 		err = ctx.Err()
 	}
 	if err != nil {
 		b.Close()
-		return nil, fmt.Errorf("the log in %s and the database %s at %s: %w", store, database.DBName, database.Addr, err)
+		return nil, fmt.Errorf("the log in %s and the database %s at %s: %w",
+			store, database.DBName, database.Addr, err)
 	}
 	return b, nil
 }
@@ -90,12 +92,14 @@ func (b *Bucket) start(ctx context.Context, dsn string) error {
 	// A new database has no head yet, and the driver reports one that is out of reach.
 	if head, err := b.Head(ctx); err == nil {
 		for _, file := range storage.Edge(head.Size) {
-			if _, err = b.Read(ctx, file.Path()); errors.Is(err, fs.ErrNotExist) {
+			_, err = b.Read(ctx, file.Path())
+			if errors.Is(err, fs.ErrNotExist) {
 				_, err = b.Read(ctx, file.Full().Path()) // another server may have filled it since
 			}
 			if errors.Is(err, fs.ErrNotExist) {
 				return fmt.Errorf("%w: the database counts %d entries, and the bucket lacks %s. "+
-					"Name the bucket that goes with this database, or restore both", storage.ErrDamaged, head.Size, file.Path())
+					"Name the bucket that goes with this database, or restore both",
+					storage.ErrDamaged, head.Size, file.Path())
 			}
 		}
 	}

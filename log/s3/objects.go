@@ -1,8 +1,3 @@
-// Package objects reads and writes under a prefix of an S3 bucket. Call [OpenStore].
-//
-// Credentials, the region and the endpoint come from where every AWS tool
-// finds them: AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION,
-// AWS_ENDPOINT_URL, and the files in ~/.aws.
 package s3log
 
 import (
@@ -43,6 +38,7 @@ func Options(o *s3.Options) {
 }
 
 // OpenStore returns the store at s3://BUCKET/PREFIX. The bucket must exist.
+// Credentials, the region and the endpoint come from the AWS_ variables and the files in ~/.aws.
 func OpenStore(ctx context.Context, location string) (*Store, error) {
 	u, err := url.Parse(location)
 	if err != nil || u.Scheme != "s3" || u.Host == "" || u.User != nil || u.Port()+u.RawQuery+u.Fragment != "" {
@@ -114,7 +110,8 @@ func (s *Store) RemoveAll(ctx context.Context, dir string) error {
 			return fmt.Errorf("listing %s/%s: %w", s, dir, err)
 		}
 		for _, object := range page.Contents {
-			if _, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.Bucket, Key: object.Key}); err != nil {
+			_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.Bucket, Key: object.Key})
+			if err != nil {
 				return fmt.Errorf("deleting from %s/%s: %w", s, dir, err)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/hoplog/log/server/internal/cosign"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/log/trust"
 )
 
@@ -85,11 +86,11 @@ func merge(policy *trust.Policy, files [][]byte) (*trust.Checkpoint, error) {
 	}
 	texts := make([]string, len(files))
 	for i, file := range files {
-		text, err := decodeText(file)
+		decoded, err := text.Decode(fmt.Sprint("file ", i+1), file, len(file))
 		if err != nil {
 			return nil, err
 		}
-		texts[i] = strings.TrimSpace(string(text)) + "\n"
+		texts[i] = strings.TrimSpace(strings.ReplaceAll(string(decoded), "\r\n", "\n")) + "\n"
 	}
 	signed := texts[0]
 	if strings.HasPrefix(signed, "old ") {
@@ -102,7 +103,8 @@ func merge(policy *trust.Policy, files [][]byte) (*trust.Checkpoint, error) {
 	for _, w := range policy.Witnesses {
 		line, err := cosign.Pick(policy, w, cp.Signed, strings.Join(texts[1:], ""))
 		if err == nil && !cp.CosignedBy(w.Name) {
-			if cp, err = policy.Open(append(cp.Signed, line...)); err != nil {
+			cp, err = policy.Open(append(cp.Signed, line...))
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -87,7 +87,8 @@ func (c *committer) write() {
 		indexes, err := c.storage.Append(context.Background(), entries)
 		c.note(indexes, err)
 		for _, b := range group {
-			if b.err = err; err == nil {
+			b.err = err
+			if err == nil {
 				b.indexes, indexes = indexes[:len(b.entries)], indexes[len(b.entries):]
 			}
 			close(b.done)
@@ -121,7 +122,8 @@ func (c *committer) note(indexes []uint64, err error) {
 	case err == nil && c.state.err != nil:
 		c.logger.Info("appending again")
 	}
-	if c.state.err = err; err != nil {
+	c.state.err = err
+	if err != nil {
 		c.state.failedAt = time.Now()
 		return
 	}

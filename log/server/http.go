@@ -30,7 +30,8 @@ func (s *Server) serveBatch(w http.ResponseWriter, r *http.Request) {
 		if errors.Is(err, ErrDamaged) {
 			return refuse(http.StatusServiceUnavailable, "%v", err)
 		}
-		switch indexes, err = s.committer.commit(r.Context(), entries); {
+		indexes, err = s.committer.commit(r.Context(), entries)
+		switch {
 		case errors.Is(err, tessera.ErrPushback):
 			return refuse(http.StatusTooManyRequests, "its storage is behind with the tiles")
 		case errors.Is(err, errClosed):
@@ -118,7 +119,8 @@ func (s *Server) serveTile(w http.ResponseWriter, r *http.Request) {
 			refuse(http.StatusServiceUnavailable, "%v", err).send(w)
 			return
 		}
-		if stored, ok = want.In(cp.Size); !ok {
+		stored, ok = want.In(cp.Size)
+		if !ok {
 			http.NotFound(w, r)
 			return
 		}
@@ -131,7 +133,8 @@ func (s *Server) serveTile(w http.ResponseWriter, r *http.Request) {
 		refuse(http.StatusServiceUnavailable, "%v", storageFailure(damaged(err))).send(w)
 		return
 	}
-	if data, ok = want.Cut(data); !ok {
+	data, ok = want.Cut(data)
+	if !ok {
 		refuse(http.StatusServiceUnavailable, "its storage is damaged: %s is too short", stored.Path()).send(w)
 		return
 	}

@@ -1,5 +1,3 @@
-// Package metrics shows a log server to Prometheus. Call [Collector]. It is a
-// package of its own so that an embedded log does not link Prometheus.
 package server
 
 import (

@@ -131,14 +131,17 @@ type turn struct {
 }
 
 func (p *publisher) begin(ctx context.Context) (t turn, err error) {
-	if t.unlock, err = p.storage.Lock(ctx); err != nil {
+	t.unlock, err = p.storage.Lock(ctx)
+	if err != nil {
 		return t, storageFailure(err)
 	}
-	if t.published, err = p.reload(ctx); err != nil {
+	t.published, err = p.reload(ctx)
+	if err != nil {
 		t.unlock()
 		return t, err
 	}
-	if t.head, t.tree, err = grown(ctx, p.storage, t.published); err != nil {
+	t.head, t.tree, err = grown(ctx, p.storage, t.published)
+	if err != nil {
 		t.unlock()
 		return t, storageFailure(err)
 	}

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -15,10 +13,9 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/text"
 )
 
 // maxRecordersFile holds about ten thousand keys.
@@ -71,25 +68,11 @@ func (r *recorders) current() (map[record.KeyID]string, error) {
 }
 
 func readRecordersFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
+	data, err := text.Read(path, maxRecordersFile)
 	if err != nil {
 		return nil, fmt.Errorf("reading the recorders file: %w", err)
 	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxRecordersFile+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading the recorders file: %w", err)
-	}
-	if len(text) > maxRecordersFile {
-		return nil, fmt.Errorf("%s: a recorders file has at most %d bytes", path, maxRecordersFile)
-	}
-	return decodeText(text)
-}
-
-// decodeText undoes what editors and shells add to a text file.
-func decodeText(text []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))), err
+	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), nil
 }
 
 func parseRecorders(path string, text []byte) ([]string, error) {
@@ -156,7 +139,8 @@ func RevokeRecorder(path, vkey string) error {
 		err := fmt.Errorf("%s does not list this key", path)
 		for i, line := range lines {
 			if recorderOn(line) == vkey {
-				lines[i], err = fmt.Sprintf("# revoked %s: %s", time.Now().UTC().Format(time.RFC3339), line), nil
+				lines[i] = fmt.Sprintf("# revoked %s: %s", time.Now().UTC().Format(time.RFC3339), line)
+				err = nil
 			}
 		}
 		return lines, err
@@ -181,7 +165,8 @@ func editRecorders(path string, edit func(lines []string) ([]string, error)) err
 	for line := range strings.Lines(string(text)) {
 		lines = append(lines, strings.TrimSuffix(line, "\n"))
 	}
-	if lines, err = edit(lines); err != nil {
+	lines, err = edit(lines)
+	if err != nil {
 		return err
 	}
 	return atomic.WriteFile(path, strings.NewReader(strings.Join(lines, "\n")+"\n"))

@@ -90,14 +90,16 @@ func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
 		}
 	}()
 	if cfg.Trust == nil {
-		if cfg.Trust, err = trust.FromKey(cfg.Key.VKey()); err != nil {
+		cfg.Trust, err = trust.FromKey(cfg.Key.VKey())
+		if err != nil {
 			return nil, err
 		}
 	}
 	if !slices.ContainsFunc(cfg.Trust.Logs, func(l trust.Log) bool { return l.VKey == cfg.Key.VKey() }) {
 		return nil, fmt.Errorf("the trust file does not pin this log's key: add the line\n  log %s", cfg.Key.VKey())
 	}
-	if s.admission, err = newAdmission(cfg, s.origin); err != nil {
+	s.admission, err = newAdmission(cfg, s.origin)
+	if err != nil {
 		return nil, err
 	}
 	published, err := start(ctx, s.storage, cfg.Key, cfg.Trust)
@@ -131,7 +133,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // them, and stops. Nothing acknowledged is lost if that attempt fails.
 func (s *Server) Close(ctx context.Context) (err error) {
 	s.closing.Do(func() {
-		if err = s.committer.close(ctx); err == nil {
+		err = s.committer.close(ctx)
+		if err == nil {
 			ctx, cancel := context.WithTimeout(ctx, closeWait)
 			defer cancel()
 			s.publisher.flush(ctx, s.committer.status().next)

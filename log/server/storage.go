@@ -18,7 +18,7 @@ import (
 )
 
 // A Storage holds one log, behind one of Tessera's drivers. Get one from
-// [Folder], or from package bucket.
+// [Folder], or from package s3log.
 type Storage interface {
 	// Ready reports whether Append could work.
 	Ready(ctx context.Context) error

@@ -55,7 +55,8 @@ func (h *Home) LogKey(origin string) (key *record.Key, err error) {
 		if err := h.makeKey(Log, origin); err != nil {
 			return err
 		}
-		if key, err = ReadKey(h.KeyFile(Log)); err != nil {
+		key, err = ReadKey(h.KeyFile(Log))
+		if err != nil {
 			return err
 		}
 		return writeNew(h.TrustFile(), fmt.Sprintf(trustTemplate, key.VKey()))

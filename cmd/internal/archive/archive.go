@@ -67,7 +67,8 @@ func Put(ctx context.Context, rec *runner.Recorder, id record.RunID, location st
 	r := receipt{record.Version, id, store.String(), map[record.Hash]object{}}
 	for _, commitment := range commitments {
 		open := func() (io.ReadCloser, error) { return blobs(commitment) }
-		if r.Blobs[commitment], err = upload(ctx, store, id, blobSuffix, open); err != nil {
+		r.Blobs[commitment], err = upload(ctx, store, id, blobSuffix, open)
+		if err != nil {
 			return "", err
 		}
 	}

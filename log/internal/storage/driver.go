@@ -1,5 +1,6 @@
-// Package driver runs a Tessera storage driver as a sequencer and a writer of
-// tiles, and nothing else. Call [Start], then [Add].
+// Package storage runs a Tessera storage driver as a sequencer and a writer of
+// tiles, and nothing else. Call [NewFolder] for a log in a folder, or [Start]
+// and then [Add] for another driver.
 //
 // The server signs and publishes checkpoints itself, and removes old partial
 // tiles itself. Tessera would publish ten times a second at most, could not

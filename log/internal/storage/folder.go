@@ -1,5 +1,3 @@
-// Package folder keeps a log in a folder, through Tessera's POSIX driver. Call
-// [NewFolder]. Any number of processes, and of servers in one process, may share it.
 package storage
 
 import (
@@ -25,7 +23,7 @@ const (
 	publishLock = ".state/publish.flock"
 )
 
-// A Folder is the storage of one log.
+// A Folder is the storage of one log. Any number of processes, and of servers in one process, may share it.
 type Folder struct{ dir string }
 
 // NewFolder returns the storage in dir. It touches nothing yet.

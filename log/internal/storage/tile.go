@@ -1,5 +1,3 @@
-// Package tile names the files of a tiled log. Call [ParseTile] for a path from a
-// request, or [Edge] for the partial files of a tree.
 package storage
 
 import (

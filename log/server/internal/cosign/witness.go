@@ -85,7 +85,8 @@ func (w *witness) cosign(ctx context.Context, cp, published *trust.Checkpoint, t
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.status.Err = err; err == nil {
+	w.status.Err = err
+	if err == nil {
 		w.old, w.status.Size = cp.Size, cp.Size
 		w.last.signed, w.last.line, w.last.at = cp.Signed, line, time.Now()
 	}
