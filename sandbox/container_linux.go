@@ -22,6 +22,15 @@ import (
 // sharedDir is the only part of a container's folder that the container sees.
 const sharedDir = "shared"
 
+func (c *containers) check(_ context.Context, spec *Spec) (needsTrial bool, err error) {
+	for _, m := range spec.Mounts {
+		if m.Source != "" {
+			err = cmp.Or(err, expose(map[string]string{}, m, ""))
+		}
+	}
+	return spec.Image != "" || c.enforcing, cmp.Or(checkSharing(spec, c.session.Dir), err)
+}
+
 func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 	ctx, cancel := context.WithTimeout(ctx, podmanTimeout)
 	defer cancel()
@@ -41,6 +50,13 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 	if err != nil {
 		return err
 	}
+	setup.Mounts, err = mountPoints(container.Mounts)
+	if err != nil {
+		return err
+	}
+	if c.alter != nil {
+		c.alter(container)
+	}
 	// A request that is abandoned goes on in the service, and could outrun the removal.
 	detached, cancelDetached := context.WithTimeout(context.WithoutCancel(ctx), podmanTimeout)
 	defer cancelDetached()
@@ -48,15 +64,9 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 		return err
 	}
 
-	hostAddr, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	defer hostAddr.Close()
-	setup.HostAddr = hostAddr.Addr().String()
 	alive, stop := c.whileRunning(ctx, container.Name)
 	defer stop()
-	inside, err := s.handshake(alive, setup, s.takeStreams)
+	inside, err := c.setUpGuest(alive, s, setup)
 	if err != nil {
 		if text, _ := os.ReadFile(filepath.Join(dir, session.GuestLog)); len(text) > 0 {
 			err = fmt.Errorf("%w: %q", err, text[:min(len(text), 2*kept)])
@@ -73,11 +83,32 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 		s.findings.Mounts = append(s.findings.Mounts, m.Target)
 	}
 	// Where the host hides other users' processes, the findings say that this is lacking.
-	s.findings.Host, _ = probe.Host(s.control.UnixConn)
+	s.findings.Host, _ = probe.Host(probe.Peer(s.control.UnixConn))
 	if isolated := isolation.Judge(s.findings).Isolation; isolated.Status == isolation.Broken {
 		return fmt.Errorf("it was not isolated, so nothing was run: it %s", strings.Join(isolated.Reasons, "; it "))
 	}
 	return nil
+}
+
+// setUpGuest tells the guest of a started container what to do, and returns what it measured.
+func (c *containers) setUpGuest(ctx context.Context, s *Sandbox, setup wire.Setup) (*isolation.Inside, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	setup.HostAddr = listener.Addr().String()
+	if err := s.accept(ctx); err != nil {
+		return nil, err
+	}
+	if s.spec.Exec != nil {
+		err := c.canTrace(probe.Peer(s.control.UnixConn))
+		setup.WatchPrograms = err == nil
+		if err != nil {
+			s.unwatched = fmt.Sprintf("the host does not let hoplog trace the sandbox (%v)", err)
+		}
+	}
+	return s.handshake(ctx, setup, s.takeFiles)
 }
 
 // prepare makes all that a container needs on the host, and returns its profile.
@@ -112,9 +143,6 @@ func (c *containers) prepare(s *Sandbox, dir string, image *podman.Image) (*podm
 	if err := withLabel(container, dir, func() error { return s.openDoor(shared) }); err != nil {
 		return nil, err
 	}
-	if c.alter != nil {
-		c.alter(container)
-	}
 	if s.spec.WorkDir != "" {
 		err = session.Lend(dir, s.spec.WorkDir, uid)
 	}
@@ -130,9 +158,15 @@ func containedSetup(spec *Spec, image *podman.Image) (wire.Setup, error) {
 	}
 	setup := spec.setup(base, "/tmp")
 	setup.Contained = true
+	setup.WorkDir = spec.WorkDir
+	setup.Trial = spec.trial
+	for _, m := range spec.Mounts {
+		setup.Readable = append(setup.Readable, m.Target)
+	}
 	setup.Dir = cmp.Or(spec.Dir, spec.WorkDir, image.Config.WorkingDir, setup.Dir)
 	if spec.Workload == "" && len(spec.Command) == 0 {
-		if setup.Command = slices.Concat(image.Config.Entrypoint, image.Config.Cmd); len(setup.Command) == 0 {
+		setup.Command = slices.Concat(image.Config.Entrypoint, image.Config.Cmd)
+		if len(setup.Command) == 0 {
 			return setup, fmt.Errorf("the image %q has no command of its own: give one", spec.Image)
 		}
 	}

@@ -43,7 +43,7 @@ func Doctor(ctx context.Context, config Config) []Check {
 		return checks
 	}
 	began := time.Now()
-	report, err := trial(ctx, config)
+	s, err := trial(ctx, config)
 	if err != nil {
 		detail, _, _ := strings.Cut(err.Error(), "\nRun hoplog doctor")
 		return append(checks, Check{"sandbox", Missing, detail, remedy(detail)})
@@ -57,34 +57,41 @@ func Doctor(ctx context.Context, config Config) []Check {
 			checks = append(checks, Check{name, Weak, "it " + strings.Join(f.Reasons, "; it "), fix})
 		}
 	}
-	judgement := isolation.Judge(report)
+	judgement := isolation.Judge(s.Findings())
 	add("isolation", judgement.Isolation, "no network, read-only root, no capabilities, a user id of its own",
 		"mount /proc without hidepid, and leave seccomp on in containers.conf")
 	add("limits", judgement.Limits, "memory, processes, CPU and /tmp are bounded",
 		"use cgroups version 2 and a login session of systemd, with Delegate=cpu memory pids in user@.service")
-	return checks
+	if why := s.Unwatched(); why != "" {
+		return append(checks, Check{"programs", Weak, why,
+			"use Linux 5.19 or later with Landlock on, and leave kernel.yama.ptrace_scope below 3"})
+	}
+	return append(checks, Check{"programs", OK, "each program that an agent starts can be recorded and decided", ""})
 }
 
-func trial(ctx context.Context, config Config) (isolation.Report, error) {
+// trial runs an idle sandbox to its end.
+func trial(ctx context.Context, config Config) (*Sandbox, error) {
 	engine, err := Open(ctx, config)
 	if err != nil {
-		return isolation.Report{}, err
+		return nil, err
 	}
 	defer engine.Close()
-	s, err := engine.Start(ctx, Spec{Name: "doctor", Workload: guest.Idle})
+	allow := func(context.Context, Program) error { return nil }
+	s, err := engine.Start(ctx, Spec{Name: "doctor", Workload: guest.Idle, Exec: allow})
 	if err != nil {
-		return isolation.Report{}, err
+		return nil, err
 	}
 	if err := s.Run(); err != nil {
-		return isolation.Report{}, err
+		return nil, err
 	}
-	return s.Findings(), errors.Join(s.Wait(ctx), engine.Close())
+	return s, errors.Join(s.Wait(ctx), engine.Close())
 }
 
 // remedy knows the failures of Podman that no prerequisite shows.
 func remedy(failure string) string {
 	for _, known := range []struct{ sign, fix string }{
 		{"cgroups in hybrid mode", "install runc, since crun refuses this host's cgroups"},
+		{"unasked mounts", "take those mounts out of containers.conf, or stop the Podman service that adds them"},
 		{"too old", "install Podman 4.3 or later"},
 		{"insufficient UIDs", "podman system migrate, so that Podman takes up your subordinate ids"},
 		{"uid_map", "podman system migrate; inside a container, hoplog needs the right to make user namespaces"},

@@ -32,7 +32,9 @@ type Config struct {
 // A launcher is Podman, or the starter of plain processes.
 type launcher interface {
 	resolve(ctx context.Context, image string) (string, error)
-	// launch starts a guest and greets it. It leaves s fit to Close, even on failure.
+	// check finds what is wrong with a Spec without starting it, and says whether a start could find more.
+	check(ctx context.Context, spec *Spec) (needsTrial bool, err error)
+	// launch starts a guest and sets it up. It leaves s fit to Close, even on failure.
 	launch(ctx context.Context, s *Sandbox) error
 	close() error
 }
@@ -60,9 +62,11 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.close = sync.OnceValue(e.shutDown)
 	if e.isolated {
 		var err error
-		if e.launcher, err = openPodman(ctx, config); ctx.Err() != nil && err != nil {
+		e.launcher, err = openPodman(ctx, config)
+		if err != nil && ctx.Err() != nil {
 			return nil, context.Cause(ctx)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%w: %w\nRun hoplog doctor, or pass --no-isolation", ErrUnavailable, err)
 		}
 	}
@@ -78,6 +82,26 @@ func (e *Engine) Isolated() bool { return e.isolated }
 // them its digest is "".
 func (e *Engine) Resolve(ctx context.Context, image string) (string, error) {
 	return e.launcher.resolve(ctx, image)
+}
+
+// Check reports what would keep spec from starting, and runs nothing of it.
+// Where only a look from inside can tell, as for the command of an image, it
+// starts a sandbox and removes it again.
+func (e *Engine) Check(ctx context.Context, spec Spec) error {
+	if err := spec.complete(); err != nil {
+		return err
+	}
+	needsTrial, err := e.launcher.check(ctx, &spec)
+	if err != nil || !needsTrial {
+		return err
+	}
+	spec.trial = true
+	spec.Terminal = false
+	s, err := e.Start(ctx, spec)
+	if err != nil {
+		return err
+	}
+	return s.Close()
 }
 
 // Start makes a sandbox and measures it. The workload waits for [Sandbox.Run].

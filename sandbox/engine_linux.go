@@ -11,13 +11,15 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/opencontainers/selinux/go-selinux"
+
 	"example.com/hoplog/sandbox/internal/podman"
 	"example.com/hoplog/sandbox/internal/self"
 	"example.com/hoplog/sandbox/internal/session"
 	"example.com/hoplog/sandbox/internal/wire"
 )
 
-// podmanTimeout bounds each dealing with Podman. It is long, for a busy machine.
+// podmanTimeout bounds each call to Podman. It is long, for a busy machine.
 const podmanTimeout = 2 * time.Minute
 
 // containers launches guests in Podman containers.
@@ -30,7 +32,11 @@ type containers struct {
 	staging sync.Mutex
 	program *self.Program
 
-	alter func(*podman.Container) // lets a test weaken the profile
+	enforcing bool // SELinux is
+
+	// Tests set these, to weaken the profile and to stand in for a stricter host.
+	alter    func(*podman.Container)
+	canTrace func(pid int) error
 }
 
 func guestProcess(terminal bool) (*exec.Cmd, error) {
@@ -44,8 +50,9 @@ func openPodman(ctx context.Context, config Config) (_ launcher, err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, podmanTimeout)
 	defer cancel()
-	c := new(containers)
-	if path := podman.RunningSocket(); path != "" && !config.PrivateService && listening(ctx, path) {
+	c := &containers{enforcing: selinux.EnforceMode() == selinux.Enforcing, canTrace: canTrace}
+	private := config.PrivateService || podman.HasDefaultMounts()
+	if path := podman.RunningSocket(); path != "" && !private && listening(ctx, path) {
 		c.client, _ = podman.Connect(ctx, path) // if it does not answer, ours will
 	}
 	defer func() {
@@ -53,10 +60,12 @@ func openPodman(ctx context.Context, config Config) (_ launcher, err error) {
 			c.close()
 		}
 	}()
-	if c.session, err = session.Open(c.client == nil); err != nil {
+	c.session, err = session.Open(c.client == nil)
+	if err != nil {
 		return nil, err
 	}
-	if c.program, err = self.Stage(c.session.Dir); err != nil {
+	c.program, err = self.Stage(c.session.Dir)
+	if err != nil {
 		return nil, err
 	}
 	if c.client == nil {
@@ -64,7 +73,8 @@ func openPodman(ctx context.Context, config Config) (_ launcher, err error) {
 			return nil, err
 		}
 	}
-	if c.empty, err = c.client.Empty(ctx); err != nil {
+	c.empty, err = c.client.Empty(ctx)
+	if err != nil {
 		return nil, fmt.Errorf("building the default image: %w", err)
 	}
 	return c, nil

@@ -90,6 +90,8 @@ func TestLongRootless(t *testing.T) {
 	}
 }
 
+func TestLongNoRaceChangesAProgramAfterItIsSeen(t *testing.T) { raceTheWatch(t, 300) }
+
 func TestLongPythonServesFromTheHostSystem(t *testing.T) {
 	const python = "/usr/bin/python3"
 	if _, err := os.Stat(python); err != nil {

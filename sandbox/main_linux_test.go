@@ -19,6 +19,10 @@ const runnerVariable = "HOPLOG_TEST_RUNNER"
 
 func TestMain(m *testing.M) {
 	guest.Main(limitWorkloads, imageWorkloads, doorWorkloads)
+	if os.Args[0] == "/helper" {
+		helperRoles[os.Args[1]]()
+		return
+	}
 	if work := os.Getenv(runnerVariable); work != "" {
 		log.Fatal(beRunner(work))
 	}

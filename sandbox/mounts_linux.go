@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 )
 
@@ -21,12 +22,11 @@ func guestRoot() string { return "/.hoplog-" + strings.ToLower(rand.Text()[:12])
 // mounts lists all that a container sees beside its image. dir is its
 // folder on the host, and root is from guestRoot.
 func (c *containers) mounts(spec *Spec, dir, root string) ([]specs.Mount, error) {
-	hosts, empty := filepath.Join(dir, "hosts"), filepath.Join(dir, "empty")
-	err := os.WriteFile(hosts, []byte("127.0.0.1 localhost sandbox\n::1 localhost\n"), 0o644)
-	if err = errors.Join(err, os.Chmod(hosts, 0o644), os.Mkdir(empty, 0o755), os.Chmod(empty, 0o755)); err != nil {
+	empty := filepath.Join(dir, "empty")
+	if err := errors.Join(os.Mkdir(empty, 0o755), os.Chmod(empty, 0o755)); err != nil {
 		return nil, err
 	}
-	readOnly := map[string]string{"/etc/hosts": hosts, filepath.Join(root, sharedDir): filepath.Join(dir, sharedDir)}
+	readOnly := map[string]string{filepath.Join(root, sharedDir): filepath.Join(dir, sharedDir)}
 	for name, source := range c.program.Files {
 		readOnly[filepath.Join(root, name)] = source
 	}
@@ -40,8 +40,20 @@ func (c *containers) mounts(spec *Spec, dir, root string) ([]specs.Mount, error)
 			}
 		}
 	}
-	for _, m := range spec.Mounts {
-		if err := expose(readOnly, m, empty); err != nil {
+	hosts := Mount{Target: "/etc/hosts", Content: []byte("127.0.0.1 localhost sandbox\n::1 localhost\n")}
+	for i, m := range append([]Mount{hosts}, spec.Mounts...) {
+		var err error
+		switch {
+		case m.Source != "":
+			err = expose(readOnly, m, empty)
+		case m.EmptyFolder:
+			readOnly[m.Target] = empty
+		default:
+			file := filepath.Join(dir, fmt.Sprint("file-", i))
+			readOnly[m.Target] = file
+			err = errors.Join(os.WriteFile(file, m.Content, 0o644), os.Chmod(file, 0o644))
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -51,8 +63,12 @@ func (c *containers) mounts(spec *Spec, dir, root string) ([]specs.Mount, error)
 		return specs.Mount{Type: "bind", Source: source, Destination: target,
 			Options: []string{"rbind", "rprivate", "nosuid", "nodev", access}}
 	}
-	mounts := []specs.Mount{{Type: "tmpfs", Source: "tmpfs", Destination: "/tmp",
-		Options: []string{"rw", "exec", "nosuid", "nodev", "notmpcopyup", "mode=1777", fmt.Sprint("size=", spec.Limits.Tmp)}}}
+	tmpfs := func(target, execution string, size int64) specs.Mount {
+		return specs.Mount{Type: "tmpfs", Source: "tmpfs", Destination: target,
+			Options: []string{"rw", execution, "nosuid", "nodev", "notmpcopyup", "mode=1777", fmt.Sprint("size=", size)}}
+	}
+	// From Podman 4.7 on, its own /dev/shm is read-only along with the root.
+	mounts := []specs.Mount{tmpfs("/tmp", "exec", spec.Limits.Tmp), tmpfs("/dev/shm", "noexec", sharedMemory)}
 	for _, target := range slices.Sorted(maps.Keys(readOnly)) {
 		mounts = append(mounts, bind(readOnly[target], target, "ro"))
 	}
@@ -60,6 +76,36 @@ func (c *containers) mounts(spec *Spec, dir, root string) ([]specs.Mount, error)
 		mounts = append(mounts, bind(spec.WorkDir, spec.WorkDir, "rw"))
 	}
 	return mounts, nil
+}
+
+// sharedMemory is the size of /dev/shm.
+const sharedMemory = 64 << 20
+
+// mountPoints returns where a container with these mounts should have
+// something mounted. A folder brings along what the host has mounted in it.
+func mountPoints(mounts []specs.Mount) ([]string, error) {
+	table, err := mountinfo.GetMounts(nil)
+	if err != nil {
+		return nil, err
+	}
+	var points []string
+	for _, m := range mounts {
+		points = append(points, m.Destination)
+		source, err := realPath(m.Source)
+		if err != nil || m.Type != "bind" {
+			continue
+		}
+		for _, inner := range table {
+			if rest, inside := strings.CutPrefix(inner.Mountpoint, source+"/"); inside {
+				points = append(points, filepath.Join(m.Destination, rest))
+			}
+		}
+	}
+	if fips, _ := os.ReadFile("/proc/sys/crypto/fips_enabled"); string(fips) == "1\n" {
+		// These are how Podman passes FIPS mode on.
+		points = append(points, "/run/secrets", "/etc/crypto-policies/back-ends", "/etc/crypto-policies/config")
+	}
+	return points, nil
 }
 
 // maxEntryMounts is the most entries of a private folder that expose mounts.
@@ -83,8 +129,10 @@ func expose(mounts map[string]string, m Mount, empty string) error {
 	readable := false
 	for _, entry := range entries[:min(len(entries), maxEntryMounts)] {
 		// Mounting a link would show what it points at.
-		if info, err := entry.Info(); err == nil && (info.IsDir() || info.Mode().IsRegular()) && info.Mode()&0o004 != 0 {
-			mounts[filepath.Join(m.Target, entry.Name())], readable = filepath.Join(m.Source, entry.Name()), true
+		info, err := entry.Info()
+		if err == nil && (info.IsDir() || info.Mode().IsRegular()) && info.Mode()&0o004 != 0 {
+			mounts[filepath.Join(m.Target, entry.Name())] = filepath.Join(m.Source, entry.Name())
+			readable = true
 		}
 	}
 	if len(entries) == 0 && info.IsDir() {
@@ -92,8 +140,8 @@ func expose(mounts map[string]string, m Mount, empty string) error {
 		return nil
 	}
 	if len(entries) > maxEntryMounts {
-		return fmt.Errorf("only you can enter %s, and such a folder is mounted with at most %d entries: open it with chmod -R o+rX",
-			m.Source, maxEntryMounts)
+		return fmt.Errorf("only you can enter %s, and such a folder is mounted with at most %d entries: "+
+			"open it with chmod -R o+rX", m.Source, maxEntryMounts)
 	}
 	if !readable {
 		return fmt.Errorf("the sandbox has a user id of its own, and could not read %s: allow that with chmod -R o+rX",

@@ -25,14 +25,19 @@ func (processes) resolve(_ context.Context, image string) (string, error) {
 	return "", nil
 }
 
-func (p processes) launch(ctx context.Context, s *Sandbox) error {
-	if _, err := p.resolve(ctx, s.spec.Image); err != nil {
-		return err
-	}
-	for _, m := range s.spec.Mounts {
+func (p processes) check(ctx context.Context, spec *Spec) (needsTrial bool, err error) {
+	for _, m := range spec.Mounts {
 		if m.Target != m.Source {
-			return fmt.Errorf("with --no-isolation, %s cannot appear at %s", m.Source, m.Target)
+			return false, fmt.Errorf("with --no-isolation, %s cannot appear at %s", m.Source, m.Target)
 		}
+	}
+	_, err = p.resolve(ctx, spec.Image)
+	return false, err
+}
+
+func (p processes) launch(ctx context.Context, s *Sandbox) error {
+	if _, err := p.check(ctx, &s.spec); err != nil {
+		return err
 	}
 	temp, err := realPath(os.TempDir())
 	if err != nil {
@@ -82,6 +87,10 @@ func (p processes) launch(ctx context.Context, s *Sandbox) error {
 		return nil
 	})
 	s.findings = isolation.Process()
+	s.unwatched = "the agent had no sandbox"
+	if err := s.accept(ctx); err != nil {
+		return err
+	}
 	_, err = s.handshake(ctx, s.spec.setup(hostEnv("PATH", "PATHEXT", "SYSTEMROOT"), scratch), nil)
 	return err
 }
@@ -95,7 +104,8 @@ func (s *Sandbox) connectStreams(cmd *exec.Cmd) error {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = s.spec.Stdin, s.spec.Stdout, s.spec.Stdout
 		return nil
 	}
-	cmd.Stdout, cmd.Stderr = s.output.to(s.spec.Stdout, false), s.output.to(s.spec.Stderr, true)
+	cmd.Stdout = s.output.to(s.spec.Stdout, false)
+	cmd.Stderr = s.output.to(s.spec.Stderr, true)
 	input, err := cmd.StdinPipe()
 	s.begin = func() error { go feed(input, s.spec.Stdin); return nil }
 	return err

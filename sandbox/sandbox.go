@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ type Sandbox struct {
 	control  *wire.Conn
 	pool     *tunnel.Pool
 	output   *output
+
+	unwatched string // why Spec.Exec may miss a program
 
 	// A launcher may set these.
 	begin   func() error // runs just before the workload
@@ -57,7 +60,8 @@ func (e *ExitError) Error() string {
 
 func newSandbox(spec Spec) *Sandbox {
 	s := &Sandbox{spec: spec, pool: tunnel.NewPool(), output: new(output), done: make(chan struct{})}
-	s.begin, s.drained = func() error { return nil }, func() {}
+	s.begin = func() error { return nil }
+	s.drained = func() {}
 	s.close = sync.OnceValue(func() (err error) {
 		for _, undo := range slices.Backward(s.undo) {
 			err = errors.Join(err, undo())
@@ -69,17 +73,23 @@ func newSandbox(spec Spec) *Sandbox {
 
 func (s *Sandbox) onClose(undo func() error) { s.undo = append(s.undo, undo) }
 
-// handshake takes the guest's connection, sends it setup and returns what it
-// measured. between, if any, runs before the guest's answer is read.
-func (s *Sandbox) handshake(ctx context.Context, setup wire.Setup, between func() error) (*isolation.Inside, error) {
+// accept takes the guest's connection.
+func (s *Sandbox) accept(ctx context.Context) error {
 	conn, err := s.door.first(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.control = wire.New(conn, 1<<20)
 	s.onClose(func() error { conn.Close(); return nil })
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if err = s.control.Send(setup); err == nil && between != nil {
+	return nil
+}
+
+// handshake sends the guest its setup, and returns what it measured. between,
+// if any, runs before the guest's answer is read.
+func (s *Sandbox) handshake(ctx context.Context, setup wire.Setup, between func() error) (*isolation.Inside, error) {
+	defer context.AfterFunc(ctx, func() { s.control.Close() })()
+	err := s.control.Send(setup)
+	if err == nil && between != nil {
 		err = between()
 	}
 	var hello wire.Hello
@@ -93,6 +103,7 @@ func (s *Sandbox) handshake(ctx context.Context, setup wire.Setup, between func(
 		return nil, errors.New(hello.Err)
 	}
 	s.doorAddr = hello.Door
+	s.unwatched = cmp.Or(s.unwatched, hello.Unwatched)
 	return hello.Inside, nil
 }
 
@@ -127,6 +138,10 @@ func (s *Sandbox) watch() {
 
 // Findings returns what was measured before the workload could run.
 func (s *Sandbox) Findings() isolation.Report { return s.findings }
+
+// Unwatched says why [Spec.Exec] may miss a program here, or see a false one.
+// It is empty if every program is seen as it is.
+func (s *Sandbox) Unwatched() string { return s.unwatched }
 
 // DoorAddr returns the door's loopback address as the workload sees it, such
 // as "127.0.0.1:40123".

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -60,13 +61,38 @@ type Spec struct {
 
 	Serves bool // the workload is a server, for [Sandbox.Client]
 	Port   int  // fixes the port of a command that Serves
+
+	// Exec, if set, is asked about each program in the sandbox, the command
+	// included, before it runs. With an error the program prints that, and exits
+	// with [StatusDenied]. Calls may overlap. The context ends if the process is
+	// killed or the sandbox closes. Not every host can do this: see
+	// [Sandbox.Unwatched].
+	Exec func(context.Context, Program) error
+
+	trial bool // it is started only for [Engine.Check]
 }
+
+// A Program is what a process is about to run, as the kernel has loaded it.
+// Its text is hostile, and not always UTF-8.
+type Program struct {
+	Path string   // with links resolved; for a script, its interpreter
+	Args []string // the first is only what the caller chose to call it
+	Dir  string
+}
+
+// StatusDenied is the exit status of a denied program. A shell gives the same
+// for one that it may not execute.
+const StatusDenied = 126
 
 // A Mount shows a host file or folder read-only. The workload has a user id
 // of its own, so it can read only what anyone may.
 type Mount struct {
 	Source string
 	Target string // "" is the same path, the only choice for a plain process
+
+	// With no Source, Target is a file that holds Content, or an empty folder.
+	Content     []byte
+	EmptyFolder bool
 }
 
 // systemFolders are what HostSystem mounts. Most of /etc stays out: files that
@@ -81,7 +107,8 @@ var systemFolders = strings.Fields(`
 
 // InHostSystem reports whether a Spec with HostSystem shows this absolute path.
 func InHostSystem(path string) bool {
-	return slices.ContainsFunc(systemFolders, func(folder string) bool { return strings.HasPrefix(path, folder+"/") })
+	holds := func(folder string) bool { return strings.HasPrefix(path, folder+"/") }
+	return slices.ContainsFunc(systemFolders, holds)
 }
 
 // Limits bound a sandbox. A zero field takes its default.
@@ -113,7 +140,9 @@ func (l Limits) withDefaults() (Limits, error) {
 		return l, fmt.Errorf("the CPU limit is %v, and must be at least 0.05", l.CPUs)
 	}
 	// The kernel counts whole pages, and would round /tmp up past what was asked.
-	l.Memory, l.Tmp = l.Memory&^(1<<16-1), l.Tmp&^(1<<16-1)
+	const largestPage = 64 << 10
+	l.Memory -= l.Memory % largestPage
+	l.Tmp -= l.Tmp % largestPage
 	return l, nil
 }
 
@@ -141,24 +170,19 @@ func (s *Spec) complete() (err error) {
 			return fmt.Errorf("%q is not a plain file name", name)
 		}
 	}
-	if s.Limits, err = s.Limits.withDefaults(); err != nil {
+	s.Limits, err = s.Limits.withDefaults()
+	if err != nil {
 		return err
 	}
 	s.Mounts = slices.Clone(s.Mounts)
 	for i := range s.Mounts {
-		m := &s.Mounts[i]
-		if m.Source, err = filepath.Abs(m.Source); err != nil {
+		if err := s.Mounts[i].complete(); err != nil {
 			return err
-		}
-		if _, err := os.Stat(m.Source); err != nil {
-			return fmt.Errorf("mount: %w", err)
-		}
-		if m.Target = filepath.Clean(cmp.Or(m.Target, m.Source)); !filepath.IsAbs(m.Target) {
-			return fmt.Errorf("the mount point %q is not an absolute path", m.Target)
 		}
 	}
 	if s.WorkDir != "" {
-		if s.WorkDir, err = realPath(s.WorkDir); err != nil {
+		s.WorkDir, err = realPath(s.WorkDir)
+		if err != nil {
 			return fmt.Errorf("work folder: %w", err)
 		}
 		if info, err := os.Stat(s.WorkDir); err != nil || !info.IsDir() {
@@ -168,6 +192,23 @@ func (s *Spec) complete() (err error) {
 	s.Terminal = s.Terminal && isTerminal(s.Stdin) && isTerminal(s.Stdout)
 	if s.Door == nil {
 		s.Door = http.NotFoundHandler()
+	}
+	return nil
+}
+
+func (m *Mount) complete() (err error) {
+	if m.Source != "" {
+		m.Source, err = filepath.Abs(m.Source)
+		if err != nil {
+			return err
+		}
+		if _, err := os.Stat(m.Source); err != nil {
+			return fmt.Errorf("cannot mount %s: %w", m.Source, errors.Unwrap(err))
+		}
+	}
+	m.Target = filepath.Clean(cmp.Or(m.Target, m.Source))
+	if !filepath.IsAbs(m.Target) {
+		return fmt.Errorf("the mount point %q is not an absolute path", m.Target)
 	}
 	return nil
 }

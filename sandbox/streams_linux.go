@@ -10,9 +10,9 @@ import (
 	"golang.org/x/term"
 )
 
-// takeStreams receives the far ends of the workload's streams from the guest,
-// and joins them to the Spec's.
-func (s *Sandbox) takeStreams() error {
+// takeFiles receives the far ends of the workload's streams from the guest, and
+// joins them to the Spec's. A listener for execs may come with them.
+func (s *Sandbox) takeFiles() error {
 	count := 3
 	if s.spec.Terminal {
 		count = 1
@@ -20,6 +20,9 @@ func (s *Sandbox) takeStreams() error {
 	files, err := s.control.ReceiveFiles(count)
 	if err != nil {
 		return err
+	}
+	if len(files) > count {
+		s.watchPrograms(files[count])
 	}
 	// Output ends when the last process in the container does.
 	var copying sync.WaitGroup
@@ -62,7 +65,8 @@ func (t *terminal) attach() (err error) {
 		return os.ErrClosed
 	}
 	fd := int(t.user.Fd())
-	if t.saved, err = term.MakeRaw(fd); err != nil {
+	t.saved, err = term.MakeRaw(fd)
+	if err != nil {
 		return err
 	}
 	// The runner still prints lines of its own, which must start at the margin.

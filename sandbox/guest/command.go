@@ -33,7 +33,8 @@ func (g *guest) prepare() (err error) {
 		defer held.Close()
 		g.Port = held.Addr().(*net.TCPAddr).Port
 	}
-	if g.door, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+	g.door, err = net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
 		return err
 	}
 
@@ -57,21 +58,50 @@ func (g *guest) prepare() (err error) {
 	for i, arg := range g.Command {
 		g.Command[i] = fill.Replace(arg)
 	}
+	if g.Trial {
+		return g.checkStart()
+	}
 	return os.Chdir(g.Dir)
 }
+
+// checkStart reports what would keep the workload from starting.
+func (g *guest) checkStart() error {
+	for _, path := range g.Readable {
+		f, err := os.Open(path)
+		if err != nil {
+			// The runner has checked the file's mode, so what denies it is its label.
+			return fmt.Errorf("%w. Under SELinux, let containers read what you mount there: "+
+				"chcon -R -t container_file_t PATH", err)
+		}
+		f.Close()
+	}
+	if err := os.Chdir(g.Dir); err != nil || g.Workload != "" {
+		return err
+	}
+	if _, err := exec.LookPath(g.Command[0]); err != nil {
+		return fmt.Errorf("the command cannot start: %w%s", err, missingHint)
+	}
+	return nil
+}
+
+const missingHint = " (it must be in the image or a mount, and anyone must be allowed to run it)"
 
 func (g *guest) startCommand(ended chan<- int) (interrupt func(syscall.Signal)) {
 	cmd := exec.Command(g.Command[0], g.Command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.SysProcAttr = childAttributes(&g.Setup)
-	if err := cmd.Start(); err != nil {
+	err := g.confine()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
 		// The statuses are a shell's.
 		status, hint := 126, ""
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			status = 127
 		}
 		if g.Contained {
-			hint = " (it must be in the image or a mount, and anyone must be allowed to run it)"
+			hint = missingHint
 		}
 		fmt.Fprintf(os.Stderr, "hoplog: %v%s\n", err, hint)
 		ended <- status

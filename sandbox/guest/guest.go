@@ -80,19 +80,21 @@ func merge(sets []Workloads) Workloads {
 
 var errUsage = errors.New("hoplog starts this command itself, inside and beside its sandboxes")
 
-// A visit is the guest's state.
+// A guest runs one workload for the runner.
 type guest struct {
 	wire.Setup
 	workloads Workloads
 	folder    string
 	door      net.Listener // on loopback
+	// confine is called by the goroutine that starts the workload.
+	confine func() error
 }
 
 // serve serves the runner whose door is in folder.
 func serve(folder string, workloads Workloads) error {
 	// Signals reach a workload as orders. One from a shared terminal reaches it directly.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	g := &guest{folder: folder, workloads: workloads}
+	g := &guest{folder: folder, workloads: workloads, confine: func() error { return nil }}
 	conn, err := g.dial(context.Background(), "", "")
 	if err != nil {
 		return err
@@ -106,8 +108,8 @@ func serve(folder string, workloads Workloads) error {
 		defer os.RemoveAll(folder)
 		defer killDescendants()
 	}
-	var hello wire.Hello
-	if hello.Inside, err = initialize(control, &g.Setup); err == nil {
+	hello, err := g.initialize(control)
+	if err == nil {
 		err = g.prepare()
 	}
 	if err != nil {
@@ -171,10 +173,14 @@ func (g *guest) start(ended chan<- int) (interrupt func(syscall.Signal)) {
 }
 
 func (g *guest) runBuiltIn(ctx context.Context) (err error) {
+	if err := g.confine(); err != nil {
+		return err
+	}
 	env := Env{Name: g.Name, Input: g.Input, DoorURL: os.Getenv(wire.VarDoor)}
 	env.Client = &http.Client{Transport: &http.Transport{DialContext: g.dial, MaxIdleConnsPerHost: 128}}
 	if g.Serves {
-		if env.Listener, err = g.listen(ctx); err != nil {
+		env.Listener, err = g.listen(ctx)
+		if err != nil {
 			return err
 		}
 	}

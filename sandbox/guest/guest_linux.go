@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -15,7 +16,6 @@ import (
 	"example.com/hoplog/sandbox/internal/probe"
 	"example.com/hoplog/sandbox/internal/session"
 	"example.com/hoplog/sandbox/internal/wire"
-	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // hostRole plays the roles that run beside a container, not in it.
@@ -37,25 +37,42 @@ func hostRole(args []string) error {
 
 // initialize makes the guest fit to be the workload's parent, and measures the
 // container if there is one.
-func initialize(control *wire.Conn, setup *wire.Setup) (*isolation.Inside, error) {
-	if !setup.Contained {
-		return nil, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+func (g *guest) initialize(control *wire.Conn) (hello wire.Hello, err error) {
+	if !g.Contained {
+		return hello, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	}
-	if err := handOverStreams(control, setup.Terminal); err != nil {
+	// Measuring comes first, or the guest's own filter would pass for Podman's.
+	hello.Inside, err = probe.Inside(g.HostAddr, g.Mounts)
+	var listener []int
+	if g.WatchPrograms {
+		listener, hello.Unwatched = g.watchPrograms()
+	}
+	if err := handOverFiles(control, g.Terminal, listener); err != nil {
 		fmt.Fprintln(os.Stderr, "hoplog guest:", err) // the runner awaits descriptors, not a Hello
 		os.Exit(125)
 	}
 	// The workload shares our user id. It must not trace us, or take our descriptors.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return nil, err
-	}
-	return probe.Inside(setup.HostAddr)
+	return hello, errors.Join(err, unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
 }
 
-// handOverStreams replaces the standard streams with three pipes or with a new
-// terminal, and sends their far ends to the runner. Nothing of the host's, and
-// least of all its terminal, is ever open in the sandbox.
-func handOverStreams(control *wire.Conn, terminal bool) error {
+// watchPrograms returns the listener for execs if there can be one, and what this host lacks.
+func (g *guest) watchPrograms() (listener []int, unwatched string) {
+	fd, err := listenForExecs()
+	if err != nil {
+		return nil, err.Error()
+	}
+	confine, err := limitWrites([]string{"/dev", "/tmp", cmp.Or(g.WorkDir, "/tmp")})
+	if err != nil {
+		return []int{fd}, fmt.Sprintf("without Landlock (%v), a process could rewrite another's arguments", err)
+	}
+	g.confine = confine
+	return []int{fd}, ""
+}
+
+// handOverFiles replaces the standard streams with three pipes or with a new
+// terminal, and gives their far ends to the runner, followed by more. Nothing of
+// the host's, and least of all its terminal, is ever open in the sandbox.
+func handOverFiles(control *wire.Conn, terminal bool, more []int) error {
 	var near, far []int
 	if terminal {
 		master, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
@@ -63,7 +80,8 @@ func handOverStreams(control *wire.Conn, terminal bool) error {
 			return fmt.Errorf("opening a terminal: %w", err)
 		}
 		number, err := unix.IoctlGetUint32(master, unix.TIOCGPTN)
-		if err = errors.Join(err, unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0)); err != nil {
+		err = errors.Join(err, unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0))
+		if err != nil {
 			return fmt.Errorf("unlocking a terminal: %w", err)
 		}
 		for range 3 {
@@ -81,9 +99,11 @@ func handOverStreams(control *wire.Conn, terminal bool) error {
 				return err
 			}
 			ours := min(stream, 1) // the reading end of the input, the writing end of the others
-			near, far = append(near, ends[ours]), append(far, ends[1-ours])
+			near = append(near, ends[ours])
+			far = append(far, ends[1-ours])
 		}
 	}
+	far = append(far, more...)
 	if err := control.SendFiles(far...); err != nil {
 		return err
 	}

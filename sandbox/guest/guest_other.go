@@ -7,19 +7,19 @@ import (
 	"syscall"
 
 	"example.com/hoplog/sandbox/internal/wire"
-	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // Here a guest is always a plain process: there is nothing to measure, and it
 // cannot find the processes that its workload leaves behind.
 
-func hostRole([]string) error                                       { return errUsage }
-func initialize(*wire.Conn, *wire.Setup) (*isolation.Inside, error) { return nil, nil }
-func childAttributes(*wire.Setup) *syscall.SysProcAttr              { return nil }
-func killDescendants()                                              {}
+func hostRole([]string) error                            { return errUsage }
+func (*guest) initialize(*wire.Conn) (wire.Hello, error) { return wire.Hello{}, nil }
+func childAttributes(*wire.Setup) *syscall.SysProcAttr   { return nil }
+func killDescendants()                                   {}
 
 func await(cmd *exec.Cmd) int {
-	if cmd.Wait(); cmd.ProcessState == nil {
+	cmd.Wait()
+	if cmd.ProcessState == nil {
 		return 125
 	}
 	return shellStatus(cmd.ProcessState.Sys().(syscall.WaitStatus))

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -43,6 +44,18 @@ func RunningSocket() string {
 	}
 	return path
 }
+
+// HasDefaultMounts reports whether a mounts.conf would have this user's running
+// service copy files into each container. A private service ignores those.
+func HasDefaultMounts() bool {
+	folders := []string{"/usr/share", "/etc", filepath.Join(os.Getenv("HOME"), ".config"), os.Getenv("XDG_CONFIG_HOME")}
+	return slices.ContainsFunc(folders, func(folder string) bool {
+		text, _ := os.ReadFile(filepath.Join("/", folder, "containers", "mounts.conf"))
+		return mountEntry.Match(text)
+	})
+}
+
+var mountEntry = regexp.MustCompile(`(?m)^\s*[^#\s]`)
 
 // Unified reports whether the host has cgroups of version 2 alone.
 func Unified() bool {
@@ -119,7 +132,8 @@ func Run(ctx context.Context, args ...string) error {
 // The service ends with the thread that starts it.
 func Service(dir string) *exec.Cmd {
 	// Through its working folder, the socket's address is short however deep dir is.
-	cmd := Command(context.Background(), "system", "service", "--time=0", "unix:///proc/self/cwd/"+SocketFile)
+	cmd := Command(context.Background(), "--default-mounts-file="+os.DevNull,
+		"system", "service", "--time=0", "unix:///proc/self/cwd/"+SocketFile)
 	cmd.Dir = dir
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGTERM
 	return cmd

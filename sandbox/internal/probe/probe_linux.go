@@ -20,8 +20,8 @@ import (
 )
 
 // Inside measures this process, and tries to write the root folder and to
-// connect to hostAddr, a listener of the runner's.
-func Inside(hostAddr string) (*isolation.Inside, error) {
+// connect to hostAddr, a listener of the runner's. It expects the given mount points.
+func Inside(hostAddr string, mounts []string) (*isolation.Inside, error) {
 	view, err := read(os.Getpid())
 	if err != nil {
 		return nil, err
@@ -31,6 +31,11 @@ func Inside(hostAddr string) (*isolation.Inside, error) {
 		return nil, fmt.Errorf("measuring /tmp: %w", err)
 	}
 	inside := &isolation.Inside{View: view, PID: os.Getpid(), Tmp: int64(tmp.Blocks) * int64(tmp.Bsize)}
+	table, err := mountinfo.GetMounts(nil)
+	if err != nil {
+		return nil, err
+	}
+	inside.UnaskedMounts = unaskedMounts(table, mounts)
 	if f, err := os.CreateTemp("/", ".hoplog-probe-"); err == nil {
 		inside.WroteRoot = true
 		f.Close()
@@ -43,27 +48,28 @@ func Inside(hostAddr string) (*isolation.Inside, error) {
 	return inside, nil
 }
 
-// Host measures the process at the other end of conn. The kernel names that
-// process, so the guest cannot point at another.
-func Host(conn *net.UnixConn) (*isolation.Host, error) {
+// Peer returns the id of the process at the other end of conn, or zero if it is
+// hidden. The kernel names that process, so the guest cannot point at another.
+func Peer(conn *net.UnixConn) (pid int) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
-		return nil, err
+		return 0
 	}
-	var peer *unix.Ucred
-	if err := raw.Control(func(fd uintptr) {
-		peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
-	}); err != nil {
-		return nil, err
-	}
+	raw.Control(func(fd uintptr) {
+		if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+			pid = int(peer.Pid)
+		}
+	})
+	return pid
+}
+
+// Host measures the guest from outside.
+func Host(pid int) (*isolation.Host, error) {
+	view, err := read(pid)
 	if err != nil {
 		return nil, err
 	}
-	view, err := read(int(peer.Pid))
-	if err != nil {
-		return nil, err
-	}
-	groups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", peer.Pid))
+	groups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +86,8 @@ func read(pid int) (v isolation.View, err error) {
 	if err != nil {
 		return v, err
 	}
-	if v, err = parseStatus(string(status)); err != nil {
+	v, err = parseStatus(string(status))
+	if err != nil {
 		return v, err
 	}
 	proc, err := procfs.NewProc(pid)
@@ -102,7 +109,8 @@ func read(pid int) (v isolation.View, err error) {
 	if err != nil {
 		return v, err
 	}
-	v.DataRlimit, v.ProcRlimit = hardLimit(string(limits), "Max data size"), hardLimit(string(limits), "Max processes")
+	v.DataRlimit = hardLimit(string(limits), "Max data size")
+	v.ProcRlimit = hardLimit(string(limits), "Max processes")
 
 	table, err := os.Open(fmt.Sprintf("/proc/%d/mountinfo", pid))
 	if err != nil {
@@ -111,7 +119,7 @@ func read(pid int) (v isolation.View, err error) {
 	defer table.Close()
 	mounts, err := mountinfo.GetMountsFromReader(table, nil)
 	for _, m := range mounts {
-		top, _, _ := strings.Cut(strings.TrimPrefix(m.Mountpoint, "/"), "/")
+		top := topFolder(m)
 		masked := m.Root == "/null" && strings.HasSuffix(m.FSType, "tmpfs") // /dev/null, mounted over a file
 		if strings.HasPrefix(m.Options, "rw") && !masked && top != "dev" && top != "proc" && top != "sys" {
 			v.Writable = append(v.Writable, m.Mountpoint)

@@ -13,10 +13,10 @@ func (c *Conn) SendFiles(fds ...int) error {
 	return err
 }
 
-// ReceiveFiles takes n descriptors. It must come before the first Receive,
-// which reads ahead. Closing one of the files interrupts a read of it.
+// ReceiveFiles takes n descriptors, or one more. It must come before the first
+// Receive, which reads ahead. Closing one of the files interrupts a read of it.
 func (c *Conn) ReceiveFiles(n int) ([]*os.File, error) {
-	control := make([]byte, unix.CmsgSpace(4*n))
+	control := make([]byte, unix.CmsgSpace(4*(n+1)))
 	_, size, _, _, err := c.ReadMsgUnix(make([]byte, 1), control)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func (c *Conn) ReceiveFiles(n int) ([]*os.File, error) {
 		err = errors.Join(err, unix.SetNonblock(fd, true))
 		files = append(files, os.NewFile(uintptr(fd), "sandbox stream"))
 	}
-	if err != nil || len(files) != n {
+	if err != nil || len(files) < n || len(files) > n+1 {
 		for _, f := range files {
 			f.Close()
 		}

@@ -5,7 +5,8 @@
 // told to, and the guest ends when the connection does. The exchange is:
 //
 //	runner: Setup
-//	guest:  its standard streams as descriptors (in a container), then Hello
+//	guest:  in a container, descriptors: its streams, and any listener for execs
+//	guest:  Hello
 //	runner: Order, any number; the first starts the workload
 //	guest:  Exit
 //
@@ -65,6 +66,13 @@ type Setup struct {
 	Contained bool   // in a container: measure it, and hand over the streams
 	Terminal  bool   // the streams are one terminal
 	HostAddr  string // a listener on the runner's loopback, which must be out of reach
+
+	Mounts        []string // the mount points that the container should have
+	WorkDir       string
+	WatchPrograms bool // make each exec wait for the runner
+	// Trial has the guest check that the command could start, and that these paths can be read.
+	Trial    bool
+	Readable []string
 }
 
 // Hello says that the guest is ready, or why it is not.
@@ -72,6 +80,8 @@ type Hello struct {
 	Inside *isolation.Inside
 	Door   string // its loopback address
 	Err    string
+	// Unwatched says why WatchPrograms could not be done in full.
+	Unwatched string
 }
 
 // An Order starts the workload or, with a signal, interrupts it.

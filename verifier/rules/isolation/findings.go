@@ -2,7 +2,8 @@
 // it. Call [Judge] on a [Report].
 //
 // The runner and the verifier share this code, so it does no I/O. A Report is
-// stored as JSON in the record: its fields change only with [Version].
+// stored as JSON in the record: a change that would alter the meaning of a stored
+// report needs a new [Version].
 package isolation
 
 // Version is the version of the Report format.
@@ -62,6 +63,9 @@ type Inside struct {
 	WroteRoot   bool  `json:"wrote_root"`   // it created a file in /
 	ReachedHost bool  `json:"reached_host"` // it connected to a listener on the host's loopback
 	Tmp         int64 `json:"tmp"`          // size of /tmp
+
+	// UnaskedMounts are mount points that hoplog did not ask for, such as those of Podman's mounts.conf.
+	UnaskedMounts []string `json:"unasked_mounts,omitempty"`
 }
 
 // Host is what the runner saw of the process at the other end of the door.

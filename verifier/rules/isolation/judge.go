@@ -75,6 +75,7 @@ func judgeIsolation(r Report) Finding {
 	f.lower(r.Inside.PID != 1, Broken, "shared its process list with others")
 	f.lower(r.Inside.WroteRoot, Broken, "could write to its root folder")
 	f.lower(r.Inside.ReachedHost, Broken, "could connect to the host's loopback")
+	f.lower(len(r.Inside.UnaskedMounts) > 0, Broken, "had the unasked mounts %q", r.Inside.UnaskedMounts)
 	f.judgeView(r.Inside.View, r.WorkDir)
 	if r.Host == nil {
 		f.lower(true, Weaker, "could not be cross-checked from the host")
