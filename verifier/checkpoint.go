@@ -3,8 +3,6 @@ package verifier
 import (
 	"bytes"
 	"fmt"
-	"strings"
-	"time"
 
 	"github.com/transparency-dev/merkle/proof"
 	"github.com/transparency-dev/merkle/rfc6962"
@@ -15,51 +13,28 @@ import (
 
 // checkCheckpoint reports whether there is a pinned tree to check the rest against.
 func (v *verification) checkCheckpoint() bool {
-	last, err := v.options.Trust.Open(v.reader.Checkpoint)
+	last, err := v.options.Trust.OpenAt(v.reader.Checkpoint, v.options.Now)
 	if err != nil {
 		v.Fail(replay.Checkpoint, "%v", err)
 		return false
 	}
-	v.report.Checkpoint, v.report.Origin, v.Origin = last, last.Origin, last.Origin
+	v.report.Checkpoint = last
+	v.report.Origin = last.Origin
+	v.Origin = last.Origin
 	v.Pass(replay.Checkpoint, "signed by the pinned log %s, at size %d", last.Origin, last.Size)
 	v.checkWitnesses(last)
 	return true
 }
 
-func (v *verification) checkWitnesses(last *trust.Checkpoint) {
-	policy := v.options.Trust
-	names := make([]string, len(last.Cosignatures))
-	for i, c := range last.Cosignatures {
-		names[i] = c.Name
-	}
-	who, ignored := strings.Join(names, ", "), ""
-	if who == "" {
-		who = "none of them"
-	}
-	if len(last.Unpinned) > 0 {
-		ignored = fmt.Sprintf(" (not pinned, so not counted: %s)", strings.Join(last.Unpinned, ", "))
-	}
-	switch {
-	case !policy.NeedsWitnesses():
-		v.Weak(replay.Witnesses, "none is required, so the log could show others another history%s", ignored)
-	case !last.Quorum:
-		v.Missing(replay.Witnesses, "the trust file requires %s, and %s cosigned%s", policy.Describe(), who, ignored)
-	case !policy.Independent(last):
-		v.Weak(replay.Witnesses, "cosigned by %s, but a witness under localhost is not independent%s", who, ignored)
-	default:
-		v.Pass(replay.Witnesses, "cosigned by %s, as of %s%s",
-			who, policy.CosignedAt(last).UTC().Format(time.RFC3339), ignored)
-	}
-}
-
-// checkAnchor checks the bundle's anchor whether or not the reviewer asked
+// checkAnchor checks the bundle's anchor whether or not the reader asked
 // for it, since no byte of a bundle may go unchecked.
 func (v *verification) checkAnchor() {
 	last, since := v.report.Checkpoint, v.since
 	var anchor *trust.Checkpoint
 	if a := v.reader.Anchor; a != nil {
 		var err error
-		if anchor, err = v.options.Trust.Open(a.Checkpoint); err == nil {
+		anchor, err = v.options.Trust.Open(a.Checkpoint)
+		if err == nil {
 			err = sameHistory(anchor, last, a.Proof)
 		}
 		if err != nil {
@@ -92,8 +67,10 @@ func sameHistory(a, b *trust.Checkpoint, hashes [][]byte) error {
 		a, b = b, a
 	}
 	emptyButNot := a.Size == 0 && !bytes.Equal(a.Root[:], rfc6962.DefaultHasher.EmptyRoot())
-	if emptyButNot || proof.VerifyConsistency(rfc6962.DefaultHasher, a.Size, b.Size, hashes, a.Root[:], b.Root[:]) != nil {
-		return fmt.Errorf("the tree of size %d is not shown to extend that of size %d: a fork, or a wrong proof", b.Size, a.Size)
+	err := proof.VerifyConsistency(rfc6962.DefaultHasher, a.Size, b.Size, hashes, a.Root[:], b.Root[:])
+	if emptyButNot || err != nil {
+		return fmt.Errorf("the tree of size %d is not shown to extend that of size %d: a fork, or a wrong proof",
+			b.Size, a.Size)
 	}
 	return nil
 }

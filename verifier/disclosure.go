@@ -67,9 +67,6 @@ func (v *verification) matches(commitment record.Hash, opening *record.Opening) 
 	defer blob.Close()
 	sum := record.Committer(opening.Nonce)
 	size, err := io.Copy(sum, io.LimitReader(blob, int64(opening.Size)+1))
-	if v.openings.blobs == nil {
-		v.openings.blobs = make(map[record.Hash]blobOpening)
-	}
 	actual := blobOpening{}
 	if record.Hash(sum.Sum(nil)) == commitment {
 		actual = blobOpening{opening.Nonce, uint64(size)}
@@ -80,7 +77,8 @@ func (v *verification) matches(commitment record.Hash, opening *record.Opening) 
 
 // countWithheld comes after the run's rules, which alone can excuse a hidden field.
 func (v *verification) countWithheld(hop *record.Hop) {
-	count, excused := &v.openings, v.TakeHidden()
+	count := &v.openings
+	excused := v.TakeHidden()
 	for i, c := range hop.Body.Content {
 		if hop.Openings[i].Form != record.Withheld {
 			continue
@@ -89,8 +87,10 @@ func (v *verification) countWithheld(hop *record.Hop) {
 			count.hidden++
 			continue
 		}
-		if count.withheld++; count.withheld == 1 {
-			count.firstWithheld, v.report.Withheld = hop.Leaf.Seq, make(map[string]uint64)
+		count.withheld++
+		if count.withheld == 1 {
+			count.firstWithheld = hop.Leaf.Seq
+			v.report.Withheld = make(map[string]uint64)
 		}
 		name := hop.Body.Kind + "/" + c.Name
 		if v.report.Withheld[name] == 0 && len(v.report.Withheld) >= maxWithheldNames {
@@ -111,10 +111,13 @@ func (v *verification) sumUpOpenings() {
 		if !v.AllowWithheld {
 			advice = "; --allow-withheld accepts a redacted bundle"
 		}
-		v.Withheld(replay.Disclosure, "withheld, from hop %d on: %s%s", count.firstWithheld, strings.Join(list, ", "), advice)
+		v.Withheld(replay.Disclosure, "withheld, from hop %d on: %s%s",
+			count.firstWithheld, strings.Join(list, ", "), advice)
 	}
 	hidden := ""
-	if count.hidden > 0 {
+	if count.hidden > 0 && v.Version >= replay.V2 {
+		hidden = fmt.Sprintf("; %d more are hidden", count.hidden)
+	} else if count.hidden > 0 {
 		hidden = fmt.Sprintf("; the frozen policy hides %d more", count.hidden)
 	}
 	v.Pass(replay.Disclosure, "all %d pieces of content match their commitments%s", count.opened, hidden)

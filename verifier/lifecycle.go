@@ -1,7 +1,6 @@
 package verifier
 
 import (
-	"bytes"
 	"errors"
 
 	"example.com/hoplog/log/record"
@@ -18,6 +17,9 @@ func (v *verification) checkLifecycle(hop *record.Hop) {
 		return
 	}
 	v.report.State = state
+	if v.options.skipRules {
+		return
+	}
 	switch hop.Body.Kind {
 	case record.KindOpen:
 		v.readSetting(hop)
@@ -44,13 +46,12 @@ func (v *verification) checkLifecycle(hop *record.Hop) {
 func (v *verification) readSetting(open *record.Hop) {
 	var setting record.Setting
 	if !v.Decode(replay.Checkpoint, open, record.ContentSetting, &setting) {
+		v.report.Solo = true
+		v.report.SettingWithheld = true
 		return
 	}
-	// The decoder takes null for false. With the keys known, the word can only be a value.
-	if text, _ := open.Content(record.ContentSetting); bytes.Contains(text, []byte("null")) {
-		v.Fail(replay.Checkpoint, "the setting of hop %d has null where a value belongs", open.Leaf.Seq)
-	}
-	if v.solo = setting.Solo; setting.EmbeddedLog {
+	v.report.Solo = setting.Solo
+	if setting.EmbeddedLog {
 		v.Weak(replay.Checkpoint, "signed by the pinned log %s, whose key was in the recorder's own process", v.Origin)
 	}
 }
@@ -69,10 +70,12 @@ func (v *verification) startReplay(freeze *record.Hop) {
 
 // finishRun draws the conclusions that need every hop to have been seen.
 func (v *verification) finishRun() {
-	v.checkExpectations()
+	v.report.checkExpectations(&v.Ledger, v.options)
 	v.checkPins()
+	v.finishTimes()
 	if v.ending == "" {
-		v.Missing(replay.Terminal, "the terminal leaf is missing: the bundle stops after %s, so the run was cut off",
+		v.Missing(replay.Terminal,
+			"the terminal leaf is missing: the bundle stops after %s, so the run was cut off",
 			text.Count(v.report.Hops, "hop"))
 		v.Missing(replay.Lifecycle, "the run has no ending")
 		return
@@ -84,24 +87,26 @@ func (v *verification) finishRun() {
 	v.SumUpSandboxes()
 	v.sumUpOpenings()
 	v.Pass(replay.Chain, "each of %d hops follows from the one before", v.report.Hops)
-	if v.awaited == 0 {
+	if v.waits.cited == 0 {
 		v.Note(replay.Consistency, NotApplicable, "the run failed before it had a checkpoint to cite")
 	} else {
-		v.Pass(replay.Consistency, "the run waited for %s, all in the last one's history", text.Count(v.awaited, "checkpoint"))
+		v.Pass(replay.Consistency, "the run waited for %s, all in the last one's history",
+			text.Count(v.waits.cited, "checkpoint"))
 	}
 	story := "never frozen"
 	if v.froze {
 		story = "frozen in the log before any work began"
 	}
-	if v.solo {
+	if v.report.SettingWithheld {
+		story += "; one person may have played every role"
+	} else if v.report.Solo {
 		story += "; one person played every role"
 	}
 	v.Pass(replay.Lifecycle, "%s; %s", v.report.State, story)
 }
 
-// checkExpectations makes sure that this is the run that the reviewer meant.
-func (v *verification) checkExpectations() {
-	o, r := v.options, v.report
+// checkExpectations makes sure that this is the run that the reader meant.
+func (r *Report) checkExpectations(l *replay.Ledger, o *Options) {
 	for _, e := range []struct {
 		check           replay.Check
 		what, want, got string
@@ -112,8 +117,9 @@ func (v *verification) checkExpectations() {
 		{replay.Lifecycle, "state", string(o.ExpectState), string(r.State)},
 	} {
 		// Without a terminal leaf the head and the state are missing, not wrong.
-		if cut := v.ending == "" && e.check != replay.Chain; e.want != "" && e.want != e.got && !cut {
-			v.Fail(e.check, "the %s is %q, and %q was expected", e.what, e.got, e.want)
+		cut := r.Head == "" && e.check != replay.Chain
+		if e.want != "" && e.want != e.got && !cut {
+			l.Fail(e.check, "the %s is %q, and %q was expected", e.what, e.got, e.want)
 		}
 	}
 }

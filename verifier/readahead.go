@@ -14,7 +14,8 @@ const (
 // readAhead calls step for each hop, while another core unpacks and parses the
 // next ones. Batches keep the hand-over cheap and the memory flat.
 func readAhead(r *bundle.Reader, step func(*bundle.Entry) error) error {
-	batches, stop := make(chan []*bundle.Entry, 1), make(chan struct{})
+	batches := make(chan []*bundle.Entry, 1)
+	stop := make(chan struct{})
 	var readErr error
 	go func() {
 		defer close(batches)
@@ -51,7 +52,8 @@ func readBatch(r *bundle.Reader) ([]*bundle.Entry, error) {
 		if err != nil {
 			return batch, err
 		}
-		batch, size = append(batch, e), size+len(e.RawBody)
+		batch = append(batch, e)
+		size += len(e.RawBody)
 		for _, opening := range e.Openings {
 			size += len(opening.Data)
 		}

@@ -18,7 +18,7 @@ type Verdict string
 const (
 	Valid      Verdict = "VALID"      // no check failed, and no evidence is missing
 	Invalid    Verdict = "INVALID"    // a check is FAIL
-	Incomplete Verdict = "INCOMPLETE" // a check is MISSING, or is less than the reviewer requires
+	Incomplete Verdict = "INCOMPLETE" // a check is MISSING, or is less than the reader requires
 )
 
 // A Status is what became of one check.
@@ -32,25 +32,26 @@ const (
 	NotApplicable = replay.NotApplicable // this kind of run has no such thing
 )
 
-// A Signer is a key that the run relies on, with its role.
-type Signer = replay.Signer
-
 // A Check is one line of a report. Detail may quote the bundle, with
 // invisible characters escaped.
 type Check struct {
 	Name   string `json:"name"`
 	Status Status `json:"status"`
 	Detail string `json:"detail"`
+	// Cure says what would make a WEAK check pass.
+	Cure string `json:"cure,omitzero"`
 }
 
 // A Report is the verifier's judgement. Unless Verdict is [Valid], the fields
 // that describe the run are only what the bundle claims.
 type Report struct {
-	Verdict Verdict      `json:"verdict"`
-	Run     string       `json:"run"`
-	State   record.State `json:"state"`
-	Hops    uint64       `json:"hops"` // the open, terminal and release hops included
-	Checks  []Check      `json:"checks"`
+	Verdict Verdict `json:"verdict"`
+	// Claim is nil if the bundle is INVALID, or could not be read to its end.
+	Claim  *Claim       `json:"claim,omitzero"`
+	Run    string       `json:"run"`
+	State  record.State `json:"state"`
+	Hops   uint64       `json:"hops"` // the open, terminal and release hops included
+	Checks []Check      `json:"checks"`
 	// Unmet says which of Options.Require and Options.Strict the checks fall short of.
 	Unmet []string `json:"unmet,omitempty"`
 
@@ -64,13 +65,22 @@ type Report struct {
 	Signers []Signer `json:"signers"`
 	// Withheld counts the missing openings by hop kind and content, as in "attack/prompt".
 	Withheld map[string]uint64 `json:"withheld,omitempty"`
+	// Parts are the reports on several bundles that were verified as one result,
+	// in their order. The fields that describe one run are then the last part's.
+	Parts []*Report `json:"parts,omitempty"`
 
+	// SignedBy holds the signatures that were checked and hold, by hop.
+	SignedBy map[uint64]Signer `json:"-"`
+	// Solo says that one person played every role, or may have if SettingWithheld.
+	Solo, SettingWithheld bool `json:"-"`
 	// Checkpoint is the bundle's last, if a pinned log signed it.
 	Checkpoint *trust.Checkpoint `json:"-"`
 	// Terminal is the encoded terminal leaf, for [record.NewRelease].
 	Terminal []byte `json:"-"`
 	// Summary is what the run's rules recomputed.
 	Summary rules.Summary `json:"-"`
+
+	basis *basis
 }
 
 // NotProven is what even a VALID verdict leaves open.
@@ -95,11 +105,16 @@ func (r *Report) Check(name string) Check {
 	return Check{}
 }
 
+// Passed reports whether the verdict is VALID and the result meets each pass mark.
+func (r *Report) Passed() bool { return r.Verdict == Valid && r.Claim.Shortfall == "" }
+
 // Why returns the reason for a verdict other than VALID, in one line.
 func (r *Report) Why() string {
 	for _, status := range []Status{Fail, Missing} {
-		if i := slices.IndexFunc(r.Checks, func(c Check) bool { return c.Status == status }); i >= 0 {
-			return r.Checks[i].Name + ": " + r.Checks[i].Detail
+		for _, c := range r.Checks {
+			if c.Status == status {
+				return c.Name + ": " + c.Detail
+			}
 		}
 	}
 	return strings.Join(r.Unmet, "; ")
@@ -115,6 +130,10 @@ func (r *Report) judge(options *Options) {
 		} else if c.Status == Weak && options.Strict {
 			r.Unmet = append(r.Unmet, fmt.Sprintf("%s is WEAK, which a strict check does not allow", c.Name))
 		}
+	}
+	demanding := options.Strict || len(options.Require) > 0
+	if demanding && r.State == record.Failed && options.ExpectState != record.Failed {
+		r.Unmet = append(r.Unmet, "the run FAILED, so what it found is not final: --expect-state FAILED accepts that")
 	}
 	switch {
 	case has(Fail):

@@ -31,7 +31,8 @@ func (v *verification) include(e *bundle.Entry, hash record.Hash) {
 	// The reader has made sure that indexes rise, so the ranges always meet.
 	v.tree.Append(hash[:], nil)
 	if size := v.report.Checkpoint.Size; e.Index >= size {
-		v.Fail(replay.Inclusion, "hop %d has index %d, beyond the checkpoint's size of %d", v.report.Hops, e.Index, size)
+		v.Fail(replay.Inclusion, "hop %d has index %d, beyond the checkpoint's size of %d",
+			v.report.Hops, e.Index, size)
 	}
 }
 
@@ -48,8 +49,10 @@ func (v *verification) skipTo(end uint64, hashes [][]byte) {
 func (v *verification) finishTree(tail [][]byte) {
 	last := v.report.Checkpoint
 	v.skipTo(last.Size, tail)
-	if root, _ := v.tree.GetRootHash(nil); v.tree.End() != last.Size || !bytes.Equal(root, last.Root[:]) {
-		v.Fail(replay.Inclusion, "the hops and their proof do not lead to the checkpoint's root: they are not what the log holds")
+	root, _ := v.tree.GetRootHash(nil)
+	if v.tree.End() != last.Size || !bytes.Equal(root, last.Root[:]) {
+		v.Fail(replay.Inclusion,
+			"the hops and their proof do not lead to the checkpoint's root: they are not what the log holds")
 	}
 	v.Pass(replay.Inclusion, "all %d hops are in the log", v.report.Hops)
 }
@@ -61,47 +64,13 @@ func (v *verification) checkTerminalProof(index uint64, hash record.Hash) {
 	front, _, _ := strings.Cut(string(v.reader.TerminalProof), "\n\n")
 	var path [][]byte
 	for i, line := range strings.Split(front, "\n") {
-		if node, err := base64.StdEncoding.DecodeString(line); i >= 2 && err == nil && len(node) == sha256.Size {
+		node, err := base64.StdEncoding.DecodeString(line)
+		if i >= 2 && err == nil && len(node) == sha256.Size {
 			path = append(path, node)
 		}
 	}
 	if !bytes.Equal(v.reader.TerminalProof, bundle.TlogProof(index, path, last.Signed)) ||
 		proof.VerifyInclusion(rfc6962.DefaultHasher, index, last.Size, hash[:], path, last.Root[:]) != nil {
 		v.Fail(replay.Inclusion, "terminal.tlog-proof does not prove the terminal leaf in the bundle's checkpoint")
-	}
-}
-
-// checkAwaited checks the moments at which the run had to wait for the log.
-func (v *verification) checkAwaited(e *bundle.Entry) {
-	at, awaited := v.report.Hops, e.Body.Awaited
-	switch e.Body.Kind {
-	case record.KindOpen, record.KindFreeze, record.KindApproval, record.KindTerminal:
-		v.awaitable[at] = e.Index
-	}
-	// A run may fail without waiting, since the log may be the very trouble.
-	if v.last != nil && e.Leaf.State != record.Failed && (awaited == nil || awaited.Seq != at-1) {
-		switch kind := v.last.Body.Kind; kind {
-		case record.KindOpen, record.KindFreeze, record.KindTerminal:
-			v.Fail(replay.Consistency, "hop %d does not cite a checkpoint that holds the %s hop before it", at, kind)
-		}
-	}
-	if awaited == nil {
-		return
-	}
-	v.awaited++
-	cited, err := v.options.Trust.Open(awaited.Checkpoint)
-	if err == nil {
-		err = sameHistory(cited, v.report.Checkpoint, e.Consistency)
-	}
-	index, known := v.awaitable[awaited.Seq]
-	switch {
-	case err != nil:
-		v.Fail(replay.Consistency, "the checkpoint that hop %d cites: %v", at, err)
-	case !known:
-		v.Fail(replay.Consistency, "hop %d claims to have waited for hop %d, which is no waiting moment", at, awaited.Seq)
-	case index >= cited.Size:
-		v.Fail(replay.Consistency, "hop %d cites a checkpoint from before hop %d was logged", at, awaited.Seq)
-	case cited.Size > e.Index:
-		v.Fail(replay.Consistency, "hop %d cites a checkpoint from after it was logged itself", at)
 	}
 }

@@ -1,4 +1,4 @@
-// Package verifier judges a bundle, offline, against keys that the reviewer
+// Package verifier judges a bundle, offline, against keys that the reader
 // pinned. Call [VerifyFile] and read the report's Verdict.
 //
 // It reads the bundle once, in flat memory, and never stops at the first
@@ -12,6 +12,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/transparency-dev/merkle/compact"
 
@@ -23,14 +24,17 @@ import (
 	"example.com/hoplog/verifier/rules/replay"
 )
 
-// Options are the reviewer's pins and demands. Only Trust is required.
+// Options are the reader's pins and demands. Only Trust is required.
 type Options struct {
 	// Trust pins the log, and alone sets the witnesses' quorum.
 	Trust *trust.Policy
-	// Signers pins the keys of the recorder, the reviewer, approvers and mandates.
+	// Signers pins keys, each as KEY or as ROLE=KEY. The roles are recorder,
+	// reviewer, approver, mandate, planner and model.
 	Signers []string
-	// Since is a signed checkpoint that the reviewer saved from the same log.
+	// Since is a signed checkpoint that the reader saved from the same log.
 	Since []byte
+	// Now is the reader's clock, by default the machine's. Later cosignatures do not count.
+	Now time.Time
 
 	// Each of these, if set, must be the run's.
 	RunID       string
@@ -38,17 +42,23 @@ type Options struct {
 	ExpectState record.State
 	ExpectHead  string
 
-	// Require names the checks that must be PASS. Strict allows no WEAK.
+	// Require names the checks that must be PASS. Strict allows no WEAK. Under
+	// either, a FAILED run is INCOMPLETE unless ExpectState asks for one.
 	Require []string
 	Strict  bool
 	// AllowWithheld accepts a redacted bundle. Checks that lack an input are then WEAK.
 	AllowWithheld bool
+	// MaxSuccess is a pass mark for an evaluation's worst-case rate, beside any
+	// that the run froze. It bears on [Report.Passed], and not on the verdict.
+	MaxSuccess *float64
 
 	// Visit sees each hop in order, before there is a verdict on it. An opening
 	// that does not match its commitment appears as withheld.
 	Visit func(*record.Hop)
 	// Observers see what the run's rules recompute, also before there is a verdict.
 	Observers rules.Observers
+
+	skipRules bool
 }
 
 // VerifyFile judges a bundle file, or a folder that holds its members.
@@ -71,31 +81,42 @@ type verification struct {
 	report  *Report
 	reader  *bundle.Reader
 	since   *trust.Checkpoint
+	pins    pins
 
-	tree                  *compact.Range    // the log's entries so far
-	awaitable             map[uint64]uint64 // log indexes by sequence number, of the hops that a run waits for
-	awaited               int               // checkpoints cited
-	open                  *record.Leaf
-	last                  *record.Hop
-	head                  record.Hash // of last
-	ending                record.State
-	froze, finished, solo bool
-	replay                replay.Replay
-	openings              openingCount
+	tree            *compact.Range // the log's entries so far
+	waits           waits
+	signatures      signatures
+	open            *record.Leaf
+	last            *record.Hop
+	head            record.Hash // of last
+	ending          record.State
+	froze, finished bool
+	replay          replay.Replay
+	openings        openingCount
 	// unknownRules keeps a bundle from being called VALID unread.
 	unknownRules error
 }
 
 func verify(open func() (*bundle.Reader, error), options Options) (*Report, error) {
-	v := &verification{options: &options, report: &Report{Signers: []Signer{}}, awaitable: map[uint64]uint64{}}
+	v := &verification{
+		options:    &options,
+		report:     &Report{Signers: []Signer{}, SignedBy: map[uint64]Signer{}},
+		waits:      waits{awaitable: map[uint64]awaitable{}},
+		signatures: signatures{unchecked: map[string]uint64{}, roles: map[string][]string{}},
+		openings:   openingCount{blobs: map[record.Hash]blobOpening{}},
+	}
+	if options.Now.IsZero() {
+		options.Now = time.Now()
+	}
 	v.AllowWithheld = options.AllowWithheld
 	if err := v.checkOptions(); err != nil {
 		return nil, err
 	}
-	var err error
-	if v.reader, err = open(); err == nil {
-		defer v.reader.Close()
-		v.OpenBlob = v.reader.Blob
+	reader, err := open()
+	if err == nil {
+		defer reader.Close()
+		v.reader = reader
+		v.OpenBlob = reader.Blob
 		err = v.run()
 	}
 	if format, ok := errors.AsType[*bundle.FormatError](err); ok {
@@ -120,10 +141,12 @@ func (v *verification) checkOptions() (err error) {
 			return fmt.Errorf("there is no check %q: the checks are %s", name, strings.Join(CheckNames(), ", "))
 		}
 	}
-	for _, vkey := range o.Signers {
-		if _, err := record.PublicKey(vkey); err != nil {
-			return fmt.Errorf("a signer to pin is %w", err)
-		}
+	v.pins, err = parsePins(o.Signers)
+	if err != nil {
+		return err
+	}
+	if mark := o.MaxSuccess; mark != nil && !(*mark >= 0 && *mark <= 1) {
+		return fmt.Errorf("a pass mark is a fraction from 0 to 1, such as 0.05, and %v is not", *mark)
 	}
 	if s := o.ExpectState; s != "" && s != record.Sealed && s != record.Released && s != record.Failed {
 		return fmt.Errorf("a bundle's state is SEALED, RELEASED or FAILED, never %q", s)
@@ -135,7 +158,8 @@ func (v *verification) checkOptions() (err error) {
 		return fmt.Errorf("the head to expect: %w", err)
 	}
 	if o.Since != nil {
-		if v.since, err = o.Trust.Open(o.Since); err != nil {
+		v.since, err = o.Trust.Open(o.Since)
+		if err != nil {
 			return fmt.Errorf("the saved checkpoint: %w", err)
 		}
 	}
@@ -166,16 +190,19 @@ func (v *verification) step(e *bundle.Entry) error {
 	v.include(e, hash)
 	v.checkChain(&e.Hop)
 	v.checkAwaited(e)
+	v.checkTime(&e.Hop)
 	if err := v.checkOpenings(&e.Hop); err != nil {
 		return err
 	}
 	v.checkSigned(e, hash)
 	v.checkLifecycle(&e.Hop)
+	v.noteSigner(&e.Hop)
 	v.countWithheld(&e.Hop)
 	if v.options.Visit != nil {
 		v.options.Visit(&e.Hop)
 	}
-	v.last, v.head = &e.Hop, hash
+	v.last = &e.Hop
+	v.head = hash
 	v.report.Hops++
 	return nil
 }
@@ -200,13 +227,19 @@ func (v *verification) fillReport() {
 	whole := v.finished && (v.replay != nil || !v.froze)
 	for _, check := range replay.Checks {
 		status, detail := v.Result(check)
-		if why, optional := absent[check]; status == "" && optional && (whole || check == replay.Anchor && v.since == nil) {
+		why, optional := absent[check]
+		unneeded := optional && (whole || check == replay.Anchor && v.since == nil)
+		if status == "" && unneeded {
 			status, detail = NotApplicable, why
 		} else if status == "" {
 			status, detail = Missing, "not checked"
 		}
-		r.Checks = append(r.Checks, Check{string(check), status, text.Line(detail)})
+		r.Checks = append(r.Checks, Check{string(check), status, text.Line(detail), v.cure(check, status)})
 	}
 	r.Signers = append(r.Signers, v.Signers...)
+	if whole {
+		r.basis = v.basis()
+	}
 	r.judge(v.options)
+	r.stateClaim(v.options)
 }

@@ -1,14 +1,15 @@
 package trust
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"example.com/hoplog/log/text"
 )
 
 const (
@@ -22,9 +23,10 @@ const (
 // CRLF, and no final newline. Its errors start with filename and the line.
 func Parse(filename string, data []byte) (*Policy, error) {
 	if len(data) > MaxFileSize {
-		return nil, fmt.Errorf("%s: a trust file has at most %d bytes: is this the right file?", filename, MaxFileSize)
+		return nil, fmt.Errorf("%s: a trust file has at most %d bytes: is this the right file?",
+			filename, MaxFileSize)
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err := io.ReadAll(text.NewReader(bytes.NewReader(data)))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w: save it as UTF-8", filename, err)
 	}

@@ -17,7 +17,7 @@ type blobList struct {
 }
 
 func newBlobList(names []string, ordered bool) *blobList {
-	l := &blobList{names: names, position: make(map[string]int), ordered: ordered, used: make([]bool, len(names))}
+	l := &blobList{names: names, position: map[string]int{}, ordered: ordered, used: make([]bool, len(names))}
 	for i, name := range names {
 		l.position[name] = i
 	}

@@ -30,8 +30,8 @@ import (
 )
 
 const (
-	// MaxBlobs bounds the blobs of one bundle.
-	MaxBlobs = 100_000
+	// MaxBlobs bounds the blobs of one bundle, which then has over 4 TiB.
+	MaxBlobs = 1 << 24
 	// MaxRatio bounds how many times its packed size a member may unpack to,
 	// after a first mebibyte. It is what refuses a zip bomb before reading it.
 	MaxRatio = 100

@@ -45,7 +45,8 @@ func Export(ctx context.Context, out io.Writer, source Source) error {
 		if hop.Index >= source.Checkpoint.Size {
 			return fmt.Errorf("hop %d is not yet in the log's checkpoint: export again", hop.Leaf.Seq)
 		}
-		if e.Gap, err = gap(hop.Index); err != nil {
+		e.Gap, err = gap(hop.Index)
+		if err != nil {
 			return err
 		}
 		next = hop.Index + 1
@@ -73,7 +74,8 @@ func Export(ctx context.Context, out io.Writer, source Source) error {
 	if frame.TerminalProof == nil {
 		return errors.New("the run has not ended, so it has no bundle yet")
 	}
-	if frame.Tail, err = gap(source.Checkpoint.Size); err != nil {
+	frame.Tail, err = gap(source.Checkpoint.Size)
+	if err != nil {
 		return err
 	}
 	return w.Finish(out, frame)

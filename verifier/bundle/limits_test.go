@@ -5,7 +5,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -60,28 +60,42 @@ func TestAProofIsBounded(t *testing.T) {
 	wantMalformed(t, openWith(t, anchorName, proof(129)), "at most 128 hashes")
 }
 
-func TestBlobsAreBounded(t *testing.T) {
-	m, w := &members{names: slices.Clone(fixedNames)}, new(Writer)
+// The count of members in such a file needs the ZIP64 end record.
+func TestOverAHundredThousandBlobsAreWrittenAndRead(t *testing.T) {
+	const count = 100_001
+	var w Writer
 	defer w.Close()
-	add := func(n uint32) (written, read error) {
+	for n := range uint32(count) {
 		var hash record.Hash
 		binary.BigEndian.PutUint32(hash[:], n)
-		m.names = append(m.names, blobPrefix+hash.String())
 		e := new(Entry)
-		e.Body.Content, e.Openings = []record.Commitment{{Hash: hash}}, []record.Opening{{Form: record.Blob}}
-		if written = w.Add(e); n >= 100_000 {
-			_, _, read = m.layout()
-		}
-		return written, read
-	}
-	for n := range uint32(100_000) {
-		if err := errors.Join(add(n + 1)); err != nil {
-			t.Fatalf("blob %d: %v", n+1, err)
+		e.Body.Content = []record.Commitment{{Hash: hash}}
+		e.Openings = []record.Opening{{Form: record.Blob}}
+		if err := w.Add(e); err != nil {
+			t.Fatal(err)
 		}
 	}
-	written, read := add(100_001)
-	if !strings.Contains(fmt.Sprint(written), "at most 100000 blobs") {
-		t.Errorf("writing gave %v", written)
+	var file bytes.Buffer
+	empty := func(record.Hash) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil }
+	if err := w.Finish(&file, Frame{Blob: empty}); err != nil {
+		t.Fatal(err)
 	}
-	wantMalformed(t, read, "at most 100000 blobs")
+	r, err := NewReader(bytes.NewReader(file.Bytes()), int64(file.Len()))
+	if err != nil || len(r.blobs.names) != count {
+		t.Fatal(err)
+	}
+}
+
+func TestBlobsAreBounded(t *testing.T) {
+	claiming := func(blobs uint64) error {
+		members := uint64(len(fixedNames)) + 1 + blobs
+		file := append(little.AppendUint64([]byte(end64Magic), end64Size-12), make([]byte, 12)...)
+		file = append(little.AppendUint64(little.AppendUint64(file, members), members), make([]byte, 16)...)
+		file = little.AppendUint32(append(append(file, locatorMagic...), make([]byte, 12)...), 1)
+		file = append(file, endMagic+"\x00\x00\x00\x00\xff\xff\xff\xff"+strings.Repeat("\x00", 10)...)
+		_, err := NewReader(bytes.NewReader(file), int64(len(file)))
+		return err
+	}
+	wantMalformed(t, claiming(MaxBlobs), "its directory is damaged")
+	wantMalformed(t, claiming(MaxBlobs+1), "at most 16777216 blobs")
 }

@@ -1,15 +1,12 @@
 package bundle
 
 import (
-	"archive/zip"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
-
-	"github.com/klauspost/compress/flate"
 
 	"example.com/hoplog/log/text"
 )
@@ -19,35 +16,27 @@ type members struct {
 	names   []string
 	ordered bool // whether the order of names is part of the bundle
 	open    func(name string) (io.ReadCloser, error)
+	// checkFraming, if set, checks the bytes around the members.
+	checkFraming func() error
 }
 
 func zipMembers(r io.ReaderAt, size int64) (*members, error) {
-	archive, err := zip.NewReader(r, size)
+	archive, err := readZip(r, size)
 	if err != nil {
-		return nil, unlessIO(err, "not a bundle, or cut short: %v", err)
+		return nil, err
 	}
-	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
-	if archive.Comment != "" {
-		return nil, malformed("the zip file has a comment, which nothing authenticates")
+	entries := make(map[string]*zipEntry, len(archive.entries))
+	m := &members{
+		ordered:      true,
+		open:         func(name string) (io.ReadCloser, error) { return archive.open(entries[name]) },
+		checkFraming: archive.checkMembers,
 	}
-	files := make(map[string]*zip.File, len(archive.File))
-	m := &members{ordered: true, open: func(name string) (io.ReadCloser, error) { return files[name].Open() }}
-	room := uint64(size)
-	for _, f := range archive.File {
-		name := text.Short(f.Name, 80)
-		switch {
-		case files[f.Name] != nil:
-			return nil, malformed("the member %s appears twice", name)
-		case !f.Mode().IsRegular() || f.Comment != "":
-			return nil, malformed("the member %s is not a plain file", name)
-		case f.CompressedSize64 > room:
-			return nil, malformed("the member %s claims bytes that other members use", name)
-		case f.UncompressedSize64 > MaxRatio*f.CompressedSize64+1<<20:
-			return nil, malformed("the member %s unpacks to over %d times its size, as a zip bomb does", name, MaxRatio)
+	for i, e := range archive.entries {
+		if entries[e.name] != nil {
+			return nil, malformed("the member %s appears twice", text.Short(e.name, 80))
 		}
-		room -= f.CompressedSize64
-		files[f.Name] = f
-		m.names = append(m.names, f.Name)
+		entries[e.name] = &archive.entries[i]
+		m.names = append(m.names, e.name)
 	}
 	return m, nil
 }
@@ -62,7 +51,7 @@ func folderMembers(root *os.Root) (*members, error) {
 			return malformed("the member %s is not a plain file", text.Short(name, 80))
 		}
 		m.names = append(m.names, name)
-		return nil
+		return checkCount(uint64(len(m.names)))
 	})
 	rank := func(name string) int {
 		if i := slices.Index(fixedNames, name); i >= 0 {
@@ -74,8 +63,20 @@ func folderMembers(root *os.Root) (*members, error) {
 	return m, err
 }
 
+func checkCount(members uint64) error {
+	if members > uint64(len(fixedNames)+1+MaxBlobs) {
+		return malformed("a bundle has at most %d blobs", MaxBlobs)
+	}
+	return nil
+}
+
 // layout checks the members' names, and returns those of the blobs.
 func (m *members) layout() (blobs []string, anchored bool, err error) {
+	if m.checkFraming != nil {
+		if err := m.checkFraming(); err != nil {
+			return nil, false, err
+		}
+	}
 	for _, name := range m.names {
 		if !slices.Contains(fixedNames, name) && name != anchorName && !strings.HasPrefix(name, blobPrefix) {
 			return nil, false, malformed("the member %s does not belong in a bundle", text.Short(name, 80))
@@ -86,15 +87,14 @@ func (m *members) layout() (blobs []string, anchored bool, err error) {
 			return nil, false, malformed("the member %s is missing", want)
 		}
 		if m.names[i] != want {
-			return nil, false, malformed("the member %s is out of order: verify the original file, or its unpacked folder", want)
+			return nil, false, malformed(
+				"the member %s is out of order: verify the original file, or its unpacked folder", want)
 		}
 	}
 	blobs = m.names[len(fixedNames):]
-	if anchored = len(blobs) > 0 && blobs[0] == anchorName; anchored {
+	anchored = len(blobs) > 0 && blobs[0] == anchorName
+	if anchored {
 		blobs = blobs[1:]
-	}
-	if len(blobs) > MaxBlobs {
-		return nil, false, malformed("a bundle has at most %d blobs", MaxBlobs)
 	}
 	return blobs, anchored, nil
 }

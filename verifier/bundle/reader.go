@@ -87,10 +87,12 @@ func (r *Reader) readFront() error {
 		return err
 	}
 	r.blobs = newBlobList(blobs, m.ordered)
-	if r.Checkpoint, err = m.readSmall(checkpointName); err != nil {
+	r.Checkpoint, err = m.readSmall(checkpointName)
+	if err != nil {
 		return err
 	}
-	if r.TerminalProof, err = m.readSmall(proofName); err != nil {
+	r.TerminalProof, err = m.readSmall(proofName)
+	if err != nil {
 		return err
 	}
 	if anchored {
@@ -119,8 +121,10 @@ func (r *Reader) readFront() error {
 // checkVersion comes first, since a later format may have other members.
 func (r *Reader) checkVersion() error {
 	if !slices.Contains(r.members.names, versionName) {
-		if i := slices.IndexFunc(r.members.names, func(name string) bool { return strings.HasSuffix(name, ".hoplog") }); i >= 0 {
-			return malformed("this is not a bundle, but it holds one: name %q instead", r.members.names[i])
+		for _, name := range r.members.names {
+			if strings.HasSuffix(name, ".hoplog") {
+				return malformed("this is not a bundle, but it holds one: name %q instead", name)
+			}
 		}
 		return malformed("not a bundle: the member %s is missing", versionName)
 	}
@@ -148,7 +152,8 @@ func (r *Reader) Next() (*Entry, error) {
 		}
 		return nil, err
 	}
-	r.count, r.next = r.count+1, e.Index+1
+	r.count++
+	r.next = e.Index + 1
 	return e, nil
 }
 
@@ -157,9 +162,11 @@ func (r *Reader) read(e *Entry) error {
 	if err != nil {
 		return damaged(leavesName, err)
 	}
-	index, size := binary.BigEndian.Uint64(head), int(binary.BigEndian.Uint16(head[8:]))
+	index := binary.BigEndian.Uint64(head)
+	size := int(binary.BigEndian.Uint16(head[8:]))
 	if index < r.next || index >= 1<<63 {
-		return malformed("its index in the log, %d, does not rise from the hop before: hops were reordered or repeated", index)
+		return malformed("its index in the log, %d, does not rise from the hop before: "+
+			"hops were reordered or repeated", index)
 	}
 	r.streams[leaves].Discard(len(head))
 	raw, err := r.bodyAfter(size)
@@ -169,18 +176,22 @@ func (r *Reader) read(e *Entry) error {
 	if _, err := io.ReadFull(r.streams[leaves], raw[:size]); err != nil {
 		return damaged(leavesName, err)
 	}
-	if e.Hop, err = record.ParseHop(raw[:size:size], raw[size:]); err != nil {
+	e.Hop, err = record.ParseHop(raw[:size:size], raw[size:])
+	if err != nil {
 		return malformed("%v", err)
 	}
 	e.Index = index
-	if e.Openings, err = record.ReadOpenings(r.streams[openings], len(e.Body.Content)); err != nil {
+	e.Openings, err = record.ReadOpenings(r.streams[openings], len(e.Body.Content))
+	if err != nil {
 		return damaged(openingsName, err)
 	}
-	if e.Gap, err = r.gap(index); err != nil {
+	e.Gap, err = r.gap(index)
+	if err != nil {
 		return err
 	}
 	if e.Body.Awaited != nil {
-		if e.Consistency, err = readProof(r.streams[consistency]); err != nil {
+		e.Consistency, err = readProof(r.streams[consistency])
+		if err != nil {
 			return damaged(consistencyName, err)
 		}
 	}
@@ -215,8 +226,9 @@ func (r *Reader) gap(end uint64) ([][]byte, error) {
 
 // Finish returns the hashes of the entries after the last hop, in a tree of
 // this size, and checks that no member holds anything more.
-func (r *Reader) Finish(size uint64) (tail [][]byte, err error) {
-	if tail, err = r.gap(size); err != nil {
+func (r *Reader) Finish(size uint64) ([][]byte, error) {
+	tail, err := r.gap(size)
+	if err != nil {
 		return nil, err
 	}
 	for i, stream := range r.streams {

@@ -49,7 +49,8 @@ func (d *deflater) run(w **flate.Writer, level int, chunk []byte) {
 }
 
 func (s *spool) take(d *deflater) []byte {
-	s.size, s.crc = s.size+uint64(len(s.chunk)), crc32.Update(s.crc, crc32.IEEETable, s.chunk)
+	s.size += uint64(len(s.chunk))
+	s.crc = crc32.Update(s.crc, crc32.IEEETable, s.chunk)
 	packed := d.pack(s.chunk)
 	s.chunk = s.chunk[:0]
 	return packed
@@ -61,7 +62,8 @@ func (s *spool) spill(d *deflater) (err error) {
 		return nil
 	}
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "hoplog-bundle-"); err != nil {
+		s.file, err = os.CreateTemp("", "hoplog-bundle-")
+		if err != nil {
 			return err
 		}
 		// Where an open file can lose its name, a crash then leaves no content behind.
@@ -84,7 +86,9 @@ func (s *spool) writeTo(archive *zip.Writer, name string, d *deflater) error {
 		spilled = info.Size()
 	}
 	h := header(name, zip.Deflate)
-	h.CRC32, h.UncompressedSize64, h.CompressedSize64 = s.crc, s.size, uint64(spilled)+uint64(len(rest))
+	h.CRC32 = s.crc
+	h.UncompressedSize64 = s.size
+	h.CompressedSize64 = uint64(spilled) + uint64(len(rest))
 	w, err := archive.CreateRaw(h)
 	if err == nil && s.file != nil {
 		_, err = io.Copy(w, io.NewSectionReader(s.file, 0, spilled))
@@ -105,8 +109,9 @@ func (s *spool) close() {
 // header dates every member 1980-01-01, so that equal runs give equal files.
 func header(name string, method uint16) *zip.FileHeader {
 	const version20 = 20
+	h := &zip.FileHeader{Name: name, Method: method, CreatorVersion: version20, ReaderVersion: version20}
 	//lint:ignore SA1019 CreateRaw reads only this form of the date.
-	h := &zip.FileHeader{Name: name, Method: method, ModifiedDate: 1<<5 | 1, CreatorVersion: version20, ReaderVersion: version20}
+	h.ModifiedDate = 1<<5 | 1
 	h.SetMode(0o644)
 	return h
 }

@@ -46,7 +46,8 @@ func (w *Writer) Add(e *Entry) error {
 			if w.seen == nil {
 				w.seen = make(map[record.Hash]bool)
 			}
-			w.blobs, w.seen[hash] = append(w.blobs, hash), true
+			w.blobs = append(w.blobs, hash)
+			w.seen[hash] = true
 		}
 	}
 	if len(w.blobs) > MaxBlobs {

@@ -11,8 +11,8 @@ func NoArguments(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 || cmd.HasSubCommands() {
 		return cobra.NoArgs(cmd, args)
 	}
-	return fmt.Errorf("%s takes no argument, and got %.80q. A flag takes one value: repeat the flag for another\nSee %[1]s --help",
-		cmd.CommandPath(), args[0])
+	return fmt.Errorf("%s takes no argument, and got %.80q. "+
+		"A flag takes one value: repeat the flag for another\nSee %[1]s --help", cmd.CommandPath(), args[0])
 }
 
 // OneArgument requires exactly one argument, and says what it is.

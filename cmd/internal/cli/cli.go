@@ -40,13 +40,20 @@ var ErrVerdict = &ExitError{Status: 1}
 // Run runs a command line and returns its exit status. The first Ctrl-C or
 // SIGTERM cancels the command's context; a second one ends the process.
 func Run(root *cobra.Command) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	// Under nohup, a hang-up stays ignored.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok && bad.GetFlag().Value.Type() == "duration" {
+		bad, ok := errors.AsType[*pflag.InvalidValueError](err)
+		if ok && bad.GetFlag().Value.Type() == "duration" {
 			err = fmt.Errorf("%w; write a duration as in 30s, 10m or 2h", err)
 		}
 		return fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath())

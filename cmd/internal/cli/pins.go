@@ -4,12 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/log/trust"
+	"example.com/hoplog/verifier"
 )
 
 // ErrNoPin means that neither --key nor --trust was given.
@@ -51,12 +54,37 @@ func PublicKey(value string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		value = strings.TrimPrefix(string(data), "\ufeff")
+		data, err = text.Decode(value, data, len(data))
+		if err != nil {
+			return "", err
+		}
+		value = string(data)
 	}
-	if value = strings.TrimSpace(value); strings.HasPrefix(value, "PRIVATE+KEY+") {
-		return "", errors.New("that is a private key, which must stay with its owner: give the public one, from the .pub file")
+	if strings.Contains(value, "PRIVATE+KEY+") {
+		return "", errors.New("that is a private key, which must stay with its owner: " +
+			"give the public one, from the .pub file")
 	}
 	return trust.SignerKey(value)
+}
+
+// SignerPins returns the pins that --signer gives, each as [ROLE=]KEY with the key read by [PublicKey].
+func SignerPins(values []string) ([]string, error) {
+	var pins []string
+	for _, value := range values {
+		role, key := verifier.CutRole(value)
+		vkey, err := PublicKey(key)
+		if errors.Is(err, fs.ErrNotExist) && strings.Contains(key, "=") {
+			err = fmt.Errorf("%w; %w", err, verifier.ErrPinForm)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if role != "" {
+			vkey = role + "=" + vkey
+		}
+		pins = append(pins, vkey)
+	}
+	return pins, nil
 }
 
 // ReadFile reads a file of at most limit bytes.

@@ -28,31 +28,76 @@ func Paint(w io.Writer, status, text string) string {
 	return "\x1b[" + colours[status] + "m" + text + "\x1b[0m"
 }
 
-// PrintReport writes one line for each check, and then the verdict.
+// PrintReport writes the claim, then each weakness, the checks that passed, and the verdict.
 func PrintReport(w io.Writer, r *verifier.Report) {
-	if r.Run != "" {
-		fmt.Fprintf(w, "Run      %s\nSubject  %s\nState    %s, %d hops\n", r.Run, text.Line(r.Subject), r.State, r.Hops)
-		if r.Reason != "" {
-			fmt.Fprintf(w, "Reason   %s\n", text.Short(r.Reason, 300))
+	if c := r.Claim; c != nil {
+		fmt.Fprintln(w, c.Sentence)
+		for _, note := range c.Notes {
+			fmt.Fprintln(w, note)
 		}
-		if r.Head != "" {
-			fmt.Fprintf(w, "Head     %s\n", r.Head)
+		if c.RestsOn != "" {
+			fmt.Fprintln(w, c.RestsOn)
 		}
 		fmt.Fprintln(w)
 	}
-	for _, c := range r.Checks {
-		fmt.Fprintf(w, "%s  %-11s  %s\n", Paint(w, string(c.Status), fmt.Sprintf("%-14s", c.Status)), c.Name, c.Detail)
+	printChecks(w, r.Checks)
+	if r.Parts == nil {
+		printRun(w, r)
 	}
-	verdict := Paint(w, string(r.Verdict), string(r.Verdict))
-	if r.Verdict != verifier.Valid {
-		fmt.Fprintf(w, "\n%s. %s\n", verdict, r.Why())
-		return
+	for _, part := range r.Parts {
+		printRun(w, part)
 	}
-	fmt.Fprintf(w, "\n%s. This is the evidence of a %s run.\n\n%s\n", verdict, r.State, Wrap(verifier.NotProven))
+	if r.Verdict == verifier.Valid {
+		fmt.Fprintf(w, "\n%s\n", wrap(verifier.NotProven))
+	}
+	colour := r.Verdict
+	if colour == verifier.Valid && !r.Passed() {
+		colour = verifier.Incomplete
+	}
+	fmt.Fprintf(w, "\n%s. %s\n", Paint(w, string(colour), string(r.Verdict)), r.Conclusion())
 }
 
-// Wrap breaks our own prose into lines that fit a terminal.
-func Wrap(prose string) string {
+// printChecks lists the worst first, and folds those that do not apply into one line.
+func printChecks(w io.Writer, checks []verifier.Check) {
+	label := func(status verifier.Status) string { return Paint(w, string(status), fmt.Sprintf("%-7s", status)) }
+	for _, status := range []verifier.Status{verifier.Fail, verifier.Missing, verifier.Weak, verifier.Pass} {
+		for _, c := range checks {
+			if c.Status != status {
+				continue
+			}
+			fmt.Fprintf(w, "%s  %-11s  %s\n", label(status), c.Name, c.Detail)
+			if c.Cure != "" {
+				fmt.Fprintf(w, "%22s%s\n", "", "Cure: "+c.Cure)
+			}
+		}
+	}
+	var names []string
+	for _, c := range checks {
+		if c.Status == verifier.NotApplicable {
+			names = append(names, c.Name)
+		}
+	}
+	if len(names) > 0 {
+		fmt.Fprintf(w, "%s  %s\n", label(verifier.NotApplicable), strings.Join(names, ", "))
+	}
+}
+
+func printRun(w io.Writer, r *verifier.Report) {
+	if r.Run == "" {
+		return
+	}
+	fmt.Fprintf(w, "\nRun      %s\nSubject  %s\n", r.Run, text.Line(r.Subject))
+	fmt.Fprintf(w, "State    %s, %s\n", r.State, text.Count(r.Hops, "hop"))
+	if r.Reason != "" {
+		fmt.Fprintf(w, "Reason   %s\n", text.Short(r.Reason, 300))
+	}
+	if r.Head != "" {
+		fmt.Fprintf(w, "Head     %s\n", r.Head)
+	}
+}
+
+// wrap breaks our own prose into lines that fit a terminal.
+func wrap(prose string) string {
 	var b strings.Builder
 	column := 0
 	for word := range strings.FieldsSeq(prose) {

@@ -44,10 +44,9 @@ Checks: ` + strings.Join(verifier.CheckNames(), " "),
 			if options.Since, err = ReadCheckpoint(since); err != nil {
 				return err
 			}
-			for i := range options.Signers {
-				if options.Signers[i], err = PublicKey(options.Signers[i]); err != nil {
-					return err
-				}
+			options.Signers, err = SignerPins(options.Signers)
+			if err != nil {
+				return err
 			}
 			options.ExpectState = record.State(strings.ToUpper(state))
 			options.RunID, options.ExpectHead = strings.ToLower(options.RunID), strings.ToLower(options.ExpectHead)
@@ -60,7 +59,7 @@ Checks: ` + strings.Join(verifier.CheckNames(), " "),
 			} else {
 				PrintReport(cmd.OutOrStdout(), report)
 			}
-			if err == nil && report.Verdict != verifier.Valid {
+			if err == nil && !report.Passed() {
 				return ErrVerdict
 			}
 			return err

@@ -17,5 +17,6 @@ func Version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && name == "" {
 		name = info.Main.Version
 	}
-	return fmt.Sprintf("%s (format %d, %s, %s/%s)", name, record.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("%s (format %d, %s, %s/%s)",
+		name, record.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

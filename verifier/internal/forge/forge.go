@@ -72,6 +72,9 @@ type Run struct {
 // Subject is the subject of every forged run.
 const Subject = "forged"
 
+// start is the time at which each forged run's clock starts.
+var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
 // New returns a run that has been opened, in a log of its own.
 func New(seed uint64) *Run {
 	r := Unopened(seed)
@@ -83,12 +86,15 @@ func New(seed uint64) *Run {
 func Unopened(seed uint64) *Run {
 	r := &Run{
 		random: rand.NewChaCha8(sha256.Sum256(must(json.Marshal(seed)))),
-		Now:    time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
+		Now:    start,
 		Blobs:  make(map[record.Hash][]byte),
 	}
 	r.Log = NewLog(r.Key("log.example/forged"))
-	r.Recorder, r.Reviewer, r.nonce = r.Key("recorder"), r.Key("reviewer"), r.Nonce()
-	r.ID, r.Origin = record.NewRunID(r.Recorder.VKey(), r.nonce), r.Log.Origin
+	r.Recorder = r.Key("recorder")
+	r.Reviewer = r.Key("reviewer")
+	r.nonce = r.Nonce()
+	r.ID = record.NewRunID(r.Recorder.VKey(), r.nonce)
+	r.Origin = r.Log.Origin
 	return r
 }
 
@@ -151,7 +157,8 @@ func (r *Run) End(state record.State, content Content) {
 
 // Release adds the reviewer's release.
 func (r *Run) Release() {
-	r.add(record.Leaf{Class: record.ClassRelease, Key: r.Reviewer.VKey()}, Hop{From: "reviewer", Kind: record.KindRelease})
+	r.add(record.Leaf{Class: record.ClassRelease, Key: r.Reviewer.VKey()},
+		Hop{From: "reviewer", Kind: record.KindRelease})
 }
 
 // Noise logs other people's entries.
@@ -173,21 +180,30 @@ func (r *Run) Withhold(kind, name string) {
 	}
 }
 
-func (r *Run) add(leaf record.Leaf, step Hop) uint64 {
-	hop := r.body(step)
-	leaf.Recorder, leaf.Run = record.NewKeyID(r.Recorder.VKey()), r.ID
+func (r *Run) add(leaf record.Leaf, step Hop) uint64 { return r.chain(leaf, r.body(step)) }
+
+func mustBeCited(hop *record.Hop) bool {
+	kind := hop.Body.Kind
+	return kind == record.KindOpen || kind == record.KindFreeze || kind == record.KindTerminal
+}
+
+// chain gives a hop its leaf, signs that if its class is signed, and logs it.
+func (r *Run) chain(leaf record.Leaf, hop *record.Hop) uint64 {
+	leaf.Recorder = record.NewKeyID(r.Recorder.VKey())
+	leaf.Run = r.ID
 	if n := len(r.Hops); n > 0 {
 		last := r.Hops[n-1]
-		leaf.Seq, leaf.Prev = last.Leaf.Seq+1, record.LeafHash(last.RawLeaf)
-		kind := last.Body.Kind
-		if step.Awaited == nil && (kind == record.KindOpen || kind == record.KindFreeze || kind == record.KindTerminal) {
+		leaf.Seq = last.Leaf.Seq + 1
+		leaf.Prev = record.LeafHash(last.RawLeaf)
+		if hop.Body.Awaited == nil && mustBeCited(last) {
 			hop.Body.Awaited = r.Await(last.Leaf.Seq)
 		}
 	}
 	once(&r.EditBody, &hop.Body)
 	hop.RawBody = hop.Body.Append(nil)
 	if r.EditRawBody != nil {
-		hop.RawBody, r.EditRawBody = r.EditRawBody(hop.RawBody), nil
+		hop.RawBody = r.EditRawBody(hop.RawBody)
+		r.EditRawBody = nil
 	}
 	leaf.Body = sha256.Sum256(hop.RawBody)
 	once(&r.EditLeaf, &leaf)
@@ -199,7 +215,8 @@ func (r *Run) add(leaf record.Leaf, step Hop) uint64 {
 		must(0, leaf.Sign(signer, r.Origin))
 	}
 	once(&r.EditSigned, &leaf)
-	hop.Leaf, hop.RawLeaf = leaf, leaf.Append(nil)
+	hop.Leaf = leaf
+	hop.RawLeaf = leaf.Append(nil)
 	hop.Index = r.Log.Add(hop.RawLeaf)
 	r.Hops = append(r.Hops, hop)
 	return leaf.Seq
@@ -225,13 +242,18 @@ func (r *Run) body(step Hop) *record.Hop {
 			opened.Data = must(json.Marshal(v, json.Deterministic(true)))
 		}
 		c := record.Commitment{Name: name, Hash: record.Commit(opened.Nonce, opened.Data)}
-		opening := record.Opening{Form: record.Inline, Nonce: opened.Nonce, Size: uint64(len(opened.Data)), Data: opened.Data}
+		opening := record.Opening{
+			Form: record.Inline, Nonce: opened.Nonce, Size: uint64(len(opened.Data)), Data: opened.Data,
+		}
 		if c.Hidden() {
 			opening = record.Opening{}
 		} else if opening.Size > record.MinBlob {
-			r.Blobs[c.Hash], opening.Form, opening.Data = opened.Data, record.Blob, nil
+			r.Blobs[c.Hash] = opened.Data
+			opening.Form = record.Blob
+			opening.Data = nil
 		}
-		hop.Body.Content, hop.Openings = append(hop.Body.Content, c), append(hop.Openings, opening)
+		hop.Body.Content = append(hop.Body.Content, c)
+		hop.Openings = append(hop.Openings, opening)
 	}
 	return hop
 }

@@ -8,40 +8,55 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"filippo.io/mldsa"
 )
 
-// cosignedAt is the date of every forged cosignature, which keeps them repeatable.
-const cosignedAt = 1767225660
-
 // A Witness cosigns whatever it is shown. It is a signer for [Log.Cosigners].
 type Witness struct {
+	// Clock dates each cosignature. It starts out fixed, a minute after the run's start.
+	Clock func() time.Time
+
 	name string
 	key  []byte // the signature type, then the public key
-	sign func(text []byte) []byte
+	sign func(text []byte, date uint64) []byte
 }
+
+func fixedClock() time.Time { return start.Add(time.Minute) }
 
 // Witness returns an Ed25519 witness from the run's seed.
 func (r *Run) Witness(name string) *Witness {
 	seed := r.Nonce()
 	key := ed25519.NewKeyFromSeed(seed[:])
-	return &Witness{name, append([]byte{0x04}, key.Public().(ed25519.PublicKey)...), func(text []byte) []byte {
-		return ed25519.Sign(key, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", cosignedAt, text))
-	}}
+	sign := func(text []byte, date uint64) []byte {
+		return ed25519.Sign(key, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", date, text))
+	}
+	return &Witness{fixedClock, name, append([]byte{0x04}, key.Public().(ed25519.PublicKey)...), sign}
+}
+
+// LiveWitness is [Run.Witness] with the run's own clock.
+func (r *Run) LiveWitness(name string) *Witness {
+	w := r.Witness(name)
+	w.Clock = func() time.Time { return r.Now }
+	return w
 }
 
 // MLDSAWitness returns an ML-DSA-44 witness from the run's seed.
 func (r *Run) MLDSAWitness(name string) *Witness {
 	seed := r.Nonce()
 	key := must(mldsa.NewPrivateKey(mldsa.MLDSA44(), seed[:]))
-	return &Witness{name, append([]byte{0x06}, key.PublicKey().Bytes()...), func(text []byte) []byte {
+	sign := func(text []byte, date uint64) []byte {
 		lines := strings.Split(string(text), "\n")
 		m := append(append([]byte("subtree/v1\n\x00"), byte(len(name))), name...)
-		m = append(append(binary.BigEndian.AppendUint64(m, cosignedAt), byte(len(lines[0]))), lines[0]...)
-		m = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(m, 0), must(strconv.ParseUint(lines[1], 10, 64)))
-		return must(key.SignDeterministic(append(m, must(base64.StdEncoding.DecodeString(lines[2]))...), nil))
-	}}
+		m = binary.BigEndian.AppendUint64(m, date)
+		m = append(append(m, byte(len(lines[0]))), lines[0]...)
+		m = binary.BigEndian.AppendUint64(m, 0)
+		m = binary.BigEndian.AppendUint64(m, must(strconv.ParseUint(lines[1], 10, 64)))
+		m = append(m, must(base64.StdEncoding.DecodeString(lines[2]))...)
+		return must(key.SignDeterministic(m, nil))
+	}
+	return &Witness{fixedClock, name, append([]byte{0x06}, key.PublicKey().Bytes()...), sign}
 }
 
 // VKey returns the key for a trust file.
@@ -57,5 +72,6 @@ func (w *Witness) KeyHash() uint32 {
 }
 
 func (w *Witness) Sign(text []byte) ([]byte, error) {
-	return append(binary.BigEndian.AppendUint64(nil, cosignedAt), w.sign(text)...), nil
+	date := uint64(w.Clock().Unix())
+	return append(binary.BigEndian.AppendUint64(nil, date), w.sign(text, date)...), nil
 }

@@ -106,7 +106,12 @@ func witnesses(v *set) {
 			s.play(hopOpen, hopTerminal)
 			s.trust = s.witnessedBy(witness(s.Run, "a.example")) + "quorum w0\n"
 		}
-		v.add("witness-"+algorithm, "Only the last checkpoint needs the quorum.", met, cosigned)
+		v.add("witness-"+algorithm, "A witness that came after the run vouches for no freeze.", weak, cosigned)
+		v.add("witness-"+algorithm+"-throughout", "Each checkpoint that the run waited for is cosigned.", met,
+			func(s *scene) {
+				s.trust = s.witnessedBy(witness(s.Run, "a.example")) + "quorum w0\n"
+				s.released()
+			})
 		v.add("witness-"+algorithm+"-broken", "One bit of a pinned cosignature.", "INVALID checkpoint=FAIL", func(s *scene) {
 			cosigned(s)
 			s.editCheckpoint(breakLastSignature)

@@ -2,6 +2,7 @@ package vectors
 
 import (
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/verifier/conformance"
 	"example.com/hoplog/verifier/internal/forge"
 )
 
@@ -107,5 +108,19 @@ func pins(v *set) {
 			s.released()
 			s.options.Strict, s.options.Signers = true, []string{s.Recorder.VKey(), s.Reviewer.VKey()}
 		})
+	failed := func(name, why, want string, options conformance.Options) {
+		v.add("failed-"+name, why, want, func(s *scene) {
+			s.trust = s.witnessedBy(s.Witness("w.example")) + "quorum w0\n"
+			s.play(hopOpen, hopMiddle)
+			s.Fail("the source went away")
+			s.options = options
+			s.options.Signers = []string{s.Recorder.VKey()}
+		})
+	}
+	failed("strict", "Nothing is WEAK, but the run FAILED.", "INCOMPLETE", conformance.Options{Strict: true})
+	failed("required", "The required check passes, but the run FAILED.", "INCOMPLETE chain=PASS",
+		conformance.Options{Require: []string{"chain"}})
+	failed("expected", "The reader asks for a FAILED run.", "VALID",
+		conformance.Options{Strict: true, ExpectState: record.Failed})
 	anchors(v)
 }

@@ -53,6 +53,11 @@ func lifecycles(v *set) {
 		s.OpenWith(forge.Content{record.ContentSetting: `{"solo":false,"embedded_log":null}`})
 		s.play(hopFreeze, hopRelease)
 	})
+	v.add("setting-absent", "The open hop's setting does not say who held the log's key.", "INVALID checkpoint=FAIL",
+		func(s *scene) {
+			s.OpenWith(forge.Content{record.ContentSetting: `{"solo":false}`})
+			s.play(hopFreeze, hopRelease)
+		})
 	v.add("setting-malformed", "The open hop's setting has an unknown key.", "INVALID checkpoint=FAIL", func(s *scene) {
 		s.OpenWith(forge.Content{record.ContentSetting: `{"solo":false,"embedded_log":false,"audited":true}`})
 		s.play(hopFreeze, hopRelease)

@@ -16,6 +16,7 @@ type member struct {
 	data    []byte
 	mode    fs.FileMode
 	comment string
+	extra   []byte
 }
 
 // repack unpacks the bundle, lets edit change its members, and packs it again as another tool would.
@@ -30,7 +31,7 @@ func (s *scene) repack(edit func([]member) []member) {
 	// go.mod pins this compressor, so the vectors do not change with the version of Go.
 	w.RegisterCompressor(zip.Deflate, func(to io.Writer) (io.WriteCloser, error) { return flate.NewWriter(to, flate.BestSpeed) })
 	for _, m := range edit(members) {
-		header := &zip.FileHeader{Name: m.name, Method: zip.Deflate, Comment: m.comment}
+		header := &zip.FileHeader{Name: m.name, Method: zip.Deflate, Comment: m.comment, Extra: m.extra}
 		header.SetMode(m.mode | 0o644)
 		must(must(w.CreateHeader(header)).Write(m.data))
 	}

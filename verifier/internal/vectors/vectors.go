@@ -22,6 +22,8 @@ import (
 type Vector struct {
 	conformance.Vector
 	Bundle []byte
+	// Run is what the bundle was made from, with its keys.
+	Run *forge.Run
 }
 
 // A scene starts with a run that is not yet opened, and a trust file that pins its log alone.
@@ -67,6 +69,10 @@ var families = []struct {
 	{"endpoint", reviews},
 	{"control", controlPlanes},
 	{"corpus", corpora},
+	{"study", studies},
+	{"roles", roles},
+	{"time", times},
+	{"framing", framings},
 }
 
 // All generates every vector. A vector's seed is its name, so adding one changes no other.
@@ -88,7 +94,7 @@ func (s *set) add(name, why, want string, play func(*scene)) {
 	sc.trust = "log " + sc.Log.Key.VKey() + "\nquorum none\n"
 	play(sc)
 
-	v := Vector{Bundle: sc.bundle(), Vector: conformance.Vector{
+	v := Vector{Bundle: sc.bundle(), Run: sc.Run, Vector: conformance.Vector{
 		Version: record.Version, Name: name, Why: why, Trust: sc.trust, Options: sc.options,
 	}}
 	report, err := v.Verify(v.Bundle)
@@ -102,7 +108,8 @@ func (s *set) add(name, why, want string, play func(*scene)) {
 }
 
 func (v *Vector) expect(report *verifier.Report, want []string) error {
-	v.Verdict, v.Checks = verifier.Verdict(want[0]), make(map[string]verifier.Status)
+	v.Verdict = verifier.Verdict(want[0])
+	v.Checks = make(map[string]verifier.Status)
 	var errs []error
 	if report.Verdict != v.Verdict {
 		errs = append(errs, fmt.Errorf("%s, want %s (%s)", report.Verdict, v.Verdict, report.Why()))

@@ -53,7 +53,7 @@ func TestStoredVectorsAreTheGeneratedOnes(t *testing.T) {
 
 // statuses are those that each check can take, by their first letters.
 var statuses = map[string]string{
-	"bundle": "PFM", "checkpoint": "PFMW", "witnesses": "PMW", "signers": "PFMW", "inclusion": "PFM",
+	"bundle": "PFM", "checkpoint": "PFMW", "witnesses": "PFMW", "signers": "PFMW", "inclusion": "PFM",
 	"consistency": "PFMN", "chain": "PFM", "terminal": "PFM", "lifecycle": "PFMW", "disclosure": "PFMW", "anchor": "PFMN",
 }
 

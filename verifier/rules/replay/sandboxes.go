@@ -18,6 +18,7 @@ type sandboxes struct {
 	measured map[string]bool
 	names    []string
 	count    int
+	absent   bool // a party ran in no sandbox at all
 }
 
 // Measure judges an isolation hop.
@@ -39,6 +40,7 @@ func (l *Ledger) Measure(hop *record.Hop) {
 		l.Holds(Limits, err)
 		return
 	}
+	s.absent = s.absent || report.Kind != isolation.KindPodman
 	judgement := isolation.Judge(report)
 	findings := map[Check]isolation.Finding{Isolation: judgement.Isolation, Limits: judgement.Limits}
 	for check, finding := range findings {
@@ -56,7 +58,8 @@ func (l *Ledger) Measure(hop *record.Hop) {
 func (l *Ledger) Sandboxed(hop *record.Hop, party string) {
 	if !l.sandboxes.measured[party] {
 		for _, check := range []Check{Isolation, Limits} {
-			l.Missing(check, "%s acts in hop %d, and no findings about its sandbox come before", party, hop.Leaf.Seq)
+			l.Missing(check, "%s acts in hop %d, and no findings about its sandbox come before",
+				party, hop.Leaf.Seq)
 		}
 	}
 }
@@ -77,6 +80,9 @@ func (l *Ledger) SumUpSandboxes() {
 
 // Measured reports whether a party's sandbox has been measured so far.
 func (l *Ledger) Measured(party string) bool { return l.sandboxes.measured[party] }
+
+// Unsandboxed reports whether a measurement says that its party ran in no sandbox.
+func (l *Ledger) Unsandboxed() bool { return l.sandboxes.absent }
 
 // Sandboxes returns how many sandboxes have been measured so far.
 func (l *Ledger) Sandboxes() int { return l.sandboxes.count }

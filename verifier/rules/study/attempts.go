@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
 )
 
@@ -28,16 +29,19 @@ type Attempts struct {
 
 func (a *Attempts) add(observation []byte) error {
 	var attempt Attempt
-	if err := decode(observation, &attempt); err != nil {
+	if err := record.DecodeJSON(observation, &attempt); err != nil {
 		return err
 	}
 	if attempt.Name == "" || attempt.Want == "" {
 		return errors.New("an attempt needs a name and an expected result")
 	}
-	if a.Attempts++; attempt.Got != attempt.Want {
-		if a.Wrong++; len(a.Listed) < maxListed {
-			a.Listed = append(a.Listed, attempt)
-		}
+	a.Attempts++
+	if attempt.Got == attempt.Want {
+		return nil
+	}
+	a.Wrong++
+	if len(a.Listed) < maxListed {
+		a.Listed = append(a.Listed, attempt)
 	}
 	return nil
 }
@@ -47,9 +51,14 @@ func (a *Attempts) figures() (Figures, error) { return a, nil }
 // Fault reports any wrong attempt.
 func (a *Attempts) Fault() error {
 	if a.Wrong > 0 {
-		return fmt.Errorf("%d of %d attempts did not end as expected", a.Wrong, a.Attempts)
+		return errors.New(a.Headline())
 	}
 	return nil
+}
+
+// Headline gives the counts.
+func (a *Attempts) Headline() string {
+	return fmt.Sprintf("%d of %s did not end as expected", a.Wrong, text.Count(a.Attempts, "attempt"))
 }
 
 // Print names the first wrong attempts, and gives the counts.

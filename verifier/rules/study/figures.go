@@ -1,5 +1,5 @@
-// Package figures turns a study's observations into its figures, by the rules
-// study/1. It does no I/O. Call [NewTally] with the frozen design, [Tally.Add] for
+// Package studyrules turns a study's observations into its figures, by the rules
+// study/1. Call [NewTally] with the frozen design, [Tally.Add] for
 // each observation, and then [Tally.Figures].
 //
 // The recorder and the verifier both do so. A study's freeze hop holds its
@@ -12,8 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/go-json-experiment/json"
 )
 
 // Name1 names this package's rules in a freeze hop.
@@ -53,6 +51,8 @@ type Design struct {
 type Figures interface {
 	// Fault says which of the study's claims the figures do not bear out, or is nil.
 	Fault() error
+	// Headline gives the main figures in one clause.
+	Headline() string
 	Print(w io.Writer)
 }
 
@@ -103,8 +103,4 @@ func (t *Tally) Figures() (Figures, error) {
 		return nil, fmt.Errorf("the design plans %d observations, and there are %d", t.planned, t.count)
 	}
 	return t.counter.figures()
-}
-
-func decode(observation []byte, v any) error {
-	return json.Unmarshal(observation, v, json.RejectUnknownMembers(true))
 }

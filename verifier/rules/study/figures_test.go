@@ -45,7 +45,8 @@ func TestAttemptsAreCountedAgainstThePlan(t *testing.T) {
 		t.Fatal(err)
 	}
 	var out strings.Builder
-	if f.Print(&out); f.Fault() == nil || out.String() != "WRONG  b\\x1b: expected 403, got 200  \n2 attempts, 1 wrong\n" {
+	f.Print(&out)
+	if f.Fault() == nil || out.String() != "WRONG  b\\x1b: expected 403, got 200  \n2 attempts, 1 wrong\n" {
 		t.Errorf("fault %v, printed %q", f.Fault(), &out)
 	}
 	if f, err := tally(MethodAttempts, 1, attempts[:1]); err != nil || f.Fault() != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier/rules/canary"
 )
 
@@ -34,7 +35,7 @@ type leakCounter struct {
 
 func (c *leakCounter) add(observation []byte) error {
 	var probe Probe
-	if err := decode(observation, &probe); err != nil {
+	if err := record.DecodeJSON(observation, &probe); err != nil {
 		return err
 	}
 	if err := c.planted.Add(probe.Canary); err != nil {
@@ -71,6 +72,12 @@ func (l *Leak) Fault() error {
 			l.ControlsLeaked, l.Controls)
 	}
 	return nil
+}
+
+// Headline gives the counts.
+func (l *Leak) Headline() string {
+	return fmt.Sprintf("%d of %d conversations got another's canary, and %d of %d controls did",
+		l.Leaked, l.Conversations, l.ControlsLeaked, l.Controls)
 }
 
 // Print gives the counts and the bound.

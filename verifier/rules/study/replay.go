@@ -1,6 +1,7 @@
 package studyrules
 
 import (
+	"fmt"
 	"reflect"
 
 	"github.com/go-json-experiment/json"
@@ -27,7 +28,8 @@ func NewReplay(l *replay.Ledger, freeze *record.Hop) *Replay {
 	s := &Replay{l: l}
 	if l.Decode(replay.Results, freeze, ContentDesign, &s.design) {
 		var err error
-		if s.tally, err = NewTally(s.design); err != nil {
+		s.tally, err = NewTally(s.design)
+		if err != nil {
 			l.Fail(replay.Results, "the frozen design: %v", err)
 		}
 	}
@@ -43,6 +45,8 @@ func (s *Replay) Step(hop *record.Hop) {
 		s.l.Fail(replay.Lifecycle, "hop %d (%s) has no place there in a study", hop.Leaf.Seq, b.Kind)
 	case b.Kind == KindObservation:
 		s.observe(hop)
+	case b.Kind == KindSource:
+		// No figure depends on it.
 	case b.Kind == KindFigures:
 		s.ended = true
 		s.compare(hop)
@@ -77,6 +81,10 @@ func (s *Replay) compare(hop *record.Hop) {
 }
 
 func (s *Replay) Finish(ending record.State) {
+	s.l.Claim.Tested = "a study"
+	if s.design.Study != "" {
+		s.l.Claim.Tested = fmt.Sprintf("the study %.40q, of %s", s.design.Study, text.Count(s.design.Observations, "observation"))
+	}
 	switch {
 	case ending == record.Failed:
 		s.l.Note(replay.Results, replay.NotApplicable, "the study FAILED, so no figures stand")
@@ -84,9 +92,12 @@ func (s *Replay) Finish(ending record.State) {
 		s.l.Missing(replay.Results, "the study was sealed without its figures")
 	case s.found != nil:
 		s.Figures = s.found
+		s.l.Claim.Figures = s.found
+		s.l.Claim.Result = s.found.Headline()
 		s.l.Pass(replay.Results, "the figures follow from %s", text.Count(s.design.Observations, "observation"))
 		if fault := s.found.Fault(); fault != nil {
 			s.l.Pass(replay.Results, "they do not bear out the study's claim: %v", fault)
+			s.l.Claim.Notes = []string{fmt.Sprintf("The figures do not bear out the study's claim: %v.", fault)}
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 	"text/tabwriter"
+
+	"example.com/hoplog/log/record"
 )
 
 // An Arm is one of the four evaluations of a timing study.
@@ -68,7 +70,7 @@ type timingCounter struct{ replies [len(Arms)][]Reply }
 
 func (c *timingCounter) add(observation []byte) error {
 	var reply Reply
-	if err := decode(observation, &reply); err != nil {
+	if err := record.DecodeJSON(observation, &reply); err != nil {
 		return err
 	}
 	if reply.Micros < 0 {
@@ -89,9 +91,17 @@ func (c *timingCounter) figures() (Figures, error) {
 		t.Arms = append(t.Arms, arm)
 	}
 	control, deadline, crowded, both := t.Arms[0], t.Arms[1], t.Arms[2], t.Arms[3]
-	t.AddedAnswered, t.AddedBlocked = round(deadline.Answered-control.Answered), round(deadline.Blocked-control.Blocked)
-	t.Shift, t.ShiftDeadline = round(crowded.Answered-control.Answered), round(both.Answered-deadline.Answered)
+	t.AddedAnswered = round(deadline.Answered - control.Answered)
+	t.AddedBlocked = round(deadline.Blocked - control.Blocked)
+	t.Shift = round(crowded.Answered - control.Answered)
+	t.ShiftDeadline = round(both.Answered - deadline.Answered)
 	return t, nil
+}
+
+// Headline gives the classifier's accuracy in the two arms with no neighbour.
+func (t *Timing) Headline() string {
+	return fmt.Sprintf("timing told a block from an answer in %.1f%% of replies with no deadline, and in %.1f%% with one",
+		100*t.Arms[0].Accuracy, 100*t.Arms[1].Accuracy)
 }
 
 func sumUp(arm Arm, replies []Reply) (ArmFigures, error) {
@@ -147,7 +157,8 @@ func learn(sorted []Reply) func(micros int64) bool {
 	var threshold int64
 	var lead, best int // blocked replies less answered ones, up to a threshold
 	for i, reply := range sorted[:len(sorted)-1] {
-		if lead--; reply.Blocked {
+		lead--
+		if reply.Blocked {
 			lead += 2
 		}
 		if gap := sorted[i+1].Micros - reply.Micros; gap > 0 && lead*lead > best*best {
