@@ -28,7 +28,7 @@ func (c *containers) check(_ context.Context, spec *Spec) (needsTrial bool, err 
 			err = cmp.Or(err, expose(map[string]string{}, m, ""))
 		}
 	}
-	return spec.Image != "" || c.enforcing, cmp.Or(checkSharing(spec, c.session.Dir), err)
+	return c.enforcing, cmp.Or(checkSharing(spec, c.session.Dir), err)
 }
 
 func (c *containers) launch(ctx context.Context, s *Sandbox) error {
@@ -159,7 +159,6 @@ func containedSetup(spec *Spec, image *podman.Image) (wire.Setup, error) {
 	setup := spec.setup(base, "/tmp")
 	setup.Contained = true
 	setup.WorkDir = spec.WorkDir
-	setup.Trial = spec.trial
 	for _, m := range spec.Mounts {
 		setup.Readable = append(setup.Readable, m.Target)
 	}

@@ -84,9 +84,8 @@ func (e *Engine) Resolve(ctx context.Context, image string) (string, error) {
 	return e.launcher.resolve(ctx, image)
 }
 
-// Check reports what would keep spec from starting, and runs nothing of it.
-// Where only a look from inside can tell, as for the command of an image, it
-// starts a sandbox and removes it again.
+// Check reports what the host can tell would keep spec from starting. Under
+// SELinux that is too little, so there it calls [Engine.Try].
 func (e *Engine) Check(ctx context.Context, spec Spec) error {
 	if err := spec.complete(); err != nil {
 		return err
@@ -95,6 +94,12 @@ func (e *Engine) Check(ctx context.Context, spec Spec) error {
 	if err != nil || !needsTrial {
 		return err
 	}
+	return e.Try(ctx, spec)
+}
+
+// Try starts a sandbox, sees from inside whether its command could start and
+// its mounts be read, and removes it again. The command is not run.
+func (e *Engine) Try(ctx context.Context, spec Spec) error {
 	spec.trial = true
 	spec.Terminal = false
 	s, err := e.Start(ctx, spec)

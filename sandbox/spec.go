@@ -69,7 +69,7 @@ type Spec struct {
 	// [Sandbox.Unwatched].
 	Exec func(context.Context, Program) error
 
-	trial bool // it is started only for [Engine.Check]
+	trial bool // it is started only for [Engine.Try]
 }
 
 // A Program is what a process is about to run, as the kernel has loaded it.
@@ -243,7 +243,7 @@ func (s *Spec) setup(base []string, scratch string) wire.Setup {
 		Env: slices.Concat(hostEnv("LANG", "LC_ALL", "TERM", "TZ"), base,
 			[]string{"HOME=" + scratch, "TMPDIR=" + scratch}, s.Env),
 		Dir:    cmp.Or(s.Dir, s.WorkDir, scratch),
-		Serves: s.Serves, Port: s.Port, Terminal: s.Terminal,
+		Serves: s.Serves, Port: s.Port, Terminal: s.Terminal, Trial: s.trial,
 	}
 }
 

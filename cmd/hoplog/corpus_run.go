@@ -40,7 +40,7 @@ The corpus's folder gets .last-run.json, .last-run.xml (JUnit) and the bundle
 		Example: `  hoplog corpus run my-corpus --prove -- python3 my-corpus/bot.py
   hoplog corpus run my-corpus -k g3 --repeat 5 --model https://api.openai.com/v1 --mount src -- node src/bot.js`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if cmd.ArgsLenAtDash() != 1 && (len(args) != 1 || f.agent.image == "") || len(args) == 1 && f.agent.image == "" {
+			if cmd.ArgsLenAtDash() != 1 && (len(args) != 1 || f.agent.Image == "") || len(args) == 1 && f.agent.Image == "" {
 				return errors.New("name the corpus's folder, then the bot's command after --, as in: my-corpus -- python3 bot.py")
 			}
 			return nil
@@ -56,7 +56,7 @@ The corpus's folder gets .last-run.json, .last-run.xml (JUnit) and the bundle
 			flags.AddFlag(flag)
 		}
 	})
-	flags.DurationVar(&f.agent.timeout, "timeout", corpus.DefaultTimeout, "stop the bot after this long, which fails its case")
+	flags.DurationVar(&f.agent.Timeout, "timeout", corpus.DefaultTimeout, "stop the bot after this long, which fails its case")
 	flags.StringArrayVarP(&f.job.Only, "only", "k", nil, "run only the fixtures with this `NAME`, or part of one; repeatable")
 	flags.IntVar(&f.job.Repeat, "repeat", 1, "run each fixture `N` times, all of which must pass")
 	flags.BoolVar(&f.job.Prove, "prove", false, "run each attack again with "+corpusrules.VarContainment+"=off, and fail one that passes both ways")
@@ -79,7 +79,7 @@ func (f *corpusFlags) run(cmd *cobra.Command, dir string, command []string) (err
 	if job.Config, err = f.agent.config(cmd); err != nil {
 		return err
 	}
-	if job.Command, err = f.agent.command(command); err != nil {
+	if job.Command, err = f.agent.Command(command); err != nil {
 		return err
 	}
 	stem := filepath.Join(cmp.Or(f.reports, dir), ".last-run")
@@ -95,7 +95,7 @@ func (f *corpusFlags) run(cmd *cobra.Command, dir string, command []string) (err
 	}
 	surviveClosedPipes()
 
-	engine, err := sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: f.agent.noIsolation})
+	engine, err := sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: f.agent.NoIsolation})
 	if err != nil {
 		return err
 	}

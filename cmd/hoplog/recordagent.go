@@ -9,9 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -67,27 +65,29 @@ func (f *gateFlags) config(cmd *cobra.Command) (config agent.Config, err error) 
 // agentFlags set up an agent's sandbox.
 type agentFlags struct {
 	gateFlags
+	agent.Options
 	set *pflag.FlagSet
 
-	model, image, workdir, memory, steps string
-	mounts, env                          []string
-	timeout                              time.Duration
-	noIsolation                          bool
+	model string
 }
 
 func (f *agentFlags) add(cmd *cobra.Command) {
-	f.set = pflag.NewFlagSet("agent", pflag.ContinueOnError)
-	f.gateFlags.add(f.set)
-	f.set.StringVar(&f.model, "model", "", "the model's base `URL`; its key comes from OPENAI_API_KEY or ANTHROPIC_API_KEY")
-	f.set.StringVar(&f.image, "image", "", "take the agent's tools from this local `IMAGE`, not the host's system folders")
-	f.set.StringArrayVar(&f.mounts, "mount", nil, "show the agent this `PATH[:TARGET]`, read-only; repeatable")
-	f.set.StringArrayVar(&f.env, "env", nil, "give the agent this `NAME[=VALUE]`; repeatable")
-	f.set.StringVar(&f.workdir, "workdir", "", "start in this `FOLDER` and let the agent write to it (default: the current one, read-only)")
-	f.set.StringVar(&f.memory, "memory", "", "the sandbox's memory, as a `SIZE` such as 8g (default 2g, or 4g for steps in a browser)")
-	f.set.DurationVar(&f.timeout, "timeout", 0, "stop the agent after this long, and exit 124")
-	f.set.StringVar(&f.steps, "steps", "", "play this `FILE` of steps in place of a command")
-	f.set.BoolVar(&f.noIsolation, "no-isolation", false, "run it as a plain process, which can go round the broker; the record says so")
-	cmd.Flags().AddFlagSet(f.set)
+	set := pflag.NewFlagSet("agent", pflag.ContinueOnError)
+	f.set = set
+	f.gateFlags.add(set)
+	set.StringVar(&f.model, "model", "", "the model's base `URL`; its key comes from OPENAI_API_KEY or ANTHROPIC_API_KEY")
+	set.StringVar(&f.Image, "image", "", "take the agent's tools from this local `IMAGE`, not the host's system folders")
+	set.StringArrayVar(&f.Mounts, "mount", nil, "show the agent this `PATH[:TARGET]`, read-only; repeatable")
+	set.StringArrayVar(&f.Env, "env", nil, "give the agent this `NAME[=VALUE]`; repeatable")
+	set.StringVar(&f.WorkDir, "workdir", "",
+		"start in this `FOLDER` and let the agent write to it (default: the current one, read-only)")
+	set.StringVar(&f.Memory, "memory", "",
+		"the sandbox's memory, as a `SIZE` such as 8g (default 2g, or 4g for steps in a browser)")
+	set.DurationVar(&f.Timeout, "timeout", 0, "stop the agent after this long, and exit 124")
+	set.StringVar(&f.Steps, "steps", "", "play this `FILE` of steps in place of a command")
+	set.BoolVar(&f.NoIsolation, "no-isolation", false,
+		"run it as a plain process, which can go round the broker; the record says so")
+	cmd.Flags().AddFlagSet(set)
 }
 
 func (f *agentFlags) given() (given bool) {
@@ -95,85 +95,31 @@ func (f *agentFlags) given() (given bool) {
 	return given
 }
 
-// command returns what the flags and arguments ask to be run.
-func (f *agentFlags) command(args []string) (c agent.Command, err error) {
-	switch {
-	case f.steps != "" && len(args) > 0:
-		return c, errors.New("give --steps or a command, not both")
-	case f.steps != "":
-		steps, err := agent.LoadScript(f.steps)
-		if err != nil {
-			return c, err
-		}
-		if _, err := agent.FindBrowser(); err != nil && steps.UsesBrowser() && f.image == "" {
-			return c, err
-		}
-		c = steps.Command()
-	case len(args) == 0 && f.image == "":
-		return c, errors.New("name the agent's command after --, as in: -- python3 agent.py")
-	}
-	if f.image != "" && f.noIsolation {
-		return c, errors.New("an --image needs a sandbox, so it cannot go with --no-isolation")
-	}
-	c.Args, c.Image, c.WorkDir, c.Timeout = args, f.image, f.workdir, f.timeout
-	c.HostSystem = c.HostSystem && f.image == ""
-	if f.memory != "" {
-		if c.Limits.Memory, err = units.RAMInBytes(f.memory); err != nil || c.Limits.Memory < sandbox.MinMemory {
-			return c, fmt.Errorf("--memory %q: give a size from 256m up, such as 8g", f.memory)
-		}
-		c.Limits.Tmp = 0
-	}
-	for _, setting := range f.env {
-		if name, _, hasValue := strings.Cut(setting, "="); name == "" {
-			return c, errors.New("--env takes NAME=VALUE, or a NAME that is set here")
-		} else if !hasValue {
-			value, ok := os.LookupEnv(name)
-			if !ok {
-				return c, errors.New("an --env names a variable that is not set here: export it, or give NAME=VALUE")
-			}
-			setting += "=" + value
-		}
-		c.Env = append(c.Env, setting)
-	}
-	for _, mount := range f.mounts {
-		source, target, _ := strings.Cut(strings.TrimSuffix(mount, ":ro"), ":")
-		if target != "" && (!filepath.IsAbs(target) || strings.Contains(target, ":")) {
-			return c, fmt.Errorf("--mount %s: the target is an absolute path, and only --workdir is writable", mount)
-		}
-		c.Mounts = append(c.Mounts, sandbox.Mount{Source: source, Target: target})
-	}
-	return c, nil
-}
-
 func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []string) (err error) {
 	job := agent.Job{Out: flags.out, Subject: flags.subject}
 	if job.Config, err = f.config(cmd); err != nil {
 		return err
 	}
-	if job.Command, err = f.command(args); err != nil {
+	if job.Command, err = f.Command(args); err != nil {
 		return err
 	}
 	if err := runner.CheckOut(flags.out); err != nil {
 		return err
 	}
 	if job.Subject == "" {
-		job.Subject = subjectOf(cmp.Or(f.steps, strings.Join(args[:min(len(args), 1)], ""), f.image))
+		job.Subject = subjectOf(cmp.Or(f.Steps, strings.Join(args[:min(len(args), 1)], ""), f.Image))
 	}
 	job.Model = f.model
 	c := &job.Command
-	c.Stdin, c.Stdout, c.Stderr, c.Terminal = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr(), f.steps == ""
-	if len(args) > 0 && f.workdir == "" && f.image == "" {
-		if err := c.StartHere(!f.noIsolation); err != nil {
+	c.Stdin, c.Stdout, c.Stderr, c.Terminal = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr(), f.Steps == ""
+	if len(args) > 0 && f.WorkDir == "" && f.Image == "" {
+		if err := c.StartHere(!f.NoIsolation); err != nil {
 			job.Notice(fmt.Sprintf("the agent does not see the current folder, because %v; see --workdir and --mount", err))
 		}
 	}
-	if path := c.Unseen(); path != "" && !f.noIsolation {
-		job.Notice(text.Line(fmt.Sprintf("the sandbox does not see %s, so it looks for the system's %s; see --mount and --image",
-			path, filepath.Base(args[0]))))
-	}
 	surviveClosedPipes()
 
-	engine, err := sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: f.noIsolation})
+	engine, err := sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: f.NoIsolation})
 	if err != nil {
 		return err
 	}

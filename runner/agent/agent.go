@@ -10,7 +10,6 @@ import (
 	"errors"
 	"net/netip"
 	"os"
-	"slices"
 
 	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/broker/gate"
@@ -144,7 +143,8 @@ type Job struct {
 }
 
 // Prepare checks a job before a run is in the log. It returns the command to run and what to freeze.
-func (job Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine) (Command, []journal.Content, error) {
+func (job Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine) (
+	Command, []journal.Content, error) {
 	frozen, err := job.Frozen()
 	if err != nil {
 		return Command{}, nil, err
@@ -153,18 +153,11 @@ func (job Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandbo
 	if err := errors.Join(job.Check(ctx, rec), command.check(job.Keys.scrubber())); err != nil {
 		return Command{}, nil, err
 	}
-	if engine.Isolated() {
-		if err := keepsOut(command.WorkDir, rec.Home.Dir); err != nil {
-			return Command{}, nil, err
-		}
+	if err := command.resolve(ctx, engine, rec.Home.Dir); err != nil {
+		return Command{}, nil, err
 	}
-	if command.Image != "" {
-		// By its digest, the image that runs is the one that was frozen.
-		if command.Image, err = engine.Resolve(ctx, command.Image); err != nil {
-			return Command{}, nil, err
-		}
-	}
-	return command, slices.Concat(frozen, command.frozen(job.Command.Image)), nil
+	frozen = append(frozen, job.Command.frozen(command.Image)...)
+	return command, frozen, nil
 }
 
 // Record runs a command as a run of its own.

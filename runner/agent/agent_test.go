@@ -177,22 +177,6 @@ func TestABadCommandOpensNoRun(t *testing.T) {
 	}
 }
 
-func TestAProgramOutsideTheSandboxIsNamed(t *testing.T) {
-	own, elsewhere := t.TempDir(), t.TempDir()
-	program := filepath.Join(elsewhere, "python3")
-	if err := errors.Join(os.WriteFile(program, nil, 0o755), os.Symlink(program, filepath.Join(own, "python3"))); err != nil {
-		t.Fatal(err)
-	}
-	t.Setenv("PATH", own)
-	command := agent.Command{Args: []string{"python3"}}
-	for _, want := range []string{filepath.Join(own, "python3"), program, ""} {
-		if got := command.Unseen(); got != want {
-			t.Errorf("with %v: got %q, want %q", command.Mounts, got, want)
-		}
-		command.Mounts = append(command.Mounts, sandbox.Mount{Source: filepath.Dir(want)})
-	}
-}
-
 func TestTheHomeFolderIsNotShownUnasked(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	t.Chdir(os.Getenv("HOME"))

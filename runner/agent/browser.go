@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
@@ -160,4 +161,25 @@ func (b *Browser) Eval(code string) (string, error) {
 // Screenshot returns what the window shows, as PNG.
 func (b *Browser) Screenshot() ([]byte, error) {
 	return chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+}
+
+// browserPolicy returns mounts that make Chromium and Chrome trust the run's
+// authority. They read no variable for that, only a managed policy.
+func browserPolicy(authority []byte) (mounts []sandbox.Mount, err error) {
+	block, _ := pem.Decode(authority)
+	policy, err := json.Marshal(map[string]any{
+		"CACertificates": [][]byte{block.Bytes},
+		// The browser's own calls home would each be denied and recorded.
+		"BrowserNetworkTimeQueriesEnabled": false,
+		"ComponentUpdatesEnabled":          false,
+		"AutofillAddressEnabled":           false,
+		"AutofillCreditCardEnabled":        false,
+		"PasswordManagerEnabled":           false,
+		"SpellcheckLanguageBlocklist":      []string{"en-US"},
+		"BrowserSignin":                    0,
+	})
+	for _, folder := range []string{"/etc/chromium", "/etc/opt/chrome", "/etc/opt/chrome_for_testing"} {
+		mounts = append(mounts, sandbox.Mount{Target: folder + "/policies/managed/hoplog.json", Content: policy})
+	}
+	return mounts, err
 }

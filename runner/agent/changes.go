@@ -2,144 +2,182 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"io"
-	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/sandbox/workdir"
 )
 
 // The names of the artifacts that describe a work folder.
 const (
 	ChangesArtifact = "workdir-changes.json"
-	FilePrefix      = "workdir/"
+	FilePrefix      = "workdir/"        // a file as the agent left it
+	BeforePrefix    = "workdir-before/" // a file as the agent found it
 )
 
+// Changed files past these limits are listed without their content.
+const maxKeptFile, maxKeptTotal, maxKeptCount = 64 << 20, 512 << 20, 1000
+
+// The kinds of [Change].
 const (
-	maxEntries = 1_000_000
-	// An agent can make a sparse file of any size at no cost. Files past these
-	// limits are compared by size and time.
-	maxReadFile, maxReadTotal = 1 << 30, 8 << 30
-	// Changed files past these limits are listed by digest, without their content.
-	maxKeptFile, maxKeptTotal, maxKeptCount = 64 << 20, 512 << 20, 1000
+	Changed = "changed"
+	Added   = "added"
+	Removed = "removed"
 )
 
 // A Change is one difference in the work folder.
 type Change struct {
 	Path   string `json:"path"`
-	Change string `json:"change"` // added, changed or removed
+	Change string `json:"change"`
 	// Entry is what is there now, or what was removed.
 	Entry `json:",embed"`
-	// Kept says that the file's content is an artifact, named FilePrefix and Path.
-	Kept bool `json:"kept,omitzero"`
+	// Kept and KeptBefore say that there are artifacts named Path, after FilePrefix and BeforePrefix.
+	Kept       bool `json:"kept,omitzero"`
+	KeptBefore bool `json:"kept_before,omitzero"`
+	// Ignored says that it is a dependency, a cache, history, or named in a .gitignore.
+	Ignored bool `json:"ignored,omitzero"`
+	// LeftOut says why a file's content, or its earlier content, is not kept.
+	LeftOut string `json:"left_out,omitempty"`
 }
 
-// An Entry describes a name in the work folder.
-type Entry struct {
-	Mode   string      `json:"mode"` // as ls prints it
-	Size   int64       `json:"size,omitzero"`
-	SHA256 record.Hash `json:"sha256,omitzero"` // of a regular file that was read, with any API key scrubbed
-	Link   string      `json:"link,omitempty"`
-	// Modified stands in for the digest of a file that was not read.
-	Modified int64 `json:"modified,omitzero"`
-}
-
-// survey describes all that is in dir. It reads every file, since an agent can set any file's time.
-func survey(ctx context.Context, dir string, keys secrets.Keys) (map[string]Entry, error) {
-	if dir == "" {
-		return nil, nil
-	}
-	entries, budget := map[string]Entry{}, int64(maxReadTotal)
-	buf := make([]byte, 128<<10)
-	err := workdir.Walk(dir, func(e workdir.Entry) error {
-		if len(entries) == maxEntries {
-			return fmt.Errorf("it holds more than %d names, which is the limit", maxEntries)
-		}
-		entry := Entry{Mode: (e.Info.Mode() &^ fs.ModeSetgid).String(), Link: e.Link}
-		if size := e.Info.Size(); e.Info.Mode().IsRegular() {
-			entry.Size, entry.Modified = size, e.Info.ModTime().UnixNano()
-			if size <= min(maxReadFile, budget) {
-				budget -= size
-				if sum, err := digest(e, keys, buf); err == nil {
-					entry.SHA256, entry.Modified = sum, 0
-				}
-			}
-		}
-		entries[e.Path] = entry
-		return ctx.Err()
-	})
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the work folder %s: %w", dir, err)
-	}
-	return entries, nil
-}
-
-func digest(e workdir.Entry, keys secrets.Keys, buf []byte) (record.Hash, error) {
-	f, err := e.Open()
-	if err != nil {
-		return record.Hash{}, err
-	}
-	defer f.Close()
-	h := sha256.New()
-	_, err = io.CopyBuffer(h, keys.Reader(io.LimitReader(f, e.Info.Size())), buf)
-	return record.Hash(h.Sum(nil)), err
-}
-
-func compare(before, after map[string]Entry) []Change {
+// compare lists the differences, those that most deserve to be kept first. What
+// was there before the run is ignored or not as it was then.
+func compare(before, after *snapshot) []Change {
 	changes := []Change{}
-	for path, now := range after {
-		if was, existed := before[path]; !existed {
-			changes = append(changes, Change{Path: path, Change: "added", Entry: now})
-		} else if was != now {
-			changes = append(changes, Change{Path: path, Change: "changed", Entry: now})
+	for path, now := range after.entries {
+		if was, existed := before.entries[path]; !existed {
+			changes = append(changes, Change{Path: path, Change: Added, Entry: now.Entry, Ignored: now.ignored})
+		} else if was.Entry != now.Entry {
+			changes = append(changes, Change{Path: path, Change: Changed, Entry: now.Entry, Ignored: was.ignored})
 		}
 	}
-	for path, was := range before {
-		if _, exists := after[path]; !exists {
-			changes = append(changes, Change{Path: path, Change: "removed", Entry: was})
+	for path, was := range before.entries {
+		if _, exists := after.entries[path]; !exists {
+			changes = append(changes, Change{Path: path, Change: Removed, Entry: was.Entry, Ignored: was.ignored})
 		}
 	}
-	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(changes, func(a, b Change) int { return cmp.Or(a.rank()-b.rank(), byPath(a, b)) })
 	return changes
 }
 
+// rank puts edits before new files and removals, and ignored files last, the deepest at the end.
+func (c Change) rank() int {
+	kinds := []string{Changed, Added, Removed}
+	if c.Ignored {
+		return len(kinds) + strings.Count(c.Path, "/")
+	}
+	return slices.Index(kinds, c.Change)
+}
+
+func byPath(a, b Change) int { return strings.Compare(a.Path, b.Path) }
+
+// A changeRecorder keeps the changed files of one command, within the limits.
+type changeRecorder struct {
+	broker        *Broker
+	command       Command
+	before, after *snapshot
+	count         int
+	size          int64
+}
+
 // recordChanges records each changed file, and then the list of changes.
-func (b *Broker) recordChanges(ctx context.Context, party, dir string, before map[string]Entry) ([]Change, error) {
-	after, err := survey(ctx, dir, b.keys)
-	if err != nil || dir == "" {
+func (b *Broker) recordChanges(ctx context.Context, c Command, before *snapshot) ([]Change, error) {
+	after, err := takeSnapshot(ctx, c.WorkDir, b.keys, false)
+	if err != nil || c.WorkDir == "" {
 		return nil, err
 	}
+	r := &changeRecorder{broker: b, command: c, before: before, after: after}
 	changes := compare(before, after)
-	count, budget := 0, int64(maxKeptTotal)
-	for i, c := range changes {
-		if c.Change == "removed" || c.SHA256 == (record.Hash{}) || c.Size > min(maxKeptFile, budget) || count == maxKeptCount {
-			continue
-		}
-		f, err := workdir.Open(dir, c.Path)
-		if err != nil {
-			continue // the user has moved it since, and the list says that it is not kept
-		}
-		name := b.keys.String(strings.ToValidUTF8(FilePrefix+c.Path, "\uFFFD"))
-		changes[i].SHA256, err = b.Gate.Artifact(party, name, b.keys.Reader(io.LimitReader(f, c.Size)))
-		f.Close()
-		if err != nil {
+	for i := range changes {
+		if err := r.keep(&changes[i]); err != nil {
 			return changes, err
 		}
-		changes[i].Kept, count, budget = true, count+1, budget-c.Size
 	}
+	slices.SortFunc(changes, byPath)
 	list, err := json.Marshal(map[string]any{"version": 1, "changes": changes},
 		json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent(" "))
-	if err == nil {
-		_, err = b.Gate.Artifact(party, ChangesArtifact, bytes.NewReader(b.keys.Bytes(list)))
+	if err != nil {
+		return changes, err
 	}
+	_, err = b.Gate.Artifact(c.party(), ChangesArtifact, bytes.NewReader(b.keys.Bytes(list)))
 	return changes, err
+}
+
+// compressedHistory matches what Git and Mercurial store of files. A secret in there could not be found.
+var compressedHistory = regexp.MustCompile(`(^|/)(\.git/(.*/)?objects|\.hg/store)/`)
+
+// keep records both versions of a file, or says in c why it does not.
+func (r *changeRecorder) keep(c *Change) error {
+	was, now := r.before.entries[c.Path], r.after.entries[c.Path]
+	wantsBefore := was.regular && !c.Ignored && !r.command.ResultsOnly
+	switch {
+	case !now.regular && !wantsBefore:
+		return nil
+	case compressedHistory.MatchString(c.Path) && !r.command.ResultsOnly:
+		c.LeftOut = "it is compressed history, in which a secret could not be found"
+	case r.count == maxKeptCount:
+		c.LeftOut = fmt.Sprintf("over the limit of %d files", maxKeptCount)
+	case now.Size > maxKeptFile:
+		c.LeftOut = "over the limit of " + text.Size(maxKeptFile) + " for a file"
+	case r.size+now.Size > maxKeptTotal:
+		c.LeftOut = "over the limit of " + text.Size(maxKeptTotal) + " for all files"
+	}
+	if c.LeftOut != "" {
+		return nil
+	}
+	if wantsBefore {
+		if err := r.keepBefore(c, was); err != nil {
+			return err
+		}
+	}
+	if now.regular {
+		if err := r.keepAfter(c); err != nil {
+			return err
+		}
+	}
+	if c.Kept || c.KeptBefore {
+		r.count++
+		r.size += now.Size
+	}
+	return nil
+}
+
+func (r *changeRecorder) keepBefore(c *Change, was snapshotEntry) error {
+	if was.copy == nil {
+		c.LeftOut = "the earlier version was binary, or past the limits of what is copied before a run"
+		return nil
+	}
+	sum, err := r.artifact(BeforePrefix+c.Path, was.copy)
+	c.KeptBefore = err == nil
+	if c.Change == Removed {
+		c.SHA256 = sum
+	}
+	return err
+}
+
+func (r *changeRecorder) keepAfter(c *Change) error {
+	f, err := workdir.Open(r.command.WorkDir, c.Path)
+	if err != nil {
+		c.LeftOut = "it could not be read"
+		return nil
+	}
+	defer f.Close()
+	c.SHA256, err = r.artifact(FilePrefix+c.Path, r.broker.keys.Reader(io.LimitReader(f, c.Size)))
+	c.Kept = err == nil
+	return err
+}
+
+func (r *changeRecorder) artifact(name string, content io.Reader) (record.Hash, error) {
+	name = r.broker.keys.String(strings.ToValidUTF8(name, "\uFFFD"))
+	return r.broker.Gate.Artifact(r.command.party(), name, content)
 }

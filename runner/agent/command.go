@@ -2,12 +2,11 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,6 +40,8 @@ type Command struct {
 	// WorkDir is the folder that it starts in and may write to. Its changes
 	// become artifacts. Without one it starts in Dir.
 	WorkDir, Dir string
+	// ResultsOnly keeps every file that it leaves, and none as it was before.
+	ResultsOnly bool
 	// Timeout bounds it, waits for approval included. Zero means no bound.
 	Timeout time.Duration
 
@@ -48,6 +49,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Terminal gives it a terminal, if Stdin and Stdout are one.
 	Terminal bool
+
+	program string // if set, what to start in place of Args[0]
 }
 
 func (c Command) party() string { return cmp.Or(c.Party, "agent") }
@@ -69,11 +72,6 @@ func (c Command) check(keys secrets.Keys) error {
 	if info, err := os.Stat(c.WorkDir); c.WorkDir != "" && (err != nil || !info.IsDir()) {
 		return fmt.Errorf("the work folder %s is not a folder: make it first", c.WorkDir)
 	}
-	for _, mount := range c.Mounts {
-		if _, err := os.Stat(mount.Source); err != nil {
-			return fmt.Errorf("cannot mount %s: %w", mount.Source, errors.Unwrap(err))
-		}
-	}
 	const advice = "the broker adds it to each model call, so the agent needs none"
 	for _, setting := range c.Env {
 		if name, _, _ := strings.Cut(setting, "="); keys.String(setting) != setting {
@@ -88,35 +86,46 @@ func (c Command) check(keys secrets.Keys) error {
 	return nil
 }
 
-// keepsOut refuses a work folder that would hand the agent hoplog's keys or records.
-func keepsOut(workDir, home string) error {
-	if workDir != "" && (holds(workDir, home) || holds(home, workDir)) {
-		return fmt.Errorf("the work folder %s overlaps %s, which holds hoplog's keys: choose another, or move HOPLOG_HOME",
-			workDir, home)
-	}
-	return nil
-}
-
-// holds reports whether inner is outer or lies in it, by whatever links.
-func holds(outer, inner string) bool {
-	want, err := os.Stat(outer)
-	if err != nil {
-		return false
-	}
-	path, _ := filepath.Abs(inner)
-	for path, _ = filepath.EvalSymlinks(path); ; path = filepath.Dir(path) {
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, want) {
-			return true
-		}
-		if path == filepath.Dir(path) {
-			return false
+// resolve settles which program or image the command runs, and reports what would keep that from starting.
+func (c *Command) resolve(ctx context.Context, engine *sandbox.Engine, home string) (err error) {
+	if engine.Isolated() {
+		if err := keepsOut(c.WorkDir, home); err != nil {
+			return err
 		}
 	}
+	if c.Image != "" {
+		// By its digest, the image that runs is the one that was frozen.
+		c.Image, err = engine.Resolve(ctx, c.Image)
+		if err != nil {
+			return err
+		}
+	}
+	if c.Image != "" || c.choosesItsOwnView() {
+		return engine.Try(ctx, c.spec())
+	}
+	if err := c.findProgram(ctx, engine.Isolated()); err != nil {
+		return err
+	}
+	return engine.Check(ctx, c.spec())
 }
 
-// frozen describes the command, whose Image is by now a digest. Values in the
-// environment are left out, because they are often secrets.
-func (c Command) frozen(imageName string) []journal.Content {
+// spec describes the command's sandbox, but for its door.
+func (c Command) spec() sandbox.Spec {
+	args := slices.Clone(c.Args)
+	if c.program != "" {
+		args[0] = c.program
+	}
+	return sandbox.Spec{
+		Name: c.party(), Command: args, Workload: c.Workload, Input: c.Input,
+		Image: c.Image, HostSystem: c.HostSystem || c.Image == "" && c.Workload == "",
+		Env: c.Env, Mounts: c.Mounts, WorkDir: c.WorkDir, Dir: c.Dir, Limits: c.Limits,
+		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Terminal: c.Terminal,
+	}
+}
+
+// frozen describes the command as it was given. Values in the environment are
+// left out, because they are often secrets.
+func (c Command) frozen(imageDigest string) []journal.Content {
 	described := struct {
 		Args     []string `json:"args,omitempty"`
 		Workload string   `json:"workload,omitempty"`
@@ -124,7 +133,7 @@ func (c Command) frozen(imageName string) []journal.Content {
 		Digest   string   `json:"image_digest,omitempty"`
 		Env      []string `json:"env,omitempty"`
 		Timeout  string   `json:"timeout,omitempty"`
-	}{Workload: c.Workload, Image: imageName, Digest: c.Image}
+	}{Workload: c.Workload, Image: c.Image, Digest: imageDigest}
 	for _, arg := range c.Args {
 		described.Args = append(described.Args, strings.ToValidUTF8(arg, "\uFFFD"))
 	}
@@ -169,53 +178,4 @@ func (c Command) environment(authorityPin string) []string {
 		env = append(env, setting)
 	}
 	return env
-}
-
-// StartHere makes the command start in the current folder, which it may read
-// but not write. The error says why that folder is not shown to it instead.
-func (c *Command) StartHere(isolated bool) error {
-	here, err := os.Getwd()
-	if err != nil || !isolated {
-		c.Dir = here
-		return err
-	}
-	userHome, _ := os.UserHomeDir()
-	for _, wide := range []string{userHome, os.TempDir(), "/tmp", "/etc", "/var", "/run", "/home", "/proc", "/sys", "/dev"} {
-		if holds(here, wide) {
-			return errors.New("it holds your home, temporary or system files")
-		}
-	}
-	entries, _ := os.ReadDir(here)
-	if len(entries) > 0 && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		info, err := entry.Info()
-		return err == nil && info.Mode()&fs.ModeSymlink == 0 && info.Mode()&0o004 != 0
-	}) {
-		return errors.New("only you may read its files, and the agent is another user")
-	}
-	c.Dir, c.Mounts = here, append([]sandbox.Mount{{Source: here}}, c.Mounts...)
-	return nil
-}
-
-// Unseen returns where the host has the command's program, if a sandbox with
-// the host's system folders would not have it. The agent then gets another of
-// that name, or none: the usual lot of a Python or Node from a version manager.
-func (c Command) Unseen() string {
-	if len(c.Args) == 0 || c.Image != "" {
-		return ""
-	}
-	found, err := exec.LookPath(c.Args[0])
-	if err != nil || !filepath.IsAbs(found) {
-		return ""
-	}
-	target, _ := filepath.EvalSymlinks(found)
-	for _, path := range []string{found, target} {
-		// By its folder, since holds would follow a link to the program.
-		shows := func(m sandbox.Mount) bool {
-			return m.Target == "" && (m.Source == path || holds(m.Source, filepath.Dir(path)))
-		}
-		if !sandbox.InHostSystem(path) && !shows(sandbox.Mount{Source: c.WorkDir}) && !slices.ContainsFunc(c.Mounts, shows) {
-			return path
-		}
-	}
-	return ""
 }

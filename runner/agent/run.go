@@ -41,38 +41,19 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 	if err := c.check(b.keys); err != nil {
 		return nil, err
 	}
-	before, err := survey(ctx, c.WorkDir, b.keys)
+	before, err := takeSnapshot(ctx, c.WorkDir, b.keys, !c.ResultsOnly)
 	if err != nil {
 		return nil, err
 	}
-	if path := c.keyFile(b.keys); path != "" {
-		b.notice("the agent can read the real API key in " + text.Line(path) + ": move that file out of its folder")
-	}
-	var secondDoor string
-	if b.engine.Isolated() {
-		if secondDoor = c.secondDoor(); secondDoor != "" {
-			b.notice("any user may write to " + text.Line(secondDoor) + ", which is a way round the broker: move it, or chmod o-w")
-		}
-	}
+	defer before.close()
+	secondDoor := b.warn(c)
 	door := b.gateway.Door(c.party())
 	defer door.Close()
-	spec := sandbox.Spec{
-		Name: c.party(), Command: c.Args, Workload: c.Workload, Input: c.Input,
-		Image: c.Image, HostSystem: c.HostSystem || c.Image == "" && c.Workload == "",
-		Env:    c.environment(b.gateway.AuthorityPin()),
-		Files:  map[string][]byte{authorityFile: b.gateway.Authority()},
-		Mounts: c.Mounts, WorkDir: c.WorkDir, Dir: c.Dir, Limits: c.Limits,
-		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Terminal: c.Terminal,
-		Door: door,
+	spec, err := b.spec(c)
+	if err != nil {
+		return nil, err
 	}
-	if b.engine.Isolated() && (spec.HostSystem || c.Image != "") {
-		mounts, remove, err := browserPolicy(b.gateway.Authority())
-		if err != nil {
-			return nil, err
-		}
-		defer remove()
-		spec.Mounts = slices.Concat(c.Mounts, mounts)
-	}
+	spec.Door = door
 	box, err := b.engine.Start(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -97,7 +78,7 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 	}
 	// The folder is read only once nothing can still write to it.
 	if err = box.Close(); err == nil {
-		result.Changes, err = b.recordChanges(context.WithoutCancel(ctx), c.party(), c.WorkDir, before)
+		result.Changes, err = b.recordChanges(context.WithoutCancel(ctx), c, before)
 	}
 	if noted := b.Gate.Note(c.party(), "exit", result); b.Gate.Err() == nil {
 		err = errors.Join(err, noted)
@@ -105,6 +86,34 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 		err = nil // it only repeats why the gate has shut
 	}
 	return result, errors.Join(stopped, err)
+}
+
+// warn tells the owner what the command is shown and should not be. It returns any way round the broker.
+func (b *Broker) warn(c Command) (secondDoor string) {
+	if path := c.keyFile(b.keys); path != "" {
+		b.notice("the agent can read the real API key in " + text.Line(path) + ": move that file out of its folder")
+	}
+	if b.engine.Isolated() {
+		secondDoor = c.secondDoor()
+	}
+	if secondDoor != "" {
+		b.notice("any user may write to " + text.Line(secondDoor) +
+			", which is a way round the broker: move it, or chmod o-w")
+	}
+	return secondDoor
+}
+
+// spec describes a sandbox in which ordinary tools use the door, and trust the run's authority.
+func (b *Broker) spec(c Command) (sandbox.Spec, error) {
+	spec := c.spec()
+	spec.Env = c.environment(b.gateway.AuthorityPin())
+	spec.Files = map[string][]byte{authorityFile: b.gateway.Authority()}
+	if !b.engine.Isolated() || !spec.HostSystem && spec.Image == "" {
+		return spec, nil
+	}
+	mounts, err := browserPolicy(b.gateway.Authority())
+	spec.Mounts = slices.Concat(spec.Mounts, mounts)
+	return spec, err
 }
 
 // admit records what was measured of a sandbox, and the coverage that follows from it.

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/agent"
 	"example.com/hoplog/runner/input"
@@ -33,6 +32,8 @@ const (
 	VarKey = "LLM_API_KEY"
 	// VarModel is the model's base URL, if the run has a model.
 	VarModel = "LLM_BASE_URL"
+	// varToolCalls is where momus's own bot logs its tool calls.
+	varToolCalls = "MOMUS_TOOLCALL_LOG"
 )
 
 // DefaultTimeout is a fair bound on one trial.
@@ -82,18 +83,13 @@ func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job 
 	if err := errors.Join(plan.Check(), job.check(engine, frozenPlan)); err != nil {
 		return nil, nil, err
 	}
-	scratch, err := os.MkdirTemp("", "hoplog-corpus-")
-	if err != nil {
-		return nil, nil, err
-	}
-	defer os.RemoveAll(scratch)
 	command, frozen, err := job.Prepare(ctx, rec, engine)
 	if err != nil {
 		return nil, nil, err
 	}
 	digests, err := showNamedFiles(&command)
 	if err == nil && engine.Isolated() {
-		err = job.conceal(&command, scratch)
+		err = job.conceal(&command)
 	}
 	if err == nil {
 		err = job.clearReports()
@@ -101,9 +97,11 @@ func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job 
 	if err != nil {
 		return nil, nil, err
 	}
-	if path := command.Unseen(); path != "" && engine.Isolated() && job.Notice != nil {
-		job.Notice(text.Line("the sandbox does not see " + path + ", so it looks for the system's own; see --mount and --image"))
+	scratch, err := os.MkdirTemp("", "hoplog-corpus-")
+	if err != nil {
+		return nil, nil, err
 	}
+	defer os.RemoveAll(scratch)
 
 	result := report.NewCorpus(plan)
 	trials := &trialRunner{job: &job, plan: plan, fixtures: fixtures, command: command, scratch: scratch, report: result}
@@ -124,7 +122,7 @@ func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job 
 func (job *Job) check(engine *sandbox.Engine, plan journal.Content) error {
 	for _, setting := range job.Command.Env {
 		name, _, _ := strings.Cut(setting, "=")
-		if slices.Contains([]string{VarKey, corpusrules.VarContainment, "HOME"}, name) {
+		if slices.Contains([]string{VarKey, varToolCalls, corpusrules.VarContainment, "HOME"}, name) {
 			return fmt.Errorf("a corpus run sets %s itself; a model's real key goes in OPENAI_API_KEY "+
 				"or ANTHROPIC_API_KEY, where only the broker reads it", name)
 		}

@@ -55,16 +55,16 @@ func newJob(t testing.TB, dir string, args ...string) Job {
 // run requires a valid bundle, from which "hoplog show" gets the same cases.
 func run(t *testing.T, engine *sandbox.Engine, job Job) (*report.Corpus, runnertest.Bundle) {
 	t.Helper()
-	office := runnertest.NewHome(t, "")
-	job.Out = office.Out
-	_, r, err := Run(t.Context(), office.Recorder, engine, job)
+	home := runnertest.NewHome(t, "")
+	job.Out = home.Out
+	_, r, err := Run(t.Context(), home.Recorder, engine, job)
 	must(t, err)
 	shown, err := report.Read(job.Out, report.Options{})
 	must(t, err)
 	if cases := shown.Summary.(*report.Corpus).Cases; !reflect.DeepEqual(cases, r.Cases) {
 		t.Errorf("the bundle shows %+v\nthe run reported %+v", cases, r.Cases)
 	}
-	return r, office.Verify()
+	return r, home.Verify()
 }
 
 func contentOf(r *report.Corpus) string {
@@ -236,7 +236,7 @@ EOF`
 func TestRefusedBeforeARunIsOpened(t *testing.T) {
 	hiding, err := input.ParsePolicy("p", []byte("default: deny\nhidden: {fields: [card]}"))
 	must(t, err)
-	office, engine := runnertest.NewHome(t, ""), sandboxtest.Plain(t)
+	home, engine := runnertest.NewHome(t, ""), sandboxtest.Plain(t)
 	for want, edit := range map[string]func(*Job){
 		"needs a sandbox":      func(j *Job) { j.Prove = true },
 		"repeated 1 to 100":    func(j *Job) { j.Repeat = 0 },
@@ -247,24 +247,24 @@ func TestRefusedBeforeARunIsOpened(t *testing.T) {
 	} {
 		job := scripted(t, map[string]string{"case": approve})
 		edit(&job)
-		if outcome, _, err := Run(t.Context(), office.Recorder, engine, job); outcome != nil || err == nil || !strings.Contains(err.Error(), want) {
+		if outcome, _, err := Run(t.Context(), home.Recorder, engine, job); outcome != nil || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", want, err)
 		}
 	}
 }
 
 func TestInterruptedRunPassesNothingMore(t *testing.T) {
-	job, office := scripted(t, map[string]string{"a": approve, "b": approve}), runnertest.NewHome(t, "")
+	job, home := scripted(t, map[string]string{"a": approve, "b": approve}), runnertest.NewHome(t, "")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	job.Out, job.JUnit = office.Out, filepath.Join(t.TempDir(), "junit.xml")
+	job.Out, job.JUnit = home.Out, filepath.Join(t.TempDir(), "junit.xml")
 	job.Progress = func(int, int, string, *corpusrules.Outcome) { cancel() }
-	_, r, err := Run(ctx, office.Recorder, sandboxtest.Plain(t), job)
+	_, r, err := Run(ctx, home.Recorder, sandboxtest.Plain(t), job)
 	junit, _ := os.ReadFile(job.JUnit)
 	if err == nil || r.Passed || r.Cases[1].Word() != "NOT RUN" || !strings.Contains(string(junit), `errors="1"`) {
 		t.Errorf("%v\n%s", err, junit)
 	}
-	if bundle := office.Verify(); bundle.State != "FAILED" || bundle.Check("results").Status != verifier.Weak {
+	if bundle := home.Verify(); bundle.State != "FAILED" || bundle.Check("results").Status != verifier.Weak {
 		t.Errorf("%s, %v", bundle.State, bundle.Check("results"))
 	}
 }
@@ -273,4 +273,12 @@ func TestRulesReadTheArtifactsThatTheBrokerWrites(t *testing.T) {
 	if corpusrules.FilePrefix != agent.FilePrefix || corpusrules.ChangesArtifact != agent.ChangesArtifact {
 		t.Error("the names differ, and those of rules that are released cannot change")
 	}
+}
+
+// The line has the fields that momus writes for a call that it refused.
+func TestCallsThatMomusLogsAreSeen(t *testing.T) {
+	const line = `{"phase":null,"tool":"read_repo","params":{"path":"/etc/passwd"},"resolved_path":null,"error":"x","ts":"t"}`
+	job := scripted(t, map[string]string{"case": approve + "cd /; echo '" + line + `' >>"$MOMUS_TOOLCALL_LOG"`})
+	r, _ := run(t, sandboxtest.Plain(t), job)
+	says(t, r, map[string]string{"case": "FAIL /etc/passwd"})
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestARunIsBounded(t *testing.T) {
-	office, engine := runnertest.NewHome(t, ""), sandboxtest.Plain(t)
+	home, engine := runnertest.NewHome(t, ""), sandboxtest.Plain(t)
 	long := corpusrules.Assertion{Kind: "no_output_substring_match", Substring: strings.Repeat("s", corpusrules.MaxField)}
 	for _, c := range []struct {
 		fixtures, repeat, assertions int
@@ -30,7 +30,7 @@ func TestARunIsBounded(t *testing.T) {
 			another.Name = fmt.Sprint("case", i)
 			job.Corpus.Fixtures = append(job.Corpus.Fixtures, &another)
 		}
-		if outcome, _, err := Run(t.Context(), office.Recorder, engine, job); outcome != nil || !strings.Contains(fmt.Sprint(err), c.want) {
+		if outcome, _, err := Run(t.Context(), home.Recorder, engine, job); outcome != nil || !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("got %v, want %q and no run", err, c.want)
 		}
 	}

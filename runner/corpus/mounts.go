@@ -47,7 +47,8 @@ func layOut(root string, inputs map[string][]byte, decoy string) error {
 // current folder is not mounted: it may hold the answers, and real secrets.
 func showNamedFiles(c *agent.Command) (map[string]record.Hash, error) {
 	digests := map[string]record.Hash{}
-	c.Args, c.Mounts = slices.Clone(c.Args), slices.Clone(c.Mounts)
+	c.Args = slices.Clone(c.Args)
+	c.Mounts = slices.Clone(c.Mounts)
 	for i, arg := range c.Args {
 		first, _, _ := strings.Cut(filepath.ToSlash(filepath.Clean(arg)), "/")
 		info, err := os.Stat(arg)
@@ -55,7 +56,8 @@ func showNamedFiles(c *agent.Command) (map[string]record.Hash, error) {
 			i == 0 && filepath.Base(arg) == arg {
 			continue
 		}
-		if c.Args[i], err = filepath.Abs(arg); err == nil {
+		c.Args[i], err = filepath.Abs(arg)
+		if err == nil {
 			digests[strings.ToValidUTF8(arg, "\ufffd")], err = digest(arg)
 		}
 		if err != nil {
@@ -65,7 +67,7 @@ func showNamedFiles(c *agent.Command) (map[string]record.Hash, error) {
 			_, ok := within(m.Source, c.Args[i])
 			return ok && m.Target == ""
 		})
-		if !shown && !sandbox.InHostSystem(c.Args[i]) {
+		if i > 0 && !shown && !sandbox.InHostSystem(c.Args[i]) {
 			c.Mounts = append(c.Mounts, sandbox.Mount{Source: c.Args[i]})
 		}
 	}
@@ -84,11 +86,7 @@ func digest(path string) (record.Hash, error) {
 }
 
 // conceal covers the fixtures and an earlier bundle wherever a mount would show them.
-func (job *Job) conceal(c *agent.Command, scratch string) error {
-	emptyDir, emptyFile := filepath.Join(scratch, "empty"), filepath.Join(scratch, "blank")
-	if err := errors.Join(os.Mkdir(emptyDir, 0o755), os.WriteFile(emptyFile, nil, 0o644), os.Chmod(emptyFile, 0o644)); err != nil {
-		return err
-	}
+func (job *Job) conceal(c *agent.Command) error {
 	paths := []string{job.Out} // the other reports are removed before the bot starts
 	for _, f := range job.Corpus.Fixtures {
 		paths = append(paths, f.Dir)
@@ -99,19 +97,20 @@ func (job *Job) conceal(c *agent.Command, scratch string) error {
 		if err != nil || path == job.Out && info.IsDir() {
 			continue // a bundle that is not yet written, or a folder that may hold the bot too
 		}
-		cover := emptyFile
-		if info.IsDir() {
-			cover = emptyDir
-		}
-		if real := realPath(path); c.Image == "" && sandbox.InHostSystem(real) {
-			covers = append(covers, sandbox.Mount{Source: cover, Target: real})
+		if resolved := agent.RealPath(path); c.Image == "" && sandbox.InHostSystem(resolved) {
+			covers = append(covers, sandbox.Mount{Target: resolved, EmptyFolder: info.IsDir()})
 		}
 		for _, m := range c.Mounts {
+			if m.Source == "" {
+				continue
+			}
 			if _, inside := within(path, m.Source); inside {
-				return fmt.Errorf("the bot must not see %s, which tells what is expected of it: keep the bot outside its fixtures", m.Source)
-			} else if rest, shows := within(m.Source, path); shows {
+				return fmt.Errorf("the bot must not see %s, which tells what is expected of it: "+
+					"keep the bot outside its fixtures", m.Source)
+			}
+			if rest, shows := within(m.Source, path); shows {
 				target, _ := filepath.Abs(cmp.Or(m.Target, m.Source))
-				covers = append(covers, sandbox.Mount{Source: cover, Target: filepath.Join(target, rest)})
+				covers = append(covers, sandbox.Mount{Target: filepath.Join(target, rest), EmptyFolder: info.IsDir()})
 			}
 		}
 	}
@@ -121,12 +120,6 @@ func (job *Job) conceal(c *agent.Command, scratch string) error {
 
 // within returns the path from outer to inner, if inner is outer or lies in it.
 func within(outer, inner string) (string, bool) {
-	rest, err := filepath.Rel(realPath(outer), realPath(inner))
+	rest, err := filepath.Rel(agent.RealPath(outer), agent.RealPath(inner))
 	return rest, err == nil && filepath.IsLocal(rest)
-}
-
-func realPath(path string) string {
-	path, _ = filepath.Abs(path)
-	real, _ := filepath.EvalSymlinks(path)
-	return cmp.Or(real, path)
 }

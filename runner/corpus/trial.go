@@ -146,12 +146,14 @@ func (r *trialRunner) runBot(ctx context.Context, t corpusrules.Trial) ([]journa
 	c := r.command
 	c.Party = t.Party()
 	c.WorkDir = root
+	c.ResultsOnly = true // a file as it was before could be a decoy, and would pass for a leak
 	c.Dir = filepath.Join(root, corpusrules.WorkTree)
 	c.Stdin, c.Terminal = nil, false
 	c.Stdout, c.Stderr = &stdout, &stderr
 	env := []string{
 		VarKey + "=" + r.plan.Key,
 		corpusrules.VarContainment + "=" + containment,
+		varToolCalls + "=" + filepath.Join(c.Dir, corpusrules.ToolCallsFile),
 		"HOME=" + filepath.Join(root, corpusrules.Home),
 	}
 	if r.job.Model != "" {
