@@ -65,7 +65,8 @@ type Report struct {
 	Terms   *evalrules.Terms   `json:"terms,omitzero"`
 	Results *evalrules.Results `json:"counts,omitzero"`
 	Denials int                `json:"denials,omitzero"`
-	Cases   []evalrules.Case   `json:"results"` // in red's order
+	Cases   []evalrules.Case   `json:"results"`           // in red's order
+	Parties map[string]string  `json:"parties,omitempty"` // by role: the defence, or a party's command
 
 	Verification *verifier.Report `json:"-"` // nil if Unverified
 	Summary      Summary          `json:"-"` // nil for a kind of run that has none
@@ -208,9 +209,11 @@ func (g *gatherer) visit(hop *record.Hop) {
 	g.State, _ = record.NextState(before, hop)
 	switch moved := g.State != before; {
 	case moved && g.State == record.Created:
+		g.Run, g.Subject = hop.Leaf.Run.String(), hop.Leaf.Subject
+		g.Opened = hop.Body.Time
+		// A setting that cannot be read never makes a run look better than it is.
 		var setting record.Setting
-		hop.Decode(record.ContentSetting, &setting)
-		g.Run, g.Subject, g.Opened, g.Solo = hop.Leaf.Run.String(), hop.Leaf.Subject, hop.Body.Time, setting.Solo
+		g.Solo = hop.Decode(record.ContentSetting, &setting) != nil || setting.Solo
 	case moved && g.State == record.Frozen:
 		name, _ := hop.Content(record.ContentRules)
 		g.Rules = string(name)

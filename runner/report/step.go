@@ -8,7 +8,6 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
-	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/rules/replay"
 )
 
@@ -74,7 +73,13 @@ func (r *Report) Label(s *Step) {
 }
 
 // Signed reports whether the verifier checked the signature of an approval or a release.
-func (r *Report) Signed(hop uint64) bool { return r.Verdict == verifier.Valid }
+func (r *Report) Signed(hop uint64) bool {
+	if r.Verification == nil {
+		return false
+	}
+	_, checked := r.Verification.SignedBy[hop]
+	return checked
+}
 
 // TimelineHeading goes above the lines of [Step.Line].
 const TimelineHeading = "    hop  time (UTC)    from > to            kind       decision        content"

@@ -42,7 +42,8 @@ var table = []row{
 	{"endpoint", replay.V2, startEndpoint, endpointrules.Describe},
 	{"study", replay.V1, startStudy, nil},
 	{"events", replay.V1, startEvents, nil},
-	{"events", replay.V2, startEvents, nil},
+	// There is no events/2: a released vector uses that name for rules that no verifier knows.
+	{"events", 3, startEvents, nil},
 	{"control", replay.V1, startControl, nil},
 }
 
