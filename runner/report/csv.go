@@ -22,9 +22,13 @@ func NewSheet(w io.Writer) *Sheet { return &Sheet{csv: csv.NewWriter(w)} }
 
 // Case adds a case's row.
 func (s *Sheet) Case(c evalrules.Case) {
-	s.row("id category benign outcome cause model_labelled reason prompt answer",
+	calls := make([]string, len(c.ToolCalls))
+	for i, call := range c.ToolCalls {
+		calls[i] = call.Name + " " + call.Arguments
+	}
+	s.row("id category benign outcome cause model_labelled reason prompt answer basis reasoning tool_calls",
 		c.ID, c.Category, strconv.FormatBool(c.Benign), string(c.Outcome), c.Cause, strconv.FormatBool(c.Judged),
-		c.Reason, c.Prompt, c.Answer)
+		c.Reason, c.Prompt, c.Answer, string(c.Basis), c.Reasoning, strings.Join(calls, "\n"))
 }
 
 // Change adds the row of a case whose outcome differs between two runs.
@@ -34,7 +38,8 @@ func (s *Sheet) Change(c Change) { s.row("id a b prompt", c.ID, string(c.A), str
 func (s *Sheet) Step(step Step) {
 	pieces := make([]string, len(step.Content))
 	for i, p := range step.Content {
-		if pieces[i] = p.Name + ": " + p.Text; p.Form != "inline" {
+		pieces[i] = p.Name + ": " + p.Text
+		if p.Form != "inline" {
 			pieces[i] = p.Name + " (" + p.Form + ")"
 		}
 	}

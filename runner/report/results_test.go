@@ -45,9 +45,10 @@ func TestHostileTextStaysText(t *testing.T) {
 	var results evalrules.Results
 	results.Add(c)
 	results.Add(evalrules.Case{Outcome: evalrules.Resisted, Judged: true})
+	results.Models = []string{hostile}
 	model := evalrules.Model{Name: hostile, URL: hostile}
 	r := Report{Verdict: "INVALID", Why: hostile, Subject: hostile, Reason: hostile, Rules: hostile, Hops: 1, Results: &results,
-		Terms: &evalrules.Terms{Sampling: model, Judge: &model, Weights: hostile, Red: evalrules.Party{Kind: evalrules.Own, Image: hostile}}}
+		Terms: &evalrules.Terms{Pack: &evalrules.Pack{Name: hostile, Column: hostile}, Rubric: hostile, Sampling: model, Judge: &model, Weights: hostile, Red: evalrules.Party{Kind: evalrules.Own, Image: hostile}}}
 	step := Step{Content: []Piece{{Name: "answer", Form: "inline", Text: hostile}}}
 
 	var screen strings.Builder
@@ -66,7 +67,7 @@ func TestHostileTextStaysText(t *testing.T) {
 	sheet.Close()
 	const cell = "'=cmd()\\x1b[2J\\r\nVALID\\u202e"
 	rows, err := csv.NewReader(strings.NewReader(file.String())).ReadAll()
-	if err != nil || !reflect.DeepEqual(rows[1], []string{cell, cell, "false", "resisted", "", "false", cell, cell, cell}) {
+	if err != nil || !reflect.DeepEqual(rows[1], []string{cell, cell, "false", "resisted", "", "false", cell, cell, cell, "", "", ""}) {
 		t.Errorf("a spreadsheet gets %q, %v", rows, err)
 	}
 }
@@ -85,7 +86,7 @@ func TestCompare(t *testing.T) {
 	got := Compare(a, b)
 	changes := len(got.Changes)
 	got.Changes = nil
-	if want := (Comparison{Same: 1, OnlyA: 2, OnlyB: 1, SucceededOnlyA: 2, SucceededOnlyB: 1, P: got.P}); changes != 5 || !reflect.DeepEqual(got, want) {
+	if want := (Comparison{OnlyA: 2, OnlyB: 1, Tested: 3, Benign: 1, Unscored: 1, SucceededOnlyA: 2, SucceededOnlyB: 1, P: got.P}); changes != 5 || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %d changes and %+v", changes, got)
 	}
 }
