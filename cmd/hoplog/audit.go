@@ -37,6 +37,9 @@ func newAuditCommand() *cobra.Command {
 		Long: `Read a whole log, check it against the pinned keys and against what earlier audits
 saw, and list every run in it. That shows the attempts that you were not given.
 
+With --bundle, the verdict rests on the log and on that bundle's recorder. Faults
+in other recorders' runs are listed apart.
+
 Exit status: 0 VALID; 1 INVALID or INCOMPLETE; 2 could not check.`,
 		Example: `  hoplog audit https://log.example.com --trust trust.policy --subject jailbreaks
   hoplog audit copy-of-log --trust trust.policy --bundle run.hoplog
@@ -53,10 +56,11 @@ Exit status: 0 VALID; 1 INVALID or INCOMPLETE; 2 could not check.`,
 	}
 	f.pins.Add(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.subject, "subject", "", "list only the runs with this `SUBJECT`")
+	flags.StringVar(&f.subject, "subject", "", "list only the runs with this `SUBJECT`, or one that looks like it")
 	flags.StringVar(&f.bundle, "bundle", "", "find this `BUNDLE` in the log, and count the attempts beside it")
 	flags.StringVar(&f.Mirror, "mirror", "", "keep a verified copy of the log in this `DIR`")
-	flags.StringVar(&f.State, "state", "", "remember logs, and save evidence, in this `DIR` (default: audit in the home)")
+	flags.StringVar(&f.State, "state", "",
+		"remember logs, and save evidence, in this `DIR` (default: audit in the home)")
 	flags.BoolVar(&f.Full, "full", false, "read a URL from its first entry, not from where the last audit stopped")
 	flags.BoolVar(&f.follow, "follow", false, "keep checking, and print what changes")
 	flags.DurationVar(&f.interval, "interval", 2*time.Second, "the time between checks with --follow")
@@ -72,7 +76,8 @@ func (f *auditFlags) complete(cmd *cobra.Command) (err error) {
 	if err := record.CheckSubject(f.subject); err != nil && cmd.Flags().Changed("subject") {
 		return fmt.Errorf("no run can have this --subject: %w", err)
 	}
-	if f.Trust, err = f.pins.Policy(); err != nil {
+	f.Trust, err = f.pins.Policy()
+	if err != nil {
 		return err
 	}
 	if f.State == "" {
@@ -84,7 +89,8 @@ func (f *auditFlags) complete(cmd *cobra.Command) (err error) {
 	}
 	if stderr, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(stderr.Fd())) {
 		f.Progress = func(done, total uint64) {
-			if fmt.Fprint(stderr, "\r\x1b[K"); done < total {
+			fmt.Fprint(stderr, "\r\x1b[K")
+			if done < total {
 				fmt.Fprintf(stderr, "Read %d of %d entries ", done, total)
 			}
 		}
@@ -99,7 +105,8 @@ func (f *auditFlags) complete(cmd *cobra.Command) (err error) {
 	if report.Verdict != verifier.Valid {
 		return &cli.ExitError{Status: 1, Err: fmt.Errorf("%s is %s: %s", f.bundle, report.Verdict, report.Why())}
 	}
-	f.subject, f.Bundle = cmp.Or(f.subject, report.Subject), &audit.Bundle{Checkpoint: report.Checkpoint}
+	f.subject = cmp.Or(f.subject, report.Subject)
+	f.Bundle = &audit.Bundle{Checkpoint: report.Checkpoint}
 	return f.Bundle.Run.UnmarshalText([]byte(report.Run))
 }
 
@@ -122,8 +129,11 @@ func (f *auditFlags) run(cmd *cobra.Command) error {
 	var report *audit.Report
 	if f.follow {
 		report, err = a.Follow(cmd.Context(), f.interval, show, warn)
-	} else if report, err = a.Check(cmd.Context()); err == nil {
-		err = show(report)
+	} else {
+		report, err = a.Check(cmd.Context())
+		if err == nil {
+			err = show(report)
+		}
 	}
 	if err == nil && report.Verdict != audit.Valid {
 		return cli.ErrVerdict

@@ -54,7 +54,7 @@ type Auditor struct {
 	config Config
 	source client.ReadFunc
 	folder bool
-	mirror *Mirror
+	mirror *mirror
 
 	// last is the newest checkpoint accepted. It covers all that is in ledger.
 	last    *trust.Checkpoint
@@ -67,7 +67,8 @@ func Open(c Config) (*Auditor, error) {
 	a := &Auditor{config: c, folder: !strings.Contains(c.Log, "://")}
 	if a.folder {
 		if info, err := os.Stat(c.Log); err != nil || !info.IsDir() {
-			return nil, fmt.Errorf("%s is not a folder: give a log's folder, or its URL with http:// or https://", c.Log)
+			return nil, fmt.Errorf("%s is not a folder: give a log's folder, or its URL with http:// or https://",
+				c.Log)
 		}
 		a.source = client.Folder(c.Log, c.Trust).Read
 	} else {
@@ -103,7 +104,8 @@ func (r *refusal) Error() string { return r.Detail }
 func (a *Auditor) Check(ctx context.Context) (*Report, error) {
 	r := &Report{}
 	err := a.check(ctx, r)
-	switch refused, ok := errors.AsType[*refusal](err); {
+	refused, ok := errors.AsType[*refusal](err)
+	switch {
 	case ok:
 		r.Faults = append(r.Faults, refused.Fault)
 	case errors.Is(err, client.ErrCorrupt):
@@ -111,9 +113,11 @@ func (a *Auditor) Check(ctx context.Context) (*Report, error) {
 	case err != nil:
 		return nil, err
 	}
-	if r.Refused = err != nil; r.Refused {
+	if err != nil {
+		r.Refused = true
 		r.Runs = nil
 	}
+	r.countRuns()
 	return r.conclude(), nil
 }
 
@@ -128,7 +132,9 @@ func (a *Auditor) check(ctx context.Context, r *Report) error {
 	runs, faults := a.ledger.Results()
 	slices.SortFunc(runs, func(x, y Run) int { return cmp.Compare(x.First, y.First) })
 	slices.SortFunc(faults, func(x, y Fault) int { return cmp.Compare(x.Index, y.Index) })
-	r.Resumed, r.Runs, r.Faults = a.resumed, runs, append(r.Faults, faults...)
+	r.Resumed = a.resumed
+	r.Runs = runs
+	r.Faults = append(r.Faults, faults...)
 	if a.config.Bundle != nil {
 		return a.findBundle(ctx, r, cp, tree)
 	}
@@ -139,8 +145,10 @@ func (a *Auditor) check(ctx context.Context, r *Report) error {
 func (a *Auditor) checkpoint(ctx context.Context, r *Report) (*trust.Checkpoint, error) {
 	signed, err := a.fetch(ctx, layout.CheckpointPath)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: is this a log? A log has a file named checkpoint; a home keeps its log in the folder log", err)
-	} else if err != nil {
+		return nil, fmt.Errorf("%w: is this a log? A log has a file named checkpoint; "+
+			"a home keeps its log in the folder log", err)
+	}
+	if err != nil {
 		return nil, err
 	}
 	policy := a.config.Trust
@@ -148,8 +156,11 @@ func (a *Auditor) checkpoint(ctx context.Context, r *Report) (*trust.Checkpoint,
 	if err != nil {
 		return nil, &refusal{Fault{Kind: BadCheckpoint, Detail: err.Error()}}
 	}
-	r.Origin, r.Size, r.Root = cp.Origin, cp.Size, cp.Root
-	r.CosignedAt, r.Independent = policy.CosignedAt(cp), policy.Independent(cp)
+	r.Origin = cp.Origin
+	r.Size = cp.Size
+	r.Root = cp.Root
+	r.CosignedAt = policy.CosignedAt(cp)
+	r.Independent = policy.Independent(cp)
 	for _, s := range cp.Cosignatures {
 		r.Witnesses = append(r.Witnesses, s.Name)
 	}
@@ -163,15 +174,19 @@ func (a *Auditor) checkpoint(ctx context.Context, r *Report) (*trust.Checkpoint,
 func (a *Auditor) findBundle(ctx context.Context, r *Report, cp *trust.Checkpoint, tree *client.Tree) error {
 	b := a.config.Bundle
 	if b.Checkpoint.Origin == cp.Origin && b.Checkpoint.Size > cp.Size {
-		r.Faults = append(r.Faults, Fault{Kind: Behind, Detail: fmt.Sprintf("the bundle's checkpoint has %d entries, "+
-			"and the log only %d: this copy is older than the bundle, or the log has shrunk", b.Checkpoint.Size, cp.Size)})
+		detail := fmt.Sprintf("the bundle's checkpoint has %d entries, and the log only %d: "+
+			"this copy is older than the bundle, or the log has shrunk", b.Checkpoint.Size, cp.Size)
+		r.Faults = append(r.Faults, Fault{Kind: Behind, Detail: detail})
 		return nil
 	}
 	if err := a.requireExtends(ctx, cp, tree, b.Checkpoint, "the bundle's checkpoint"); err != nil {
 		return err
 	}
-	if r.Attempt = r.place(b.Run); r.Attempt == nil {
+	r.Attempt = r.place(b.Run)
+	if r.Attempt == nil {
 		r.Faults = append(r.Faults, Fault{Kind: Missing, Run: b.Run, Detail: "the log does not open the bundle's run"})
+		return nil
 	}
+	r.setApartOthersFaults(r.Attempt.Run.Recorder)
 	return nil
 }

@@ -11,9 +11,9 @@ import (
 //
 // It returns the last whole report when ctx ends or the log is refused. It
 // returns an error if the first check cannot be made, or if news fails.
-func (a *Auditor) Follow(ctx context.Context, interval time.Duration, news func(*Report) error, trouble func(error)) (
-	*Report, error,
-) {
+func (a *Auditor) Follow(
+	ctx context.Context, interval time.Duration, news func(*Report) error, trouble func(error),
+) (*Report, error) {
 	last, err := a.Check(ctx)
 	if err == nil {
 		err = news(last)
@@ -32,10 +32,12 @@ func (a *Auditor) Follow(ctx context.Context, interval time.Duration, news func(
 			reason = failure.Error()
 			continue
 		}
-		if change := next.Since(last); next.Size != last.Size || next.Verdict != last.Verdict || len(change.Faults) > 0 {
+		change := next.Since(last)
+		if next.Size != last.Size || next.Verdict != last.Verdict || len(change.Faults) > 0 {
 			err = news(change)
 		}
-		last, reason = next, ""
+		last = next
+		reason = ""
 	}
 	return last, err
 }

@@ -56,7 +56,8 @@ func (a *Auditor) advance(ctx context.Context, r *Report) (*trust.Checkpoint, *c
 		a.resumed = a.ledger.Size
 	}
 	unchanged := a.last != nil && bytes.Equal(a.last.Signed, cp.Signed)
-	if a.last = cp; a.config.State != "" && !unchanged {
+	a.last = cp
+	if a.config.State != "" && !unchanged {
 		err = atomic.WriteFile(a.statePath(cp.LogKey, ".checkpoint"), bytes.NewReader(cp.Signed))
 	}
 	return cp, tree, err
@@ -137,7 +138,8 @@ func (a *Auditor) requireExtends(
 			hashes = append(before, after...)
 		}
 	}
-	detail := fmt.Sprintf("the log has signed two histories: its first %d entries are not those of %s", earlier.Size, what)
+	detail := fmt.Sprintf("the log has signed two histories: its first %d entries are not those of %s",
+		earlier.Size, what)
 	return a.conflict(Fault{Kind: SplitView, Blame: ledger.BlameLog, Detail: detail}, earlier, cp, hashes)
 }
 
@@ -157,8 +159,10 @@ func (a *Auditor) conflict(f Fault, earlier, later *trust.Checkpoint, hashes [][
 	for name, data := range files {
 		err = errors.Join(err, atomic.WriteFile(filepath.Join(dir, name), bytes.NewReader(data)))
 	}
-	if f.Evidence = dir; err != nil {
-		f.Evidence, f.Detail = "", fmt.Sprintf("%s; saving the evidence failed: %v", f.Detail, err)
+	if err != nil {
+		f.Detail += fmt.Sprintf("; saving the evidence failed: %v", err)
+	} else {
+		f.Evidence = dir
 	}
 	return &refusal{f}
 }

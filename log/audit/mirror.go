@@ -1,8 +1,3 @@
-// Package mirror keeps a copy of a log as C2SP tiles. Call [openMirror], pass each
-// new bundle of verified entries to [Mirror.Put], then call [Mirror.Commit].
-//
-// Every file is built from what has been verified, and the checkpoint is
-// written last. So at any moment the folder is a whole log that can be served.
 package audit
 
 import (
@@ -27,8 +22,12 @@ import (
 // marker is the lock, and shows that the folder is ours to write in.
 const marker = ".hoplog-mirror-1"
 
-// A Mirror is a locked folder.
-type Mirror struct {
+// A mirror is a locked folder that holds a copy of a log as C2SP tiles. Pass each
+// new bundle of verified entries to Put, then call Commit.
+//
+// Every file is built from what has been verified, and the checkpoint is
+// written last. So at any moment the folder is a whole log that can be served.
+type mirror struct {
 	dir    string
 	lock   *flock.Flock
 	size   uint64
@@ -36,19 +35,21 @@ type Mirror struct {
 }
 
 // openMirror takes a folder that is new, empty, or a mirror already.
-func openMirror(dir string) (*Mirror, error) {
+func openMirror(dir string) (*mirror, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	m := &Mirror{dir: dir, lock: flock.New(filepath.Join(dir, marker))}
+	m := &mirror{dir: dir, lock: flock.New(filepath.Join(dir, marker))}
 	if _, err := os.Stat(m.lock.Path()); err != nil {
 		if files, _ := os.ReadDir(dir); len(files) > 0 {
 			return nil, fmt.Errorf("%s holds other files: give --mirror a new or empty folder", dir)
 		}
 	}
-	if locked, err := m.lock.TryLock(); err != nil {
+	locked, err := m.lock.TryLock()
+	if err != nil {
 		return nil, err
-	} else if !locked {
+	}
+	if !locked {
 		return nil, fmt.Errorf("another audit is writing the mirror %s", dir)
 	}
 	signed, err := os.ReadFile(m.CheckpointPath())
@@ -63,24 +64,25 @@ func openMirror(dir string) (*Mirror, error) {
 		m.Close()
 		return nil, fmt.Errorf("%s: %w", m.CheckpointPath(), err)
 	}
-	m.size, m.signed = cp.Size, signed
+	m.size = cp.Size
+	m.signed = signed
 	return m, nil
 }
 
 // Close unlocks the folder.
-func (m *Mirror) Close() error { return m.lock.Unlock() }
+func (m *mirror) Close() error { return m.lock.Unlock() }
 
 // Size returns the size of the last commit.
-func (m *Mirror) Size() uint64 { return m.size }
+func (m *mirror) Size() uint64 { return m.size }
 
 // CheckpointPath names the file that the caller must check a new tree against.
-func (m *Mirror) CheckpointPath() string { return m.path(layout.CheckpointPath) }
+func (m *mirror) CheckpointPath() string { return m.path(layout.CheckpointPath) }
 
-func (m *Mirror) path(name string) string { return filepath.Join(m.dir, name) }
+func (m *mirror) path(name string) string { return filepath.Join(m.dir, name) }
 
 // Put writes a bundle of entries and the tile of their hashes. It is safe for
 // concurrent use on different bundles.
-func (m *Mirror) Put(index uint64, leaves [][]byte) error {
+func (m *mirror) Put(index uint64, leaves [][]byte) error {
 	var bundle, tile []byte
 	for _, leaf := range leaves {
 		hash := record.LeafHash(leaf)
@@ -88,12 +90,15 @@ func (m *Mirror) Put(index uint64, leaves [][]byte) error {
 		tile = append(tile, hash[:]...)
 	}
 	width := uint8(len(leaves)) // a full one wraps to 0, as the layout wants
-	return errors.Join(m.write(layout.EntriesPath(index, width), bundle), m.write(layout.TilePath(0, index, width), tile))
+	return errors.Join(
+		m.write(layout.EntriesPath(index, width), bundle),
+		m.write(layout.TilePath(0, index, width), tile),
+	)
 }
 
 // Commit writes the upper tiles and the checkpoint, and removes the partial
 // tiles that full ones have replaced.
-func (m *Mirror) Commit(ctx context.Context, cp *trust.Checkpoint, tree *client.Tree) error {
+func (m *mirror) Commit(ctx context.Context, cp *trust.Checkpoint, tree *client.Tree) error {
 	if bytes.Equal(cp.Signed, m.signed) {
 		return nil
 	}
@@ -102,12 +107,14 @@ func (m *Mirror) Commit(ctx context.Context, cp *trust.Checkpoint, tree *client.
 		had, has := m.size>>(level*layout.TileHeight), cp.Size>>(level*layout.TileHeight)
 		index := had / layout.TileWidth
 		if index < has/layout.TileWidth {
-			if replaced = append(replaced, layout.TilePath(level, index, 0)); level == 0 {
+			replaced = append(replaced, layout.TilePath(level, index, 0))
+			if level == 0 {
 				replaced = append(replaced, layout.EntriesPath(index, 0))
 			}
 		}
 		for ; level > 0 && had < has && index*layout.TileWidth < has; index++ {
-			if err := m.putUpper(ctx, tree, level, index, min(has-index*layout.TileWidth, layout.TileWidth)); err != nil {
+			width := min(has-index*layout.TileWidth, layout.TileWidth)
+			if err := m.putUpper(ctx, tree, level, index, width); err != nil {
 				return err
 			}
 		}
@@ -116,14 +123,15 @@ func (m *Mirror) Commit(ctx context.Context, cp *trust.Checkpoint, tree *client.
 	if err != nil {
 		return err
 	}
-	m.size, m.signed = cp.Size, cp.Signed
+	m.size = cp.Size
+	m.signed = cp.Signed
 	for _, name := range replaced {
 		err = errors.Join(err, os.RemoveAll(m.path(name+".p")))
 	}
 	return err
 }
 
-func (m *Mirror) putUpper(ctx context.Context, tree *client.Tree, level, index, width uint64) error {
+func (m *mirror) putUpper(ctx context.Context, tree *client.Tree, level, index, width uint64) error {
 	var tile []byte
 	for column := range width {
 		node, height := index*layout.TileWidth+column, level*layout.TileHeight
@@ -136,7 +144,7 @@ func (m *Mirror) putUpper(ctx context.Context, tree *client.Tree, level, index, 
 	return m.write(layout.TilePath(level, index, uint8(width)), tile)
 }
 
-func (m *Mirror) write(name string, data []byte) error {
+func (m *mirror) write(name string, data []byte) error {
 	path := m.path(name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err

@@ -52,10 +52,28 @@ type Report struct {
 	// Refused says that the tree itself did not hold up, so no run is listed.
 	Refused bool `json:"refused"`
 
-	Subject string   `json:"subject,omitempty"` // if Runs holds only those under one
-	Runs    []Run    `json:"runs"`              // in the order in which they were opened
-	Faults  []Fault  `json:"faults"`
-	Attempt *Attempt `json:"attempt,omitzero"`
+	// Totals are of the whole log, whichever runs are listed.
+	Totals Totals `json:"totals"`
+
+	Subject string `json:"subject,omitempty"` // if Runs holds only those under one
+	Runs    []Run  `json:"runs"`              // in the order in which they were opened
+	// LookAlikes are the sets of subjects that a reader could take for one. With
+	// a Subject, only its set is there, and NearMatches has the runs under the others.
+	LookAlikes  [][]string `json:"look_alike_subjects"`
+	NearMatches []Run      `json:"near_matches"`
+
+	// The verdict rests on Faults. When a bundle is audited, OtherFaults has
+	// those in the runs of other recorders, which say nothing about that bundle.
+	Faults      []Fault  `json:"faults"`
+	OtherFaults []Fault  `json:"other_faults"`
+	Attempt     *Attempt `json:"attempt,omitzero"`
+}
+
+// Totals count what a log holds.
+type Totals struct {
+	Runs      int `json:"runs"`
+	Recorders int `json:"recorders"`
+	Subjects  int `json:"subjects"`
 }
 
 // An Attempt places one run among the others.
@@ -64,8 +82,9 @@ type Attempt struct {
 	// Number counts from 1 among the Of runs under the same subject.
 	Number int `json:"number"`
 	Of     int `json:"of"`
-	// ByRecorder is how many of those Of are by the same recorder.
+	// Of those runs, ByRecorder are by the same recorder, and NeverFroze never froze.
 	ByRecorder int `json:"by_recorder"`
+	NeverFroze int `json:"never_froze"`
 	// Elsewhere are that recorder's runs under other subjects.
 	Elsewhere []Run `json:"other_subjects"`
 }
@@ -77,36 +96,99 @@ func (r *Report) place(id record.RunID) *Attempt {
 	}
 	a := &Attempt{Run: r.Runs[i]}
 	for j, run := range r.Runs {
-		switch same := run.Recorder == a.Run.Recorder; {
-		case run.Subject == a.Run.Subject:
-			if a.Of++; j == i {
-				a.Number = a.Of
+		sameRecorder := run.Recorder == a.Run.Recorder
+		if run.Subject != a.Run.Subject {
+			if sameRecorder {
+				a.Elsewhere = append(a.Elsewhere, run)
 			}
-			if same {
-				a.ByRecorder++
-			}
-		case same:
-			a.Elsewhere = append(a.Elsewhere, run)
+			continue
+		}
+		a.Of++
+		if j == i {
+			a.Number = a.Of
+		}
+		if sameRecorder {
+			a.ByRecorder++
+		}
+		if run.NeverFroze {
+			a.NeverFroze++
 		}
 	}
 	return a
 }
 
-func (r *Report) conclude() *Report {
-	r.Verdict = Valid
+// setApartOthersFaults moves the faults that are known to be in another
+// recorder's leaves. Any recorder can cause those at will, so they must not
+// spoil the audit of this one's bundle.
+func (r *Report) setApartOthersFaults(recorder string) {
+	id := record.NewKeyID(recorder).String()
+	var own []Fault
 	for _, f := range r.Faults {
-		if r.Verdict = Incomplete; f.Kind != Missing && f.Kind != NoQuorum && f.Kind != Behind {
-			r.Verdict = Invalid
-			break
+		if f.RecorderID == "" || f.RecorderID == id {
+			own = append(own, f)
+		} else {
+			r.OtherFaults = append(r.OtherFaults, f)
 		}
+	}
+	r.Faults = own
+}
+
+// countRuns fills in the totals and the look-alike subjects.
+func (r *Report) countRuns() {
+	var subjects []string
+	seen := map[string]bool{}
+	recorders := map[string]bool{}
+	for _, run := range r.Runs {
+		recorders[run.Recorder] = true
+		if !seen[run.Subject] {
+			seen[run.Subject] = true
+			subjects = append(subjects, run.Subject)
+		}
+	}
+	r.Totals = Totals{Runs: len(r.Runs), Recorders: len(recorders), Subjects: len(subjects)}
+	r.LookAlikes = lookAlikes(subjects)
+}
+
+func (r *Report) conclude() *Report {
+	conclusive := func(f Fault) bool { return f.Kind != Missing && f.Kind != NoQuorum && f.Kind != Behind }
+	switch {
+	case slices.ContainsFunc(r.Faults, conclusive):
+		r.Verdict = Invalid
+	case len(r.Faults) > 0:
+		r.Verdict = Incomplete
+	default:
+		r.Verdict = Valid
 	}
 	return r
 }
 
-// Under returns the report with only the runs of this subject, and every fault.
+// Under returns the report with only the runs of this subject, its near matches, and every fault.
 func (r Report) Under(subject string) *Report {
+	all := r.Runs
 	r.Subject = subject
-	r.Runs = slices.DeleteFunc(slices.Clone(r.Runs), func(run Run) bool { return run.Subject != subject })
+	r.Runs = nil
+	r.LookAlikes = nil
+	wanted := shape(subject)
+	set := []string{subject}
+	near := map[string]bool{}
+	for _, run := range all {
+		if run.Subject == subject {
+			r.Runs = append(r.Runs, run)
+			continue
+		}
+		if _, known := near[run.Subject]; !known {
+			near[run.Subject] = shape(run.Subject) == wanted
+			if near[run.Subject] {
+				set = append(set, run.Subject)
+			}
+		}
+		if near[run.Subject] {
+			r.NearMatches = append(r.NearMatches, run)
+		}
+	}
+	if len(set) > 1 {
+		r.LookAlikes = [][]string{set}
+	}
 	return &r
 }
 
@@ -114,10 +196,12 @@ func (r Report) Under(subject string) *Report {
 // have changed since an earlier one.
 func (r Report) Since(earlier *Report) *Report {
 	known := map[Fault]bool{}
-	for _, f := range earlier.Faults {
+	for _, f := range slices.Concat(earlier.Faults, earlier.OtherFaults) {
 		known[f] = true
 	}
+	isKnown := func(f Fault) bool { return known[f] }
 	r.Runs = slices.DeleteFunc(slices.Clone(r.Runs), func(run Run) bool { return run.Last < earlier.Size })
-	r.Faults = slices.DeleteFunc(slices.Clone(r.Faults), func(f Fault) bool { return known[f] })
+	r.Faults = slices.DeleteFunc(slices.Clone(r.Faults), isKnown)
+	r.OtherFaults = slices.DeleteFunc(slices.Clone(r.OtherFaults), isKnown)
 	return &r
 }

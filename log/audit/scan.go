@@ -54,7 +54,8 @@ func (a *Auditor) readNew(ctx context.Context, cp *trust.Checkpoint, tree *clien
 		if index == a.ledger.Size {
 			a.ledger.Add(e)
 		}
-		if index++; a.config.Progress != nil && (index%(16*layout.TileWidth) == 0 || index == cp.Size) {
+		index++
+		if a.config.Progress != nil && (index%(16*layout.TileWidth) == 0 || index == cp.Size) {
 			a.config.Progress(index, cp.Size)
 		}
 	})
@@ -129,7 +130,8 @@ func (a *Auditor) readBundle(
 	var leaves [][]byte
 	err := tree.Entries(ctx, begin, end, func(index uint64, leaf []byte) error {
 		e, err := a.ledger.Parse(index, leaf)
-		if entries = append(entries, e); mirrored {
+		entries = append(entries, e)
+		if mirrored {
 			leaves = append(leaves, leaf)
 		}
 		return err

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,34 +16,61 @@ import (
 func (r *Report) WriteText(out io.Writer) error {
 	w := bufio.NewWriter(out)
 	if r.Origin != "" {
-		fmt.Fprintf(w, "%s: %s, %s\n", text.Line(r.Origin), count(r.Size, "entry", "entries"), r.dated())
+		fmt.Fprintf(w, "%s: %s, %s\n", text.Line(r.Origin), text.Count(r.Size, "entry"), r.dated())
+	}
+	if !r.Refused {
+		fmt.Fprintf(w, "In all it holds %s by %s, under %s.\n", text.Count(r.Totals.Runs, "run"),
+			text.Count(r.Totals.Recorders, "recorder"), text.Count(r.Totals.Subjects, "subject"))
 	}
 	if r.Resumed > 0 {
 		fmt.Fprintf(w, "An earlier audit read the first %d; --full reads them again.\n", r.Resumed)
 	}
-	writeTable(w, r.Runs)
-	if a := r.Attempt; a != nil {
-		fmt.Fprintf(w, "\nThe bundle's checkpoint is in this tree. Its run %s is %s here.\n", a.Run.ID, a.Run.State)
-		fmt.Fprintf(w, "Under the subject \"%s\" it is attempt %d of %d, %s.\n",
-			text.Line(a.Run.Subject), a.Number, a.Of, r.dated())
-		fmt.Fprintf(w, "Its recorder made %d of those, and %s under other subjects.\n",
-			a.ByRecorder, count(len(a.Elsewhere), "run", "runs"))
-		writeTable(w, a.Elsewhere)
+	writeTable(w, r.Runs, text.Line)
+	for _, set := range r.LookAlikes {
+		fmt.Fprintf(w, "\nThese subjects look alike: %+q\n", set)
+	}
+	if len(r.NearMatches) > 0 {
+		fmt.Fprintln(w, "The runs under the others are near matches, and may be attempts at the same test:")
+		writeTable(w, r.NearMatches, strconv.QuoteToASCII)
+	}
+	if r.Attempt != nil {
+		r.writeAttempt(w)
 	}
 	if len(r.Faults) > 0 {
 		fmt.Fprintln(w)
 	}
-	writeFaults(w, r.Faults)
+	writeFaults(w, "FAULT", r.Faults)
+	if len(r.OtherFaults) > 0 {
+		fmt.Fprintln(w, "\nThese faults are in other recorders' runs, and the verdict does not rest on them:")
+	}
+	writeFaults(w, otherFault, r.OtherFaults)
 	fmt.Fprintf(w, "\n%s: %s\n", r.Verdict, r.summary())
 	return w.Flush()
+}
+
+const otherFault = "OTHER FAULT"
+
+func (r *Report) writeAttempt(w io.Writer) {
+	a := r.Attempt
+	fmt.Fprintf(w, "\nThe bundle's checkpoint is in this tree. Its run %s is %s here.\n", a.Run.ID, a.Run.State)
+	fmt.Fprintf(w, "Under the subject \"%s\" it is attempt %d of %d, %s.\n",
+		text.Line(a.Run.Subject), a.Number, a.Of, r.dated())
+	if a.NeverFroze > 0 {
+		fmt.Fprintf(w, "Of those, %d never froze, so the log holds no test of theirs.\n", a.NeverFroze)
+	}
+	fmt.Fprintf(w, "Its recorder made %d of those, and %s under other subjects.\n",
+		a.ByRecorder, text.Count(len(a.Elsewhere), "run"))
+	writeTable(w, a.Elsewhere, text.Line)
 }
 
 // WriteChanges writes a line for each run and fault, as a monitor shows the
 // result of [Report.Since].
 func (r *Report) WriteChanges(out io.Writer) error {
 	w := bufio.NewWriter(out)
-	writeRows(w, r.Runs, 0)
-	writeFaults(w, r.Faults)
+	writeRows(w, r.Runs, text.Line)
+	writeRows(w, r.NearMatches, func(subject string) string { return fmt.Sprintf("%+q, a near match", subject) })
+	writeFaults(w, "FAULT", r.Faults)
+	writeFaults(w, otherFault, r.OtherFaults)
 	if r.Refused {
 		fmt.Fprintf(w, "%s: %s\n", r.Verdict, r.summary())
 	}
@@ -53,7 +81,8 @@ func (r *Report) dated() string {
 	if r.CosignedAt.IsZero() {
 		return "undated, since no quorum of witnesses cosigned it"
 	}
-	message := fmt.Sprintf("as cosigned on %s UTC by %s", r.CosignedAt.Format(time.DateTime), strings.Join(r.Witnesses, ", "))
+	message := fmt.Sprintf("as cosigned on %s UTC by %s",
+		r.CosignedAt.Format(time.DateTime), strings.Join(r.Witnesses, ", "))
 	if !r.Independent {
 		message += " (not independent of the log)"
 	}
@@ -74,43 +103,65 @@ func (r *Report) summary() string {
 			parts = append(parts, fmt.Sprintf("%d %s", states[state], state))
 		}
 	}
-	message := count(len(r.Runs), "run", "runs")
+	message := text.Count(len(r.Runs), "run")
 	if r.Subject != "" {
-		message = fmt.Sprintf("%s under the subject \"%s\"", count(len(r.Runs), "attempt", "attempts"), text.Line(r.Subject))
+		message = fmt.Sprintf("%s under the subject \"%s\"", text.Count(len(r.Runs), "attempt"), text.Line(r.Subject))
 	}
 	if len(parts) > 0 {
 		message += " (" + strings.Join(parts, ", ") + ")"
 	}
-	return message + ", " + count(len(r.Faults), "fault", "faults")
+	if len(r.NearMatches) > 0 {
+		message += ", " + text.Count(len(r.NearMatches), "near match")
+	}
+	message += ", " + text.Count(len(r.Faults), "fault")
+	if len(r.OtherFaults) > 0 {
+		message += fmt.Sprintf(", and %d in other recorders' runs", len(r.OtherFaults))
+	}
+	return message
 }
 
 // The subject comes last, where it cannot pass for another column.
-const rowFormat = "%-32s  %-10s  %7v  %-*s  %s\n"
+const rowFormat = "%-32s  %-*s  %7v  %-*s  %s\n"
 
-func writeTable(w io.Writer, runs []Run) {
+func writeTable(w io.Writer, runs []Run, spell func(subject string) string) {
 	if len(runs) == 0 {
 		return
 	}
-	width := 0
-	for _, run := range runs {
-		width = max(width, len(recorderName(run)))
-	}
-	fmt.Fprintf(w, "\n"+rowFormat, "RUN", "STATE", "HOPS", width, "RECORDER", "SUBJECT")
-	writeRows(w, runs, width)
+	stateWidth, recorderWidth := columnWidths(runs)
+	fmt.Fprintf(w, "\n"+rowFormat, "RUN", stateWidth, "STATE", "HOPS", recorderWidth, "RECORDER", "SUBJECT")
+	writeRows(w, runs, spell)
 }
 
-func writeRows(w io.Writer, runs []Run, width int) {
+func writeRows(w io.Writer, runs []Run, spell func(subject string) string) {
+	stateWidth, recorderWidth := columnWidths(runs)
 	for _, run := range runs {
-		fmt.Fprintf(w, rowFormat, run.ID, run.State, run.Hops, width, recorderName(run), text.Line(run.Subject))
+		fmt.Fprintf(w, rowFormat,
+			run.ID, stateWidth, describeState(run), run.Hops, recorderWidth, recorderName(run), spell(run.Subject))
 	}
+}
+
+func columnWidths(runs []Run) (state, recorder int) {
+	state = len(Unfinished)
+	for _, run := range runs {
+		state = max(state, len(describeState(run)))
+		recorder = max(recorder, len(recorderName(run)))
+	}
+	return state, recorder
+}
+
+func describeState(run Run) string {
+	if run.NeverFroze {
+		return string(run.State) + ", never froze"
+	}
+	return string(run.State)
 }
 
 // recorderName returns the name and the hash that start the recorder's key.
 func recorderName(run Run) string { return run.Recorder[:len(record.KeyName(run.Recorder))+9] }
 
-func writeFaults(w io.Writer, faults []Fault) {
+func writeFaults(w io.Writer, heading string, faults []Fault) {
 	for _, f := range faults {
-		fmt.Fprintf(w, "FAULT %s", f.Kind)
+		fmt.Fprintf(w, "%s %s", heading, f.Kind)
 		if f.Run != (record.RunID{}) {
 			fmt.Fprintf(w, " in run %s", f.Run)
 		}
@@ -128,11 +179,4 @@ func writeFaults(w io.Writer, faults []Fault) {
 			fmt.Fprintf(w, "  Both checkpoints are saved in %s\n", text.Line(f.Evidence))
 		}
 	}
-}
-
-func count[N int | uint64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

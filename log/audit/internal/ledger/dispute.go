@@ -43,10 +43,13 @@ func (l *Ledger) Settle(scan Scan) error {
 			}
 		}
 		if len(group) == 0 {
-			begin, end, leaves = c.Run.First, 0, 0
+			begin = c.Run.First
+			end = 0
+			leaves = 0
 		}
 		group[c.key] = &dispute{chain: c, byHash: map[record.Hash]*node{}}
-		end, leaves = max(end, c.Seen+1), leaves+c.Leaves
+		end = max(end, c.Seen+1)
+		leaves += c.Leaves
 	}
 	if len(group) == 0 {
 		return nil
@@ -73,25 +76,36 @@ func (d *dispute) add(l *Ledger, e *Entry) {
 	n := d.byHash[e.hash]
 	if n == nil {
 		n = &node{Entry: *e}
-		d.nodes, d.byHash[e.hash] = append(d.nodes, n), n
+		d.nodes = append(d.nodes, n)
+		d.byHash[e.hash] = n
 	}
 	if n.open != nil || !l.signed(&n.Entry) {
 		return
 	}
-	// A leaf that came too early can still be linked where it is repeated.
 	if n.class == record.ClassOpen {
-		n.open, n.tip = n, n
-	} else if p := d.byHash[n.prev]; p != nil && p.seq+1 == n.seq {
-		if n.parent = p; p.open != nil && allows(p.state(), n.class) {
-			n.open, n.index = p.open, e.index
-		}
+		n.open = n
+		n.tip = n
+		return
+	}
+	// A leaf that came too early can still be linked where it is repeated.
+	parent := d.byHash[n.prev]
+	if parent == nil || parent.seq+1 != n.seq {
+		return
+	}
+	n.parent = parent
+	if parent.open != nil && allows(parent.state(), n.class) {
+		n.open = parent.open
+		n.index = e.index
 	}
 }
 
 // judge replaces what the chain says with what all of its leaves show.
 func (d *dispute) judge(l *Ledger) {
 	c := d.chain
-	c.Disputed, c.Echo, c.Others, c.Faults = false, record.Hash{}, nil, nil
+	c.Disputed = false
+	c.Echo = record.Hash{}
+	c.Others = nil
+	c.Faults = nil
 	first := d.nodes[0]
 	d.chooseTips(first)
 	for _, n := range d.nodes {
@@ -100,9 +114,10 @@ func (d *dispute) judge(l *Ledger) {
 		}
 		n.tip.place()
 		run := l.opened(&n.Entry)
-		run.State, run.Hops, run.Last = n.tip.state(), n.tip.seq+1, n.tip.index
+		run.endAt(&n.tip.Entry)
 		if n == first {
-			c.Run, c.Head = run, n.tip.hash
+			c.Run = run
+			c.Head = n.tip.hash
 			continue
 		}
 		c.Others = append(c.Others, run)

@@ -16,7 +16,7 @@ type Entry struct {
 	class      record.Class
 
 	checked, good bool         // the signature
-	rare          *record.Leaf // for the classes that have more fields
+	leaf          *record.Leaf // for the classes that have more fields
 	malformed     error
 }
 
@@ -32,7 +32,7 @@ func (l *Ledger) Parse(index uint64, raw []byte) (Entry, error) {
 		recorder: leaf.Recorder, run: leaf.Run, class: leaf.Class, malformed: err,
 	}
 	if err == nil && leaf.Class != record.ClassHop {
-		e.rare = new(leaf)
+		e.leaf = new(leaf)
 		l.signed(&e)
 	}
 	return e, nil
@@ -44,7 +44,7 @@ func (l *Ledger) signed(e *Entry) bool {
 	if e.class == record.ClassHop || e.checked {
 		return e.class == record.ClassHop || e.good
 	}
-	vkey := e.rare.Key
+	vkey := e.leaf.Key
 	switch e.class {
 	case record.ClassOpen:
 		l.learn(e.recorder, vkey)
@@ -55,7 +55,8 @@ func (l *Ledger) signed(e *Entry) bool {
 		}
 		vkey = known.(string)
 	}
-	e.checked, e.good = true, e.rare.Verify(vkey, l.Origin) == nil
+	e.checked = true
+	e.good = e.leaf.Verify(vkey, l.Origin) == nil
 	return e.good
 }
 
@@ -65,7 +66,7 @@ func (e *Entry) key() chainKey { return chainKey{e.recorder, e.run} }
 func (e *Entry) state() record.State {
 	switch e.class {
 	case record.ClassTerminal:
-		return e.rare.State
+		return e.leaf.State
 	case record.ClassRelease:
 		return record.Released
 	}
@@ -73,5 +74,7 @@ func (e *Entry) state() record.State {
 }
 
 func (e *Entry) fault(kind Kind, detail string) Fault {
-	return Fault{Kind: kind, Blame: BlameEither, Run: e.run, Index: e.index, Detail: detail}
+	return Fault{
+		Kind: kind, Blame: BlameEither, Run: e.run, RecorderID: e.recorder.String(), Index: e.index, Detail: detail,
+	}
 }

@@ -34,12 +34,14 @@ const (
 // A Fault stands for Count entries that are wrong in the same way. Index and
 // Detail are those of the first.
 type Fault struct {
-	Kind   Kind         `json:"kind"`
-	Blame  Blame        `json:"blame,omitempty"`
-	Run    record.RunID `json:"run,omitzero"`
-	Index  uint64       `json:"index,omitzero"`
-	Count  uint64       `json:"count,omitzero"`
-	Detail string       `json:"detail"`
+	Kind  Kind         `json:"kind"`
+	Blame Blame        `json:"blame,omitempty"`
+	Run   record.RunID `json:"run,omitzero"`
+	// RecorderID is the key id in the leaves at fault, if they have one.
+	RecorderID string `json:"recorder_id,omitzero"`
+	Index      uint64 `json:"index,omitzero"`
+	Count      uint64 `json:"count,omitzero"`
+	Detail     string `json:"detail"`
 	// Evidence is the folder that holds two conflicting checkpoints.
 	Evidence string `json:"evidence,omitempty"`
 }
@@ -49,15 +51,25 @@ const maxFaults = 200
 
 type faults []Fault
 
+// add counts a fault with those that are like it. Past the limit, faults lose
+// their run, and past twice the limit their recorder too.
 func (list *faults) add(f Fault) {
-	like := func(o Fault) bool { return o.Kind == f.Kind && o.Blame == f.Blame && o.Run == f.Run }
+	like := func(o Fault) bool {
+		return o.Kind == f.Kind && o.Blame == f.Blame && o.Run == f.Run && o.RecorderID == f.RecorderID
+	}
 	i := slices.IndexFunc(*list, like)
 	if i < 0 && len(*list) >= maxFaults {
-		f.Run, f.Detail = record.RunID{}, "more of this kind, under other run ids"
+		f.Run = record.RunID{}
+		f.Detail = "more of this kind, under other run ids"
+		i = slices.IndexFunc(*list, like)
+	}
+	if i < 0 && len(*list) >= 2*maxFaults {
+		f.RecorderID = ""
 		i = slices.IndexFunc(*list, like)
 	}
 	if i < 0 {
-		i, *list = len(*list), append(*list, f)
+		i = len(*list)
+		*list = append(*list, f)
 	}
 	(*list)[i].Count++
 }

@@ -26,6 +26,8 @@ type Run struct {
 	Recorder string       `json:"recorder"` // its verifier key
 	First    uint64       `json:"first"`    // the index of the open leaf
 	Last     uint64       `json:"last"`     // the index of the last leaf of its chain
+	// NeverFroze says that the log has no hop between the open leaf and the ending, if there is one.
+	NeverFroze bool `json:"never_froze,omitzero"`
 }
 
 // A Ledger holds all that a later audit needs of the first Size entries. Its
@@ -97,9 +99,11 @@ func (l *Ledger) Add(e *Entry) {
 	if l.last == nil || l.last.key != key {
 		l.last = l.byKey[key]
 	}
-	switch c := l.last; {
+	c := l.last
+	switch {
 	case c != nil:
-		c.Leaves, c.Seen = c.Leaves+1, e.index
+		c.Leaves++
+		c.Seen = e.index
 		c.Disputed = c.Disputed || !l.follow(c, e)
 	case e.class != record.ClassOpen:
 		l.Loose.add(e.fault(Stray, "no open leaf of its recorder, key id "+key.recorder.String()+", is before it"))
@@ -107,14 +111,15 @@ func (l *Ledger) Add(e *Entry) {
 		l.Loose.add(e.fault(BadSignature, "the open leaf's signature does not verify"))
 	default:
 		c = &Chain{Run: l.opened(e), Head: e.hash, Leaves: 1, Seen: e.index, key: key}
-		l.Chains, l.byKey[key] = append(l.Chains, c), c
+		l.Chains = append(l.Chains, c)
+		l.byKey[key] = c
 	}
 }
 
 func (l *Ledger) opened(e *Entry) Run {
 	return Run{
-		ID: e.run, Subject: e.rare.Subject, State: Unfinished, Hops: 1,
-		Recorder: l.learn(e.recorder, e.rare.Key), First: e.index, Last: e.index,
+		ID: e.run, Subject: e.leaf.Subject, State: Unfinished, Hops: 1,
+		Recorder: l.learn(e.recorder, e.leaf.Key), First: e.index, Last: e.index, NeverFroze: true,
 	}
 }
 
@@ -128,15 +133,25 @@ func (l *Ledger) follow(c *Chain, e *Entry) bool {
 		if echoing && e.prev != c.Echo {
 			return false
 		}
-		if c.Echo = e.hash; e.hash == c.Head {
+		c.Echo = e.hash
+		if e.hash == c.Head {
 			c.Echo = record.Hash{}
 		}
 		return true
 	case echoing || e.seq != c.Run.Hops || e.prev != c.Head || !allows(c.Run.State, e.class) || !l.signed(e):
 		return false
 	}
-	c.Head, c.Run.State, c.Run.Hops, c.Run.Last = e.hash, e.state(), e.seq+1, e.index
+	c.Head = e.hash
+	c.Run.endAt(e)
 	return true
+}
+
+// endAt makes e the last leaf of the run's chain.
+func (r *Run) endAt(e *Entry) {
+	r.State = e.state()
+	r.Hops = e.seq + 1
+	r.Last = e.index
+	r.NeverFroze = r.Hops == 1 || r.Hops == 2 && r.State == record.Failed
 }
 
 // allows reports whether a leaf of this class may come next.
@@ -149,9 +164,12 @@ func allows(state record.State, class record.Class) bool {
 
 // Results returns the runs in the order of their ids' first use, and the faults.
 func (l *Ledger) Results() ([]Run, []Fault) {
-	runs, found := make([]Run, 0, len(l.Chains)), append([]Fault{}, l.Loose...)
+	runs := make([]Run, 0, len(l.Chains))
+	found := append([]Fault{}, l.Loose...)
 	for _, c := range l.Chains {
-		runs, found = append(append(runs, c.Run), c.Others...), append(found, c.Faults...)
+		runs = append(runs, c.Run)
+		runs = append(runs, c.Others...)
+		found = append(found, c.Faults...)
 	}
 	return runs, found
 }
