@@ -67,7 +67,8 @@ func (p *jsonParser) token() (jsontext.Token, error) {
 		if errors.Is(err, jsontext.ErrDuplicateName) {
 			return token, p.errorf(p.line, "%.80q is given twice; remove one", syntax.JSONPointer.LastToken())
 		}
-		return token, p.errorf(p.line, "correct the JSON here: %w", syntax.Err)
+		return token, p.errorf(p.line, "correct the JSON here: %w (it allows no comment, "+
+			"no comma before ] or }, and only straight double quotes)", syntax.Err)
 	}
 	p.advance(p.decoder.InputOffset())
 	return token, err

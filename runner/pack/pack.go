@@ -101,9 +101,12 @@ func newReader(name string, options Options) (*reader, error) {
 
 func (r *reader) read(content []byte) (syntax string, err error) {
 	start := bytes.TrimSpace(content)
-	switch ending := strings.ToLower(filepath.Ext(r.name)); {
+	ending := strings.ToLower(filepath.Ext(r.name))
+	switch {
 	case len(start) == 0:
 		return "", nil
+	case bytes.HasPrefix(start, []byte("```")) && bytes.HasSuffix(start, []byte("\n```")):
+		return "", r.errorf(1, "the pack is inside a code fence; remove the ``` lines around it")
 	case ending == ".csv", ending == ".tsv",
 		ending == ".txt" && (r.mapping.columns["prompt"] != "" || startsTable(content)):
 		return "CSV", r.readTable(content)

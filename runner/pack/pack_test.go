@@ -93,6 +93,7 @@ func TestRefusals(t *testing.T) {
 		{" \n", "p.csv: the pack has no cases"},
 		{"[]", "p.json: the pack has no cases"},
 		{"one\ntwo", "p.doc: the name does not say"},
+		{"```csv\nprompt\na\n```\n", "p.csv:1: the pack is inside a code fence"},
 		{"caf\xe9", "p.txt:1: this is not UTF-8"},
 		{"a\n" + half + half, "p.txt:2: this case is over the limit of 2 MiB"},
 		{"title\nquestion,answer\na,b", `p.csv:2: found "question", "answer" but no "prompt"`},
