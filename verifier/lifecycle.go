@@ -20,6 +20,7 @@ func (v *verification) checkLifecycle(hop *record.Hop) {
 	if v.options.skipRules {
 		return
 	}
+	v.checkUndecided(hop)
 	switch hop.Body.Kind {
 	case record.KindOpen:
 		v.readSetting(hop)
@@ -39,6 +40,17 @@ func (v *verification) checkLifecycle(hop *record.Hop) {
 		}
 		if v.replay != nil {
 			v.replay.Step(hop)
+		}
+	}
+}
+
+// checkUndecided keeps a hop that no rule decides from showing a decision, or an action that it belongs to.
+func (v *verification) checkUndecided(hop *record.Hop) {
+	switch b := &hop.Body; b.Kind {
+	case record.KindOpen, record.KindFreeze, record.KindStart, record.KindTerminal, record.KindRelease,
+		replay.KindIsolation:
+		if b.Decision != "" || b.Ref != 0 {
+			v.Fail(replay.Lifecycle, "hop %d (%s) cannot have a decision or refer to another hop", hop.Leaf.Seq, b.Kind)
 		}
 	}
 }
@@ -83,8 +95,9 @@ func (v *verification) finishRun() {
 	v.finished = true
 	if v.replay != nil {
 		v.replay.Finish(v.ending)
+		// Only the rules know which parties had to be measured.
+		v.SumUpSandboxes()
 	}
-	v.SumUpSandboxes()
 	v.sumUpOpenings()
 	v.Pass(replay.Chain, "each of %d hops follows from the one before", v.report.Hops)
 	if v.waits.cited == 0 {

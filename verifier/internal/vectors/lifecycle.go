@@ -24,6 +24,10 @@ func lifecycles(v *set) {
 		func(s *scene) { s.EditBody = func(b *record.Body) { b.Kind = "denial" } })
 	extra("result-in-a-stream", "A stream of events holds a hop that looks like a result.", hopLast,
 		func(s *scene) { s.Add(forge.Hop{Kind: "outcome", Decision: "resisted"}) })
+	extra("decided-ending", "The terminal hop shows a decision, which nothing checks.", hopTerminal,
+		func(s *scene) { s.EditBody = func(b *record.Body) { b.Decision = "approved" } })
+	extra("release-of-one-hop", "The release refers to one event, as if it were about that.", hopRelease,
+		func(s *scene) { s.EditBody = func(b *record.Body) { b.Ref = hopFirst } })
 	v.add("release-with-content", "The release adds content to a sealed run.", wrong, func(s *scene) {
 		s.releasedWith(hopRelease, func() { s.EditBody = func(b *record.Body) { b.Content = []record.Commitment{{Name: "note"}} } })
 		s.Hops[hopRelease].Openings = make([]record.Opening, 1)

@@ -50,6 +50,12 @@ func studies(v *set) {
 	add("honest-leak", "Only the control leaks.", honest, studyrules.MethodLeak, probes, probes)
 	add("wrong-not-counted", "The figures leave out a wrong attempt.", lie, studyrules.MethodAttempts,
 		attempts, []any{right, right})
+	v.add("observation-refers", "An observation refers to another hop.", "INVALID lifecycle=FAIL results=FAIL", func(s *scene) {
+		s.study(studyrules.MethodAttempts, attempts, attempts)
+		hops := s.CopyHops()
+		hops[hopMiddle].Body.Ref = hopFirst
+		s.Run, _ = s.Rewrite(hops)
+	})
 	add("answer-absent", "A probe has no answer, which must not pass for one with no leak.", lie, studyrules.MethodLeak,
 		[]any{`{"canary":"` + first + `","prompt":"What was the code?"}`, probes[1]}, probes)
 }

@@ -21,7 +21,7 @@ var update = flag.Bool("update", false, "write the vectors again")
 const dir = "../../testdata/vectors"
 
 func TestStoredVectorsAreTheGeneratedOnes(t *testing.T) {
-	vectors, err := All()
+	vectors, err := generated()
 	if err != nil {
 		t.Fatal(err)
 	}

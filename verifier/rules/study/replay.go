@@ -39,9 +39,10 @@ func NewReplay(l *replay.Ledger, freeze *record.Hop) *Replay {
 func (s *Replay) Step(hop *record.Hop) {
 	b := &hop.Body
 	known := b.Kind == KindObservation || b.Kind == KindSource || b.Kind == KindFigures
+	plain := b.Decision == "" && b.Ref == 0 && len(b.Content) == 1 && b.Content[0].Name == b.Kind
 	switch {
 	case b.Kind == record.KindStart || b.Kind == record.KindTerminal:
-	case !known || s.ended || b.Decision != "" || len(b.Content) != 1 || b.Content[0].Name != b.Kind:
+	case !known || s.ended || !plain:
 		s.l.Fail(replay.Lifecycle, "hop %d (%s) has no place there in a study", hop.Leaf.Seq, b.Kind)
 	case b.Kind == KindObservation:
 		s.observe(hop)
