@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/hoplog/log/text"
 )
 
 var geminiEndings = map[string]Finish{
@@ -113,14 +115,14 @@ func readGeminiPart(n *node) []Part {
 			call := &Call{ID: id, Name: "code_execution", Type: key, Args: []byte(member.exact()), Hosted: true}
 			parts = append(parts, callPart(call))
 		case key == "tool_call":
-			name := cmp.Or(member.either("toolName").exact(), strings.ToLower(member.either("toolType").exact()), key)
+			name := cmp.Or(member.either("toolName").exact(), text.Lower(member.either("toolType").exact()), key)
 			call := &Call{ID: id, Name: name, Type: key, Args: arguments(member.get("args").exact()), Hosted: true}
 			parts = append(parts, callPart(call))
 		case !known:
 			parts = append(parts, callPart(unknownCall(member.key, n)))
 		case kind == KindResult:
-			text := cmp.Or(member.get("response"), member.get("output"), member).text()
-			parts = append(parts, Part{Kind: kind, CallID: id, Text: text})
+			result := cmp.Or(member.get("response"), member.get("output"), member).text()
+			parts = append(parts, Part{Kind: kind, CallID: id, Text: result})
 		case kind == KindMedia:
 			parts = append(parts, Part{Kind: kind, Text: cmp.Or(member.either("mimeType").text(), key)})
 		case kind == KindText && n.get("thought").isTrue():

@@ -13,6 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/hoplog/log/text"
 )
 
 const (
@@ -123,7 +125,7 @@ func (n *node) get(path ...string) *node {
 		for _, member := range n.members() {
 			if member.key == key {
 				found = member
-			} else if strings.EqualFold(member.key, key) {
+			} else if len(member.key) >= len(key) && text.EqualFold(member.key, key) {
 				n.failf("the key %.40q differs from %q only in case", member.key, key)
 			}
 		}
@@ -167,8 +169,8 @@ func (n *node) text() string {
 	if !n.is('"') {
 		return string(n.json())
 	}
-	text, _ := jsontext.AppendUnquote(nil, n.raw) // mends broken characters
-	return string(text)
+	unquoted, _ := jsontext.AppendUnquote(nil, n.raw) // mends broken characters
+	return string(unquoted)
 }
 
 // exact is text for the name and arguments of a call. Clients mend a broken

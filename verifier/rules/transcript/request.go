@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -209,10 +210,8 @@ func readResponsesRequest(r *requestReader, doc *node) {
 		case "additional_tools", "tool_search_output":
 			r.readTools(tools)
 		case "configuration_update":
-			for _, member := range tools.members() {
-				if member.is('[') && member.key != "remove" {
-					r.readTools(member)
-				}
+			for _, entry := range slices.Concat(tools.get("add").list(), tools.get("replace").list()) {
+				r.readTools(entry.get("definition"))
 			}
 		}
 		switch {
