@@ -14,9 +14,9 @@ import (
 
 // An Entry is the broker's side of one waiting action.
 type Entry struct {
-	dir    string
-	lock   *flock.Flock
-	ticket agentrules.PendingRequest
+	dir     string
+	lock    *flock.Flock
+	request agentrules.PendingRequest
 }
 
 // A Submission is an answer as it was handed in. Nothing in it has been checked.
@@ -25,40 +25,40 @@ type Submission struct {
 	name     string
 }
 
-// Post shows a ticket to approvers until the tray is closed or this process ends.
-func (d *Queue) Post(ticket *agentrules.PendingRequest) (*Entry, error) {
-	dir := filepath.Join(d.dir, ticket.ID())
+// Post shows a request to approvers until the entry is closed or this process ends.
+func (q *Queue) Post(request *agentrules.PendingRequest) (*Entry, error) {
+	dir := filepath.Join(q.dir, request.ID())
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	t := &Entry{dir, flock.New(filepath.Join(dir, lockName)), *ticket}
-	err := t.lock.Lock()
+	e := &Entry{dir, flock.New(filepath.Join(dir, lockName)), *request}
+	err := e.lock.Lock()
 	if err == nil {
-		err = writeJSON(filepath.Join(dir, ticketName), ticket)
+		err = writeJSON(filepath.Join(dir, pendingName), request)
 	}
 	if err != nil {
-		t.Close()
+		e.Close()
 		return nil, err
 	}
-	return t, nil
+	return e, nil
 }
 
 // Next waits for an answer. One that is not JSON comes back empty, to be
 // refused like any other that is void.
-func (t *Entry) Next(ctx context.Context) (Submission, error) {
+func (e *Entry) Next(ctx context.Context) (Submission, error) {
 	for ctx.Err() == nil {
-		entries, err := os.ReadDir(t.dir)
+		files, err := os.ReadDir(e.dir)
 		if err != nil {
 			return Submission{}, err
 		}
-		for _, entry := range entries {
-			if name, ok := strings.CutSuffix(entry.Name(), answerSuffix); ok && entry.Type().IsRegular() {
-				slip, path := Submission{name: name}, filepath.Join(t.dir, entry.Name())
-				if readJSON(path, maxAnswer, &slip.Approval) != nil {
-					slip.Approval = agentrules.Approval{}
+		for _, file := range files {
+			if name, ok := strings.CutSuffix(file.Name(), answerSuffix); ok && file.Type().IsRegular() {
+				submission, path := Submission{name: name}, filepath.Join(e.dir, file.Name())
+				if readJSON(path, maxAnswer, &submission.Approval) != nil {
+					submission.Approval = agentrules.Approval{}
 				}
 				if err := os.Remove(path); !errors.Is(err, os.ErrNotExist) {
-					return slip, err
+					return submission, err
 				}
 			}
 		}
@@ -67,25 +67,25 @@ func (t *Entry) Next(ctx context.Context) (Submission, error) {
 	return Submission{}, context.Cause(ctx)
 }
 
-// Acknowledge tells the approver that a slip was recorded, or why it was
+// Acknowledge tells the approver that a submission was recorded, or why it was
 // refused, and shows the others how the poll stands.
-func (t *Entry) Acknowledge(slip Submission, poll *agentrules.Poll, refusal error) error {
+func (e *Entry) Acknowledge(submission Submission, poll *agentrules.Poll, refusal error) error {
 	var text string
 	var err error
 	switch {
 	case refusal != nil:
 		text = strings.ToValidUTF8(refusal.Error(), "?")
 	case poll.DeniedBy != "" || poll.Lacking() == 0:
-		err = os.Remove(filepath.Join(t.dir, ticketName))
+		err = os.Remove(filepath.Join(e.dir, pendingName))
 	default:
-		t.ticket.Granted = poll.Granted
-		err = writeJSON(filepath.Join(t.dir, ticketName), &t.ticket)
+		e.request.Granted = poll.Granted
+		err = writeJSON(filepath.Join(e.dir, pendingName), &e.request)
 	}
-	return errors.Join(err, writeJSON(filepath.Join(filepath.Dir(t.dir), slip.name+receiptSuffix), text))
+	return errors.Join(err, writeJSON(filepath.Join(filepath.Dir(e.dir), submission.name+receiptSuffix), text))
 }
 
-// Close takes the ticket off the desk. What it cannot remove is swept later.
-func (t *Entry) Close() {
-	t.lock.Close()
-	os.RemoveAll(t.dir)
+// Close takes the request off the queue. What it cannot remove is swept later.
+func (e *Entry) Close() {
+	e.lock.Close()
+	os.RemoveAll(e.dir)
 }

@@ -19,7 +19,7 @@ func TestTicketsAndAnswersAreBounded(t *testing.T) {
 	d, ticket := must(Open(t.TempDir())), newTicket(3)
 	tray := post(t, d, ticket)
 	for past, read := range []bool{true, false} {
-		writePadded(filepath.Join(tray.dir, ticketName), ticket, 32<<20+past)
+		writePadded(filepath.Join(tray.dir, pendingName), ticket, 32<<20+past)
 		if tickets, err := d.Waiting(); (len(tickets) == 1) != read || (err == nil) != read {
 			t.Errorf("%d bytes past the limit: %d tickets are listed, with the error %v", past, len(tickets), err)
 		}

@@ -1,11 +1,11 @@
-// Package desk is where actions wait for approvers. It is a folder, so it works
+// Package approvals is where actions wait for approvers. It is a folder, so it works
 // the same within the broker's process and from another.
 //
 // An approver calls [Open], [Queue.Waiting] and [Queue.Answer]. The gate calls
-// [Queue.Post]. Nothing here is trusted: a ticket is checked against its request
+// [Queue.Post]. Nothing here is trusted: a request is checked against its request
 // when it is read, and the gate checks each answer's signature.
 //
-// Each waiting action has a folder with its ticket, a lock that its broker
+// Each waiting action has a folder with its request, a lock that its broker
 // holds, and the answers not yet taken. A receipt for an answer goes beside
 // that folder, because it must outlast it.
 package approvals
@@ -31,18 +31,18 @@ import (
 	agentrules "example.com/hoplog/verifier/rules/agent"
 )
 
-// Folder is the desk's name within a home.
+// Folder is the queue's name within a home.
 const Folder = "desk"
 
 const (
-	ticketName    = "ticket.json"
+	pendingName   = "ticket.json"
 	lockName      = "lock"
 	answerSuffix  = ".answer"
 	receiptSuffix = ".receipt"
 
-	maxTicket = 32 << 20
-	maxAnswer = 16 << 10
-	interval  = 40 * time.Millisecond // between looks, and only while something waits
+	maxPending = 32 << 20
+	maxAnswer  = 16 << 10
+	interval   = 40 * time.Millisecond // between looks, and only while something waits
 )
 
 // ErrGone is returned for an action that does not wait, or no longer does.
@@ -51,52 +51,52 @@ var ErrGone = errors.New("the action is not waiting: it was answered or withdraw
 // A Queue is safe for concurrent use, by any number of processes.
 type Queue struct{ dir string }
 
-// Open returns the desk in dir, which it makes if need be.
+// Open returns the queue in dir, which it makes if need be.
 func Open(dir string) (*Queue, error) { return &Queue{dir}, os.MkdirAll(dir, 0o700) }
 
-// Waiting returns the tickets of all live runs, oldest first. It leaves out
+// Waiting returns the requests of all live runs, oldest first. It leaves out
 // any that fails [agentrules.PendingRequest.Check], and names those in its error.
-func (d *Queue) Waiting() ([]*agentrules.PendingRequest, error) {
-	entries, err := os.ReadDir(d.dir)
-	tickets, errs := []*agentrules.PendingRequest(nil), []error{err}
+func (q *Queue) Waiting() ([]*agentrules.PendingRequest, error) {
+	entries, err := os.ReadDir(q.dir)
+	requests, errs := []*agentrules.PendingRequest(nil), []error{err}
 	for _, entry := range entries {
 		if !entry.IsDir() {
-			d.sweep(entry)
-		} else if t, err := d.ticket(entry.Name()); err == nil {
-			tickets = append(tickets, t)
+			q.sweep(entry)
+		} else if t, err := q.read(entry.Name()); err == nil {
+			requests = append(requests, t)
 		} else if err == ErrGone {
-			d.sweep(entry)
+			q.sweep(entry)
 		} else {
 			errs = append(errs, err)
 		}
 	}
-	slices.SortStableFunc(tickets, func(a, b *agentrules.PendingRequest) int {
+	slices.SortStableFunc(requests, func(a, b *agentrules.PendingRequest) int {
 		return cmp.Or(a.Asked.Compare(b.Asked), cmp.Compare(a.Seq, b.Seq))
 	})
-	return tickets, errors.Join(errs...)
+	return requests, errors.Join(errs...)
 }
 
 // sweep removes what a killed process left. A new folder may only be half made.
-func (d *Queue) sweep(entry fs.DirEntry) {
+func (q *Queue) sweep(entry fs.DirEntry) {
 	if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 10*time.Minute {
-		os.RemoveAll(filepath.Join(d.dir, entry.Name()))
+		os.RemoveAll(filepath.Join(q.dir, entry.Name()))
 	}
 }
 
 // live reports whether a broker still holds the action's lock.
-func (d *Queue) live(id string) bool {
-	lock := flock.New(filepath.Join(d.dir, id, lockName), flock.SetFlag(os.O_RDONLY))
+func (q *Queue) live(id string) bool {
+	lock := flock.New(filepath.Join(q.dir, id, lockName), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	return err == nil && !free
 }
 
-func (d *Queue) ticket(id string) (*agentrules.PendingRequest, error) {
-	if !d.live(id) {
+func (q *Queue) read(id string) (*agentrules.PendingRequest, error) {
+	if !q.live(id) {
 		return nil, ErrGone
 	}
 	t := new(agentrules.PendingRequest)
-	err := readJSON(filepath.Join(d.dir, id, ticketName), maxTicket, t)
+	err := readJSON(filepath.Join(q.dir, id, pendingName), maxPending, t)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrGone
 	}
@@ -107,32 +107,33 @@ func (d *Queue) ticket(id string) (*agentrules.PendingRequest, error) {
 		err = errors.New("it is filed as another action")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the ticket %s is refused: %w", id, err)
+		return nil, fmt.Errorf("the request %s is refused: %w", id, err)
 	}
 	return t, nil
 }
 
 // Answer hands an approval to its run, and returns once that has recorded it
 // or said why not.
-func (d *Queue) Answer(ctx context.Context, a agentrules.Approval) error {
+func (q *Queue) Answer(ctx context.Context, a agentrules.Approval) error {
 	id, name := a.Statement.ID(), rand.Text()
-	if !d.live(id) {
+	if !q.live(id) {
 		return ErrGone
 	}
-	answer := filepath.Join(d.dir, id, name+answerSuffix)
-	if err := writeJSON(answer, a); err != nil && !d.live(id) {
+	answer := filepath.Join(q.dir, id, name+answerSuffix)
+	if err := writeJSON(answer, a); err != nil && !q.live(id) {
 		return ErrGone
 	} else if err != nil {
 		return err
 	}
 	defer os.Remove(answer)
-	receipt := filepath.Join(d.dir, name+receiptSuffix)
+	receipt := filepath.Join(q.dir, name+receiptSuffix)
 	for {
 		// The receipt is written before the lock is given up, so look in the other order.
-		live := d.live(id)
+		live := q.live(id)
 		var refusal string
 		if readJSON(receipt, maxAnswer, &refusal) == nil {
-			if os.Remove(receipt); refusal != "" {
+			os.Remove(receipt)
+			if refusal != "" {
 				return errors.New(refusal)
 			}
 			return nil

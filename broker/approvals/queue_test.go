@@ -41,7 +41,7 @@ func TestDoctoredTicketIsNotListed(t *testing.T) {
 	post(t, d, doctored)
 	post(t, d, newTicket(10))
 	post(t, d, newTicket(9))
-	must(0, writeJSON(filepath.Join(post(t, d, newTicket(4)).dir, ticketName), newTicket(5)))
+	must(0, writeJSON(filepath.Join(post(t, d, newTicket(4)).dir, pendingName), newTicket(5)))
 
 	tickets, err := d.Waiting()
 	if len(tickets) != 2 || tickets[0].Seq != 9 || tickets[1].Seq != 10 {

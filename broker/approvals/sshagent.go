@@ -1,5 +1,3 @@
-// Package sshagent signs with an Ed25519 key that an ssh-agent holds, so that
-// the key never enters hoplog. Call [FindSSHKey].
 package approvals
 
 import (
@@ -16,10 +14,10 @@ import (
 )
 
 // FindSSHKey returns a signer for the first of these verifier keys that the agent at
-// $SSH_AUTH_SOCK holds.
+// $SSH_AUTH_SOCK holds. The private key never enters hoplog.
 func FindSSHKey(vkeys []string) (record.Signer, error) {
 	var held []*agent.Key
-	err := with(func(a agent.Agent) (err error) {
+	err := withAgent(func(a agent.Agent) (err error) {
 		held, err = a.List()
 		return err
 	})
@@ -37,14 +35,14 @@ func FindSSHKey(vkeys []string) (record.Signer, error) {
 		}
 		for _, key := range held {
 			if bytes.Equal(key.Blob, want.Marshal()) {
-				return &signer{vkey, want}, nil
+				return &sshSigner{vkey, want}, nil
 			}
 		}
 	}
 	return nil, errors.New("the ssh-agent holds no key that may sign this: add it with ssh-add")
 }
 
-func with(f func(agent.Agent) error) error {
+func withAgent(f func(agent.Agent) error) error {
 	socket := os.Getenv("SSH_AUTH_SOCK")
 	if socket == "" {
 		return errors.New("no ssh-agent is running: SSH_AUTH_SOCK is not set")
@@ -57,17 +55,17 @@ func with(f func(agent.Agent) error) error {
 	return f(agent.NewClient(conn))
 }
 
-type signer struct {
+type sshSigner struct {
 	vkey string
 	key  ssh.PublicKey
 }
 
-func (s *signer) VKey() string { return s.vkey }
+func (s *sshSigner) VKey() string { return s.vkey }
 
 // Sign relies on RFC 8709: the blob of an ssh-ed25519 signature is the plain
 // Ed25519 signature of the message.
-func (s *signer) Sign(message []byte) (blob []byte, err error) {
-	err = with(func(a agent.Agent) error {
+func (s *sshSigner) Sign(message []byte) (blob []byte, err error) {
+	err = withAgent(func(a agent.Agent) error {
 		signature, err := a.Sign(s.key, message)
 		if err != nil {
 			return fmt.Errorf("the ssh-agent did not sign: %w", err)

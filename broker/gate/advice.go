@@ -1,9 +1,3 @@
-// Package advice scores an agent's actions for signs of prompt injection and
-// for anomalies. Call [newAdviser], show it each reply with [adviser.Read], and ask
-// [adviser.Advise] about each request.
-//
-// The scores are heuristics, and an attacker who knows them can avoid them.
-// They are recorded as inputs and not replayed, so they may improve freely.
 package gate
 
 import (
@@ -19,7 +13,11 @@ const (
 	maxTargets  = 100_000 // past it, every new host or tool stays novel
 )
 
-// An adviser remembers what is usual in one run. It is safe for concurrent use.
+// An adviser scores an agent's actions for signs of prompt injection, and for
+// what is unusual in its run. It is safe for concurrent use.
+//
+// The scores are heuristics, and an attacker who knows them can avoid them.
+// They are recorded as inputs and not replayed, so they may improve freely.
 type adviser struct {
 	mu      sync.Mutex
 	tainted int64
@@ -70,6 +68,7 @@ func (v *adviser) Advise(actions []*policy.Action, size int, now time.Time) poli
 		v.recent = v.recent[1:]
 	}
 	v.recent = append(v.recent, now)
-	advice["burst"], advice["tainted"] = int64(len(v.recent)), v.tainted
+	advice["burst"] = int64(len(v.recent))
+	advice["tainted"] = v.tainted
 	return advice
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/log/record"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 	"example.com/hoplog/verifier/rules/policy"
 )
@@ -24,6 +22,8 @@ const resolveTimeout = 10 * time.Second
 type Denial struct {
 	Seq          uint64
 	Rule, Reason string
+	// RetryAfter is how long until a used-up rate has room again. It is zero for any other denial.
+	RetryAfter time.Duration
 }
 
 func (d *Denial) Error() string {
@@ -44,73 +44,24 @@ func (d *Denial) Error() string {
 //
 // The caller must send r as it is, and leave it unchanged meanwhile.
 func (g *Gate) Decide(ctx context.Context, party string, r policy.Request) (*Pass, error) {
-	if r.Route == policy.RouteAnswer {
-		return nil, errors.New("an answer goes through Pass.Screen")
+	if !r.Route.HasResult() || r.Upload != 0 {
+		return nil, errors.New("a reply, a program and an upload each have their own call")
 	}
 	return g.decide(ctx, party, r, 0)
 }
 
-// A draft is a request that is ready to be recorded.
-type draft struct {
-	request    policy.Request // with markers
-	head, body agentrules.Opening
-	content    []journal.Content
-	keeper     *secretStore
-}
-
-// draft fails with a reason fit for a refusal, unless it has broken the gate.
-func (g *Gate) draft(r policy.Request) (*draft, error) {
-	size := len(r.Method) + len(r.URL)
-	for name, values := range r.Header {
-		for _, value := range values {
-			size += len(name) + len(value) + len(": \r\n")
-		}
-	}
-	if size > policy.MaxHead {
-		return nil, fmt.Errorf("a request's URL and headers have at most %d KiB", policy.MaxHead>>10)
-	}
-	tooLong := fmt.Errorf("a request's body has at most %d MiB", policy.MaxBody>>20)
-	if len(r.Body) > policy.MaxBody {
-		return nil, tooLong
-	}
-	d := &draft{keeper: g.newKeeper()}
-	d.request = g.config.Policy.Hide(r, d.keeper.commit)
-	head, err := json.Marshal(d.request, json.Deterministic(true))
-	switch {
-	case d.keeper.err != nil:
-		err = d.keeper.err
-	case err != nil:
-		err = errors.New("a request's URL and headers are UTF-8")
-	case len(d.request.Body) > policy.MaxBody || len(head) > 6*policy.MaxHead:
-		err = fmt.Errorf("%w, with its hidden values replaced", tooLong)
-	case g.config.Policy.HidesContent() && !d.audited(g.config.Policy):
-		err = errors.New("the request reads differently once its hidden values are replaced")
-	}
+// Exec decides a program that is about to run, and records it. Let it run only
+// if Exec returns nil. No result is owed.
+func (g *Gate) Exec(ctx context.Context, party, program string, argv []string, dir string) error {
+	r, err := policy.Exec{Program: program, Argv: argv, Dir: dir}.Request()
 	if err != nil {
-		d.keeper.abandon()
-		return nil, err
+		return g.refuse(party, err.Error())
 	}
-	d.head = agentrules.Opening{Nonce: record.NewNonce(), Data: head}
-	d.body = agentrules.Opening{Nonce: record.NewNonce(), Data: d.request.Body}
-	d.content = append(d.keeper.content,
-		journal.Opened(agentrules.ContentRequest, d.head.Nonce, d.head.Data),
-		journal.Opened(agentrules.ContentBody, d.body.Nonce, d.body.Data))
-	return d, nil
+	_, err = g.decide(ctx, party, r, 0)
+	return err
 }
 
-// audited makes the verifier's check first, so that no request, however odd,
-// can spoil an honest run's bundle.
-func (d *draft) audited(p *policy.Policy) bool {
-	if d.keeper.content == nil {
-		return true
-	}
-	found, exposed := p.Markers(d.request)
-	return !exposed && !slices.ContainsFunc(d.keeper.content, func(c journal.Content) bool {
-		_, ok := found[c.Hash()]
-		return !ok
-	})
-}
-
+// decide is Decide for any route. ref is the request whose reply r comes from, if any.
 func (g *Gate) decide(ctx context.Context, party string, r policy.Request, ref uint64) (*Pass, error) {
 	if err := context.Cause(g.life); err != nil {
 		return nil, err
@@ -122,32 +73,13 @@ func (g *Gate) decide(ctx context.Context, party string, r policy.Request, ref u
 	if err != nil {
 		return nil, g.refuse(party, err.Error())
 	}
-	actions, judgement := g.terms.Judge(&d.request, func(actions []*policy.Action) policy.Advice {
-		if g.adviser == nil {
-			return nil
-		}
-		advice := g.adviser.Advise(actions, len(r.Body), g.config.Now())
-		d.content = append(d.content, journal.JSON(agentrules.ContentAdvice, advice))
-		return advice
-	})
-	what := "a request"
-	if actions != nil {
-		what = actions[len(actions)-1].String()
-	}
+	return g.decideDraft(ctx, party, &r, d, ref)
+}
 
-	g.mu.Lock()
-	hop := journal.Hop{From: party, To: string(r.Route), Kind: agentrules.KindRequest, Ref: ref, Time: g.now()}
-	seq, decided, err := g.enter(hop, d, judgement)
-	var w *waiter
-	switch {
-	case err != nil:
-	case decided.Decision == policy.Allow:
-		g.book.Sent(seq, r.Route)
-	case decided.Decision == policy.Ask:
-		w, err = g.newWaiter(seq, hop, d, decided)
-	}
-	g.mu.Unlock()
-
+func (g *Gate) decideDraft(ctx context.Context, party string, r *policy.Request, d *draft, ref uint64) (*Pass, error) {
+	what, judgement := g.judge(r, d)
+	judgement.Ref = ref
+	seq, decided, w, err := g.enter(party, d, judgement)
 	if w != nil {
 		defer g.waiters.Done()
 	}
@@ -158,35 +90,76 @@ func (g *Gate) decide(ctx context.Context, party string, r policy.Request, ref u
 	case g.broken(err) != nil:
 		return nil, err
 	case decided.Decision == policy.Deny:
-		return nil, g.denied(what, len(d.head.Data)+len(r.Body), &Denial{seq, decided.Rule, decided.Reason})
+		denial := &Denial{Seq: seq, Rule: decided.Rule, Reason: decided.Reason, RetryAfter: decided.RetryAfter}
+		return nil, g.denied(what, len(d.head.Data)+len(r.Body)+int(r.Upload), denial)
 	case w != nil:
 		if err := w.wait(ctx, what); err != nil {
 			return nil, err
 		}
 	}
-	return &Pass{Seq: seq, Address: r.Address, gate: g, party: party, route: r.Route, url: r.URL}, nil
+	return &Pass{
+		Seq: seq, Address: r.Address, gate: g, party: party, route: r.Route, url: r.URL, decided: decided,
+		server: agentrules.ServerOf(d.request.URL),
+	}, nil
 }
 
-// enter decides a request and gives it its place in the chain. The caller holds mu.
-func (g *Gate) enter(hop journal.Hop, d *draft, j agentrules.Judgement) (uint64, agentrules.Decided, error) {
-	var seq uint64
-	var decided agentrules.Decided
-	err := context.Cause(g.life)
+// judge judges a request as it is recorded and, if that hides anything that a rule
+// can read, as it is sent. The stricter decision wins. It also names the request for a notice.
+func (g *Gate) judge(sent *policy.Request, d *draft) (what string, j agentrules.Judgement) {
+	var advice policy.Advice
+	actions, j := g.terms.Judge(&d.request, func(actions []*policy.Action) policy.Advice {
+		if g.adviser != nil {
+			advice = g.adviser.Advise(actions, len(sent.Body), g.config.Now())
+			d.content = append(d.content, journal.JSON(agentrules.ContentAdvice, advice))
+		}
+		return advice
+	})
+	if actions == nil {
+		return "a request", j
+	}
+	if d.changed && (sent.URL != d.request.URL || !bytes.Equal(sent.Body, d.request.Body)) {
+		_, real := g.terms.Judge(sent, func([]*policy.Action) policy.Advice { return advice })
+		d.unhidden = real.Beyond(j)
+		j = g.terms.Tighten(j, d.unhidden)
+	}
+	return actions[len(actions)-1].String(), j
+}
+
+// enter decides a request and gives it its place in the chain. For an ask it
+// returns a waiter, and the caller must then call waiters.Done.
+func (g *Gate) enter(party string, d *draft, j agentrules.Judgement) (
+	seq uint64, decided agentrules.Decided, w *waiter, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := context.Cause(g.life); err != nil {
+		return 0, decided, nil, err
+	}
+	hop := journal.Hop{From: party, To: string(d.request.Route), Kind: agentrules.KindRequest, Ref: j.Ref, Time: g.now()}
+	err = g.spend(j.Spends(), func(elsewhere int64) {
+		j.SpentElsewhere = elsewhere
+		decided = g.state.Decide(j, hop.Time)
+	})
 	if err == nil {
-		decided = g.book.Decide(j, hop.Time)
-		hop.Decision, hop.Content = string(decided.Decision), append(d.content, ruling(decided.Rule, decided.Reason))
+		hop.Decision = string(decided.Decision)
+		hop.Content = append(d.content, ruling(agentrules.Ruling{
+			Rule: decided.Rule, Reason: decided.Reason, Unhidden: d.unhidden, SpentElsewhere: j.SpentElsewhere,
+		}))
 		seq, err = g.journal.Add(hop)
 	}
-	if g.broken(err) != nil {
-		d.keeper.abandon()
-	} else {
-		d.keeper.recorded()
+	switch {
+	case err != nil:
+	case decided.Decision == policy.Allow:
+		g.state.Sent(seq, decided)
+	case decided.Decision == policy.Ask:
+		w, err = g.newWaiter(seq, hop, d, decided)
 	}
-	return seq, decided, err
+	return seq, decided, w, g.broken(err)
 }
 
-func ruling(rule, reason string) journal.Content {
-	return journal.JSON(agentrules.ContentRuling, agentrules.Ruling{Rule: rule, Reason: validText(reason)})
+// ruling returns a ruling as content. Its reason comes from the request as recorded, so it holds no secret.
+func ruling(r agentrules.Ruling) journal.Content {
+	r.Reason = validText(r.Reason)
+	return journal.JSON(agentrules.ContentRuling, r)
 }
 
 // validText bounds a message and makes it fit for JSON.
@@ -231,18 +204,19 @@ func (g *Gate) refuse(party, reason string) error {
 	}
 	seq, err := g.journal.Append(journal.Hop{
 		From: party, To: broker, Kind: agentrules.KindRefusal, Decision: string(policy.Deny),
-		Content: []journal.Content{ruling(policy.ByMalformed, g.discreet(reason))},
+		Content: []journal.Content{ruling(agentrules.Ruling{Rule: policy.ByMalformed, Reason: g.discreet(reason)})},
 	})
 	if g.broken(err) != nil {
 		return err
 	}
-	return g.denied("a request", 0, &Denial{seq, policy.ByMalformed, reason})
+	return g.denied("a request", 0, &Denial{Seq: seq, Rule: policy.ByMalformed, Reason: reason})
 }
 
 // denied counts a recorded denial towards the bounds, and returns it.
 func (g *Gate) denied(what string, size int, denial *Denial) error {
 	g.mu.Lock()
-	g.denials, g.deniedBytes = g.denials+1, g.deniedBytes+size
+	g.denials++
+	g.deniedBytes += size
 	count, limit := g.denials, g.config.Policy.MaxDenials
 	if count >= limit {
 		g.shut(fmt.Errorf("the agent was denied %d times, which is the policy's max_denials", limit))

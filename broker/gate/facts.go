@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"slices"
@@ -12,28 +11,21 @@ import (
 	"example.com/hoplog/verifier/rules/policy"
 )
 
-// Artifact records a file that the run produced, and returns its SHA-256. The
-// name is for people, and may be any text. A file that holds a hidden value is
-// hidden whole, and its digest is neither recorded nor returned.
+// Artifact records a file that the run produced, and returns the SHA-256 of what is
+// recorded, which has markers in place of secrets. The name is for people, and may be any text.
 func (g *Gate) Artifact(party, name string, content io.Reader) (record.Hash, error) {
-	r, sum, k := g.newRecording(agentrules.ContentFile, 0, nil), sha256.New(), g.newKeeper()
-	defer r.stream.Discard()
-	size, err := io.Copy(io.MultiWriter(r, sum), content)
+	r := g.newRecording(agentrules.ContentFile, 0, nil)
+	defer r.discard()
+	if _, err := io.Copy(r, content); err != nil {
+		return record.Hash{}, err
+	}
+	file, err := r.body()
 	if err != nil {
 		return record.Hash{}, err
 	}
-	file, err := r.body(k)
-	artifact := agentrules.Artifact{Name: g.discreet(name), Size: uint64(size), Unsearched: r.response.Unsearched}
-	if k.whole == nil {
-		artifact.SHA256 = record.Hash(sum.Sum(nil))
-	}
-	if err == nil {
-		err = g.append(party, agentrules.KindArtifact, "", journal.JSON(agentrules.ContentArtifact, artifact), file)
-	}
-	if err != nil {
-		k.abandon()
-	}
-	return artifact.SHA256, err
+	artifact := agentrules.Artifact{Name: validText(r.hop.String(name)), Size: r.stored.size, SHA256: r.stored.digest()}
+	all := append(r.hop.Content(), journal.JSON(agentrules.ContentArtifact, artifact), file)
+	return artifact.SHA256, g.append(party, agentrules.KindArtifact, "", all...)
 }
 
 // Coverage records how much had to pass the gate. A run needs it at least
@@ -50,28 +42,29 @@ func (g *Gate) Coverage(c agentrules.Coverage) error {
 	return g.append(broker, agentrules.KindCoverage, string(c.Level), journal.JSON(agentrules.ContentCoverage, c))
 }
 
-// Note records, on disk, a fact that no rule reads. The name is a word. A
-// string may be a party's own words, so it is left out if it holds a hidden value.
+// Note records, on disk, a fact that no rule reads. The name is a word.
 func (g *Gate) Note(party, name string, v any) error {
-	if text, ok := v.(string); ok && g.exposes(text) {
-		v = leftOut
-	}
-	return g.append(party, agentrules.KindNote, "", journal.JSON(name, v))
+	hop := g.secrets.NewHop()
+	note := hop.JSON(name, v)
+	return g.append(party, agentrules.KindNote, "", append(hop.Content(), note)...)
 }
 
 // Observe records a step that has already happened elsewhere, with the same
 // values hidden as in any request. It lowers the run's coverage to observed.
 func (g *Gate) Observe(party string, r policy.Request, status int, reply []byte) error {
-	d, err := g.draft(r)
+	// One hop holds both the request and the reply, so one list names their hidden values.
+	recording := g.newRecording(agentrules.ContentReply, status, nil)
+	defer recording.discard()
+	request, err := recording.hop.Request(r)
 	if err != nil {
 		return err
 	}
-	d.keeper.recorded() // so that an echo in this very reply is found
-	recording := g.newRecording(agentrules.ContentReply, status, nil)
-	recording.held = reply
-	content, err := recording.finish(d.keeper)
+	recording.whole(reply)
+	content, err := recording.finish()
 	if err == nil {
-		err = g.append(party, agentrules.KindObserved, "", append(d.content, content...)...)
+		content = append(content,
+			journal.JSON(agentrules.ContentRequest, request), journal.Bytes(agentrules.ContentBody, request.Body))
+		err = g.append(party, agentrules.KindObserved, "", content...)
 	}
 	return g.broken(err)
 }

@@ -17,13 +17,14 @@ import (
 
 	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/log/text"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 	"example.com/hoplog/verifier/rules/policy"
 )
 
 // Rules is the name to freeze for a run that uses the gate.
-const Rules = agentrules.Name1
+const Rules = agentrules.Name2
 
 const (
 	// maxDeniedBytes keeps an agent from filling the disk with what it may not send.
@@ -45,6 +46,8 @@ type Config struct {
 	// operator named. They are exempt from the private-address rule.
 	Upstreams []string
 
+	// Secrets hides the run's secrets. Set it if values were passed in, or hidden before the freeze.
+	Secrets *secrets.Hider
 	// Approvals is where asks wait. Without one, each is refused.
 	Approvals *approvals.Queue
 	// Notice, if set, gets a line for each wait and for the first denials,
@@ -74,17 +77,19 @@ type Gate struct {
 	config  Config
 	terms   *agentrules.Terms
 	adviser *adviser // nil unless a rule reads advice
-	secrets secrets
+	secrets *secrets.Hider
 
 	life    context.Context // ends with the reason that the gate shut
 	shut    context.CancelCauseFunc
 	waiters sync.WaitGroup
 	notices sync.Mutex
 
-	// mu makes the order of decisions the order of the chain. Nothing waits
-	// for the disk, the log or a person while it is held.
+	// mu makes the order of decisions the order of the chain. Nothing waits for the
+	// log or a person while it is held, and only a shared budget waits for the disk.
 	mu          sync.Mutex
-	book        *agentrules.State
+	state       *agentrules.State
+	listings    agentrules.Listings
+	budget      *sharedBudget // nil unless the mandate has one
 	last        time.Time
 	denials     int64
 	deniedBytes int
@@ -103,8 +108,11 @@ func New(j *journal.Journal, c Config) (*Gate, error) {
 	if err := c.Check(j.Origin()); err != nil {
 		return nil, err
 	}
-	g := &Gate{journal: j, config: c, terms: &agentrules.Terms{Policy: c.Policy, Mandate: c.Mandate, Upstreams: c.Upstreams}}
-	g.book = agentrules.NewState(g.terms)
+	terms := &agentrules.Terms{Policy: c.Policy, Mandate: c.Mandate, Upstreams: c.Upstreams}
+	g := &Gate{journal: j, config: c, terms: terms, state: agentrules.NewState(terms), secrets: newHider(c)}
+	if c.Mandate.SharesBudget() {
+		g.budget = newSharedBudget(j.Dir(), c.Mandate)
+	}
 	if c.Policy.ReadsAdvice() {
 		g.adviser = newAdviser()
 	}
@@ -173,7 +181,7 @@ func (g *Gate) now() time.Time {
 	return g.last
 }
 
-// broken shuts the gate if err is not nil: the book may no longer match the chain.
+// broken shuts the gate if err is not nil: the state may no longer match the chain.
 func (g *Gate) broken(err error) error {
 	if err != nil {
 		g.shut(err)

@@ -58,7 +58,7 @@ func wantCheck(t *testing.T, b runnertest.Bundle, name string, status verifier.S
 	}
 }
 
-// runDir returns the folder of the office's only run.
+// runDir returns the folder of the home's only run.
 func runDir(run *runnertest.Run) string {
 	return must(filepath.Glob(run.Recorder.Home.Path("runs/*")))[0]
 }
@@ -165,10 +165,10 @@ func TestAnswerIsScreened(t *testing.T) {
 }
 
 func TestOversizedRequestsAndDenialsAreBounded(t *testing.T) {
-	office := runnertest.NewHome(t, "  - {name: all, action: tool, decision: allow}\nmax_denials: 3")
-	job := runner.Job{Subject: "test", Rules: gate.Rules, Frozen: gate.Config{Policy: office.Policy}.Frozen(), Out: office.Out}
-	_, err := office.Recorder.Record(t.Context(), job, func(ctx context.Context, run *runner.Run) error {
-		g := must(gate.New(run.Journal, gate.Config{Policy: office.Policy}))
+	home := runnertest.NewHome(t, "  - {name: all, action: tool, decision: allow}\nmax_denials: 3")
+	job := runner.Job{Subject: "test", Rules: gate.Rules, Frozen: gate.Config{Policy: home.Policy}.Frozen(), Out: home.Out}
+	_, err := home.Recorder.Record(t.Context(), job, func(ctx context.Context, run *runner.Run) error {
+		g := must(gate.New(run.Journal, gate.Config{Policy: home.Policy}))
 		for want, r := range map[string]policy.Request{
 			"15 MiB":  {Route: policy.RouteMCP, Body: make([]byte, policy.MaxBody+1)},
 			"128 KiB": {Route: policy.RouteMCP, Header: map[string][]string{"A": {strings.Repeat("a", policy.MaxHead)}}},
@@ -182,22 +182,22 @@ func TestOversizedRequestsAndDenialsAreBounded(t *testing.T) {
 		}
 		return g.Close()
 	})
-	if b := office.Verify(); !strings.Contains(fmt.Sprint(err), "max_denials") || b.State != record.Failed {
+	if b := home.Verify(); !strings.Contains(fmt.Sprint(err), "max_denials") || b.State != record.Failed {
 		t.Errorf("the run is %s: %v", b.State, err)
 	}
 }
 
 func TestMandateIsEnforcedAndVerified(t *testing.T) {
 	var c clock
-	office := runnertest.NewHome(t, "  - {name: all, action: tool, decision: allow}")
-	origin := must(office.Recorder.Log.Origin(t.Context()))
+	home := runnertest.NewHome(t, "  - {name: all, action: tool, decision: allow}")
+	origin := must(home.Recorder.Log.Origin(t.Context()))
 	config := gate.Config{Now: c.now, Mandate: must(agentrules.SignMandate(agentrules.MandateTerms{
 		Origin: origin, Actions: []policy.Type{policy.TypeTool}, Tools: []string{"pay"}, Expires: time.Now().Add(time.Hour),
-	}, office.Approver))}
+	}, home.Approver))}
 	if err := config.Check("example.com/other"); !strings.Contains(fmt.Sprint(err), "is for the log") {
 		t.Errorf("in another log: %v", err)
 	}
-	run := office.Start(config)
+	run := home.Start(config)
 	must(0, send(t.Context(), run, call("pay", "{}"), ""))
 	wantDenial(t, send(t.Context(), run, call("shell", "{}"), ""), "by the mandate: it does not cover")
 	c.ahead.Store(int64(time.Hour))
@@ -245,7 +245,7 @@ hidden: {fields: pin}`, gate.Config{})
 		policy.Deny:  {call("shell", "{}"), call("other", "{}"), wiki("POST", "10.0.0.1"), wiki("GET", "10.0.0.2")},
 	} {
 		for _, r := range requests {
-			if e := must(terms.Explain(r, nil, time.Now())); e.Decision != want {
+			if e := must(terms.Explain(r, agentrules.Assumptions{}, time.Now())); e.Decision != want {
 				t.Errorf("%s %s gets %s under:\n%s", r.URL, r.Body, e.Decision, text)
 			}
 		}

@@ -15,7 +15,6 @@ import (
 
 	"example.com/hoplog/broker/gate"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/verifier"
@@ -60,15 +59,15 @@ func TestHiddenValuesAreInOnePlaceUntilShredded(t *testing.T) {
 	fmt.Fprint(stream, "s3cret-")
 	fmt.Fprint(stream, "pin")
 	must(0, stream.Close(errors.New("GET /?pin=s3cret-pin: reset")))
-	if sum := must(g.Artifact("agent", "s3cret-pin.txt", strings.NewReader("s3cret-account"))); sum != (record.Hash{}) {
-		t.Error("the digest of a hidden file would confirm a guess")
+	if sum := must(g.Artifact("agent", "s3cret-pin.txt", strings.NewReader("s3cret-account"))); sum == sha256.Sum256([]byte("s3cret-account")) {
+		t.Error("the digest of the real file would confirm a guess")
 	}
 	must(0, g.Note("server", "message", `{"method":"notifications/message","params":{"pin":"s3cret-new"}}`))
 	must(0, g.Refuse("agent", "no tool s3cret-account"))
 	must(0, g.Observe("agent", call("login", `{"pin":"s3cret-other"}`), 200, []byte("s3cret-other")))
 
 	b := run.Seal()
-	wantCheck(t, b, "artifacts", verifier.Pass, "hidden by the policy")
+	wantCheck(t, b, "artifacts", verifier.Pass, "1 file")
 	if folders := strings.Join(holders(root, "s3cret"), ""); strings.Contains(b.Text, "s3cret") || strings.ReplaceAll(folders, "hidden", "") != "" {
 		t.Errorf("the values are in %s, and the bundle holds %s", folders, b.Text)
 	}
@@ -86,7 +85,7 @@ func TestHiddenValuesAreInOnePlaceUntilShredded(t *testing.T) {
 		t.Errorf("after shredding: %v, and the values are in %v", err, holders(root, "s3cret"))
 	}
 	must(run.Recorder.ExportFile(t.Context(), id, run.Out, runner.ExportOptions{}))
-	wantCheck(t, run.Verify(), "disclosure", verifier.Pass, "the frozen policy hides")
+	wantCheck(t, run.Verify(), "disclosure", verifier.Pass, "rests on its word")
 }
 
 func TestRequestThatCannotBeHiddenLeavesNothing(t *testing.T) {
@@ -105,13 +104,12 @@ func TestRequestThatCannotBeHiddenLeavesNothing(t *testing.T) {
 	}
 }
 
-func TestFileTooLongToSearchSaysSo(t *testing.T) {
+func TestALongFileIsSearchedToItsEnd(t *testing.T) {
 	run := runnertest.Start(t, hides, gate.Config{})
-	file := make([]byte, 8<<20+1)
-	if sum := must(run.Gate.Artifact("agent", "long", io.MultiReader(bytes.NewReader(file[:1]), bytes.NewReader(file[1:])))); sum != sha256.Sum256(file) {
-		t.Errorf("the artifact is named %s", sum)
-	}
-	if text := run.Seal().Text; !strings.Contains(text, `"unsearched":true`) {
-		t.Errorf("the bundle holds %s", text)
+	file := io.MultiReader(bytes.NewReader(make([]byte, 8<<20+1)), strings.NewReader("XX123456"))
+	must(run.Gate.Artifact("agent", "long", file))
+	run.Seal()
+	if found := holders(runDir(run), "XX123456"); len(found) != 1 || found[0] != "hidden" {
+		t.Errorf("the value is in %v", found)
 	}
 }

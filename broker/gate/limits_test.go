@@ -8,10 +8,10 @@ import (
 	"example.com/hoplog/runner/runnertest"
 )
 
-func TestOnlyValuesOf6To512BytesAreRecognisedLater(t *testing.T) {
+func TestOnlyValuesOf6To8192BytesAreRecognisedLater(t *testing.T) {
 	run := runnertest.Start(t, hides, gate.Config{})
 	recognised := map[string]bool{
-		strings.Repeat("w", 5): false, strings.Repeat("x", 6): true, strings.Repeat("y", 512): true, strings.Repeat("z", 513): false,
+		strings.Repeat("w", 5): false, strings.Repeat("x", 6): true, strings.Repeat("y", 8192): true, strings.Repeat("z", 8193): false,
 	}
 	for value := range recognised {
 		must(0, send(t.Context(), run, call("echo", `{"pin":"`+value+`"}`), ""))

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"context"
 	"errors"
 	"net/netip"
 	"sync/atomic"
@@ -21,26 +20,22 @@ type Pass struct {
 	gate       *Gate
 	party, url string
 	route      policy.Route
+	server     string // of its MCP messages
+	decided    agentrules.Decided
 	ended      atomic.Bool
 }
 
 // Finish records a whole reply. Deliver it only after Finish returns nil.
 func (p *Pass) Finish(status int, header map[string][]string, body []byte) error {
 	r := p.Stream(status, header)
-	r.held = body
+	r.whole(body)
+	r.metered = body
 	return r.Close(nil)
 }
 
 // Fail records that no reply came. The request may still have arrived.
 func (p *Pass) Fail(cause error) error {
 	return p.Stream(0, nil).end(agentrules.NoReply, cause)
-}
-
-// Screen judges a model's whole reply, after [Pass.Finish], where the policy
-// reads answers. Deliver the reply only if it returns nil.
-func (p *Pass) Screen(ctx context.Context, body []byte) error {
-	_, err := p.gate.decide(ctx, p.party, policy.Request{Route: policy.RouteAnswer, URL: p.url, Body: body}, p.Seq)
-	return err
 }
 
 // Stream starts to record a reply that is delivered as it comes.
@@ -52,6 +47,15 @@ func (p *Pass) Stream(status int, header map[string][]string) *Reply {
 type Reply struct {
 	pass *Pass
 	*recording
+	metered []byte // a copy of the reply, if its tokens count against a budget
+}
+
+// Write records the next bytes.
+func (r *Reply) Write(b []byte) (int, error) {
+	if r.pass.decided.Meters() {
+		r.metered = append(r.metered, b...)
+	}
+	return r.recording.Write(b)
 }
 
 // Close records the closing hop. A cause says that the reply was cut short.
@@ -65,29 +69,40 @@ func (r *Reply) Close(cause error) error {
 func (r *Reply) end(decision string, cause error) error {
 	p, g := r.pass, r.pass.gate
 	if p.ended.Swap(true) {
-		r.stream.Discard()
+		r.discard()
 		return errors.New("the action already has a result")
 	}
 	if cause != nil {
 		r.response.Error = g.discreet(cause.Error())
 	}
-	k := g.newKeeper()
-	content, err := r.finish(k)
-	if err == nil {
-		g.mu.Lock()
-		_, err = g.book.Answered(p.Seq)
-		g.mu.Unlock()
-	}
-	if err == nil {
-		_, err = g.journal.Append(journal.Hop{
-			From: string(p.route), To: p.party, Kind: agentrules.KindResult, Decision: decision, Ref: p.Seq,
-			Content: append(content, k.content...),
-		})
-	}
+	content, err := r.finish()
 	if err != nil {
-		k.abandon()
 		return err
 	}
-	k.recorded()
-	return nil
+	var tokens int64
+	if p.decided.Meters() {
+		reply, _ := policy.ReadReply(p.url, r.metered) // what cannot be read is estimated
+		tokens = p.decided.Tokens(r.response.Status, reply)
+		content = append(content, journal.JSON(agentrules.ContentTokens, tokens))
+	}
+	hop := journal.Hop{
+		From: string(p.route), To: p.party, Kind: agentrules.KindResult, Decision: decision, Ref: p.Seq, Content: content,
+	}
+	if err := g.enterResult(hop, tokens); err != nil {
+		return err
+	}
+	return g.journal.Sync()
+}
+
+// enterResult gives a result its place in the chain, before any decision that counts its tokens.
+func (g *Gate) enterResult(hop journal.Hop, tokens int64) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	decided, err := g.state.Answered(hop.Ref)
+	if err != nil {
+		return err
+	}
+	g.state.Spend(decided, tokens)
+	_, err = g.journal.Add(hop)
+	return g.broken(err)
 }

@@ -1,29 +1,55 @@
 package gate
 
 import (
-	"errors"
-	"slices"
+	"crypto/sha256"
+	"hash"
 	"strings"
 
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/log/record"
 	agentrules "example.com/hoplog/verifier/rules/agent"
+	"example.com/hoplog/verifier/rules/policy"
 )
 
-// maxSearched bounds the copy of a stream that is kept to search for hidden
-// values and for advice. Delivery never waits for it.
-const maxSearched = 8 << 20
+// maxRead bounds the part of a reply that is read for advice, and a compressed reply that is searched.
+const maxRead = 8 << 20
 
-// A recording turns a reply or a file into content.
+// A recording turns a reply or a file into content, with its secrets hidden.
 type recording struct {
 	gate     *Gate
-	name     string
 	response agentrules.Response
-	stream   *journal.Stream
-	holding  bool   // whether writes go to held
-	held     []byte // what has not gone to stream
+	hop      *secrets.Hop
+	hiding   *secrets.Writer // writes to stored
+	stored   *storedContent
+
+	// A compressed reply can be searched only whole, so it is held until it ends or grows too long.
+	compressed bool
+	held       []byte
+
+	isReply bool
+	advised int    // how much has been read for advice
+	recent  []byte // the end of that
 }
 
+// storedContent is what a recording keeps, with its size and, for a file, its digest.
+type storedContent struct {
+	*journal.Stream
+	size uint64
+	sum  hash.Hash
+}
+
+func (s *storedContent) Write(b []byte) (int, error) {
+	s.size += uint64(len(b))
+	if s.sum != nil {
+		s.sum.Write(b)
+	}
+	return s.Stream.Write(b)
+}
+
+func (s *storedContent) digest() record.Hash { return record.Hash(s.sum.Sum(nil)) }
+
+// newRecording starts a reply or a file, whose content has this name.
 func (g *Gate) newRecording(name string, status int, header map[string][]string) *recording {
 	valid := make(map[string][]string, len(header))
 	for key, values := range header {
@@ -32,74 +58,79 @@ func (g *Gate) newRecording(name string, status int, header map[string][]string)
 			valid[key] = append(valid[key], strings.ToValidUTF8(value, "\ufffd"))
 		}
 	}
-	return &recording{
-		gate: g, name: name, response: agentrules.Response{Status: status, Header: valid},
-		stream: g.journal.NewStream(name), holding: g.config.Policy.HidesContent() || g.adviser != nil,
+	r := &recording{
+		gate: g, hop: g.secrets.NewHop(), stored: &storedContent{Stream: g.journal.NewStream(name)},
+		compressed: policy.Compressed(valid), isReply: name == agentrules.ContentReply,
 	}
+	r.response = agentrules.Response{Status: status, Header: r.hop.Header(valid)}
+	r.hiding = r.hop.Writer(r.stored)
+	if name == agentrules.ContentFile {
+		r.stored.sum = sha256.New()
+	}
+	return r
 }
 
-// Write records bytes.
+// Write records the next bytes.
 func (r *recording) Write(b []byte) (int, error) {
-	if r.holding && len(r.held)+len(b) <= maxSearched {
-		if size := len(r.held) + len(b); size > max(cap(r.held), record.MinBlob) {
-			// Growing by steps would leave five times this much garbage.
-			r.held = slices.Grow(r.held, maxSearched-len(r.held))
-		}
-		r.held = append(r.held, b...)
-		r.advise(len(b))
+	r.advise(b)
+	switch {
+	case r.response.Unsearched:
+		return r.stored.Write(b)
+	case !r.compressed:
+		return r.hiding.Write(b)
+	}
+	r.held = append(r.held, b...)
+	if len(r.held) <= maxRead {
 		return len(b), nil
 	}
-	if r.holding {
-		r.stream.Write(r.held) // an error stays with the stream
-		r.holding, r.held, r.response.Unsearched = false, nil, r.gate.config.Policy.HidesContent()
-	}
-	return r.stream.Write(b)
+	_, err := r.stored.Write(r.held)
+	r.held = nil
+	r.response.Unsearched = true
+	return len(b), err
 }
 
-// advise scores the last n bytes held, with enough before them to catch a
+// whole records a body that is all in memory, in place of Write.
+func (r *recording) whole(body []byte) {
+	r.advise(body)
+	if r.compressed {
+		r.held = body
+		return
+	}
+	r.stored.Write(r.hop.Bytes(body)) // an error stays with the stream
+}
+
+// advise scores the next bytes of a reply, with enough before them to catch a
 // phrase that two writes share. It cannot wait for the end of a stream: the
 // agent may act on the start.
-func (r *recording) advise(n int) {
-	if r.gate.adviser != nil && r.name == agentrules.ContentReply {
-		fresh := r.held[max(len(r.held)-n-256, 0):]
-		r.gate.adviser.Read(fresh[:min(len(fresh), maxSearched)])
+func (r *recording) advise(b []byte) {
+	const overlap = 256
+	if r.gate.adviser == nil || !r.isReply || r.advised >= maxRead {
+		return
 	}
+	b = b[:min(len(b), maxRead-r.advised)]
+	r.advised += len(b)
+	r.recent = append(r.recent, b...)
+	r.gate.adviser.Read(r.recent)
+	r.recent = append([]byte(nil), r.recent[max(len(r.recent)-overlap, 0):]...)
 }
 
-// body returns what was written, hidden whole if any of it is hidden.
-func (r *recording) body(k *secretStore) (journal.Content, error) {
-	g := r.gate
-	defer r.stream.Discard()
-	if !g.config.Policy.Exposes(r.response.Header, r.held, g.secrets.echoes) {
-		r.stream.Write(r.held)
-		return r.stream.Finish()
+// body ends the recording, and returns what it kept.
+func (r *recording) body() (journal.Content, error) {
+	// An error in either write stays with the stream.
+	if len(r.held) > 0 {
+		hidden, searched := r.hop.Compressed(r.held)
+		r.response.Unsearched = !searched
+		r.stored.Write(hidden)
 	}
-	content, err := g.journal.Hide(record.HiddenPrefix+r.name, r.held)
-	if err == nil {
-		k.whole = &content
-	}
-	return content, err
+	r.hiding.Close()
+	return r.stored.Finish()
 }
 
-// finish returns a reply's response and body, and gives k what they hide.
-func (r *recording) finish(k *secretStore) ([]journal.Content, error) {
-	r.advise(len(r.held))
-	body, err := r.body(k)
-	r.response.Header = r.gate.config.Policy.HideHeader(r.response.Header, k.commit)
-	return []journal.Content{journal.JSON(agentrules.ContentResponse, r.response), body}, errors.Join(err, k.err)
+// finish ends a reply, and returns its response, its body and the values hidden in them.
+func (r *recording) finish() ([]journal.Content, error) {
+	body, err := r.body()
+	return append(r.hop.Content(), journal.JSON(agentrules.ContentResponse, r.response), body), err
 }
 
-// discreet returns text that is fit to record. An error from net/http, for
-// one, quotes a URL with whatever its query holds.
-func (g *Gate) discreet(text string) string {
-	if g.exposes(text) {
-		return leftOut
-	}
-	return validText(text)
-}
-
-const leftOut = "(left out: it holds a hidden value)"
-
-func (g *Gate) exposes(text string) bool {
-	return g.secrets.echoes([]byte(text)) || g.config.Policy.Exposes(nil, []byte(text), g.secrets.echoes)
-}
+// discard drops what was written. After body or finish it does nothing.
+func (r *recording) discard() { r.stored.Discard() }

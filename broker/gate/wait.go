@@ -26,20 +26,24 @@ func OnWait(ctx context.Context, f func()) context.Context {
 type waiter struct {
 	*Gate
 	party, rule string
-	ticket      *agentrules.PendingRequest
+	pending     *agentrules.PendingRequest
 	poll        *agentrules.Poll
+	spends      bool // whether it holds a share of the mandate's budget
 }
 
 // newWaiter opens the poll. The caller holds mu, and must call waiters.Done.
 func (g *Gate) newWaiter(seq uint64, hop journal.Hop, d *draft, decided agentrules.Decided) (*waiter, error) {
-	ticket, err := agentrules.NewPendingRequest(g.journal.Origin(), g.journal.Run(), seq, d.head, d.body,
+	pending, err := agentrules.NewPendingRequest(g.journal.Origin(), g.journal.Run(), seq, d.head, d.body,
 		hop.Time, g.config.Policy.ApprovalTimeout())
 	if g.broken(err) != nil {
 		return nil, err
 	}
-	ticket.Quorums = decided.Quorums
+	pending.Quorums = decided.Quorums
 	g.waiters.Add(1)
-	return &waiter{g, hop.From, decided.Rule, ticket, g.book.Wait(ticket.Statement, d.request.Route, decided)}, nil
+	return &waiter{
+		Gate: g, party: hop.From, rule: decided.Rule, pending: pending,
+		poll: g.state.Wait(pending.Statement, decided), spends: decided.Judgement.Spends(),
+	}, nil
 }
 
 // wait returns nil once the action is settled as allowed, on disk.
@@ -47,7 +51,7 @@ func (w *waiter) wait(ctx context.Context, what string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(w.life, func() { cancel(ErrClosed) })()
-	ctx, stop := context.WithTimeoutCause(ctx, w.ticket.Expiry().Sub(w.ticket.Asked),
+	ctx, stop := context.WithTimeoutCause(ctx, w.pending.Expiry().Sub(w.pending.Asked),
 		fmt.Errorf("it was not approved within %s", w.config.Policy.ApprovalTimeout()))
 	defer stop()
 
@@ -55,12 +59,14 @@ func (w *waiter) wait(ctx context.Context, what string) error {
 	var awaited *record.Awaited
 	if refusal == nil {
 		// A checkpoint that covers the last approval covers the earlier ones.
-		if awaited, refusal = w.journal.Await(ctx, last); refusal != nil && ctx.Err() == nil {
-			w.notice("the approval of %s did not reach the log: %v", w.ticket.ShortID(), refusal)
+		awaited, refusal = w.journal.Await(ctx, last)
+		if refusal != nil && ctx.Err() == nil {
+			w.notice("the approval of %s did not reach the log: %v", w.pending.ShortID(), refusal)
 			refusal = errors.New("its approval did not reach the log in time")
 		}
 	}
-	if refusal = cause(ctx, refusal); errors.Is(refusal, context.Canceled) {
+	refusal = cause(ctx, refusal)
+	if errors.Is(refusal, context.Canceled) {
 		refusal = errors.New("it was withdrawn before an answer came")
 	}
 	denial, err := w.settle(refusal, awaited)
@@ -68,7 +74,7 @@ func (w *waiter) wait(ctx context.Context, what string) error {
 	case w.broken(err) != nil:
 		return err
 	case denial != nil:
-		return w.denied(what, len(w.ticket.HeadOpening.Data)+len(w.ticket.BodyOpening.Data), denial)
+		return w.denied(what, len(w.pending.HeadOpening.Data)+len(w.pending.BodyOpening.Data), denial)
 	}
 	w.notice("%.120s: approved", what)
 	return nil
@@ -84,55 +90,60 @@ func cause(ctx context.Context, err error) error {
 
 // collect records answers until the poll is met, and returns the last one's hop.
 func (w *waiter) collect(ctx context.Context, what string) (last uint64, err error) {
+	why := fmt.Sprintf("the rule %s asks for approval", w.rule)
+	if w.rule == agentrules.ByChange {
+		why = "the server has changed this tool, so a call of it needs approval"
+	}
 	switch {
-	case len(w.ticket.Approvers()) == 0:
-		return 0, fmt.Errorf("the rule %s asks for approval, and the policy lists no approvers", w.rule)
+	case len(w.pending.Approvers()) == 0:
+		return 0, fmt.Errorf("%s, and the policy lists no approvers", why)
 	case w.config.Approvals == nil:
-		return 0, fmt.Errorf("the rule %s asks for approval, and this run takes none", w.rule)
+		return 0, fmt.Errorf("%s, and this run takes none", why)
 	}
-	tray, err := w.config.Approvals.Post(w.ticket)
+	entry, err := w.config.Approvals.Post(w.pending)
 	if err != nil {
-		return 0, w.deskFailed(err)
+		return 0, w.queueFailed(err)
 	}
-	defer tray.Close()
+	defer entry.Close()
 	w.notice("%.120s: waiting for approval (rule %s) until %s. Answer with: hoplog approve %s",
-		what, w.rule, w.ticket.Expiry().Local().Format(time.TimeOnly), w.ticket.ShortID())
+		what, w.rule, w.pending.Expiry().Local().Format(time.TimeOnly), w.pending.ShortID())
 	if f, ok := ctx.Value(onWaitKey{}).(func()); ok {
 		f()
 	}
 	for w.poll.Lacking() > 0 && w.poll.DeniedBy == "" {
-		slip, err := tray.Next(ctx)
+		submission, err := entry.Next(ctx)
 		if err != nil && ctx.Err() == nil {
-			return 0, w.deskFailed(err)
+			return 0, w.queueFailed(err)
 		} else if err != nil {
 			return 0, err
 		}
-		if seq, ok := w.take(tray, slip); ok {
+		if seq, ok := w.take(entry, submission); ok {
 			last = seq
 		}
 	}
 	if w.poll.DeniedBy != "" {
-		return 0, w.poll.Grants(w.ticket.Asked)
+		return 0, w.poll.Grants(w.pending.Asked)
 	}
 	return last, nil
 }
 
-// deskFailed tells the operator the cause, and keeps host paths from the agent.
-func (w *waiter) deskFailed(err error) error {
-	w.notice("the approvals desk failed: %v", err)
-	return errors.New("the approvals desk failed")
+// queueFailed tells the operator the cause, and keeps host paths from the agent.
+func (w *waiter) queueFailed(err error) error {
+	w.notice("the approval queue failed: %v", err)
+	return errors.New("the approval queue failed")
 }
 
 // take records an answer if it is valid. A void one changes nothing, so
-// whoever can reach the desk still cannot deny an action without a key.
-func (w *waiter) take(tray *approvals.Entry, slip approvals.Submission) (seq uint64, ok bool) {
+// whoever can reach the queue still cannot deny an action without a key.
+func (w *waiter) take(entry *approvals.Entry, submission approvals.Submission) (seq uint64, ok bool) {
 	w.mu.Lock()
 	now := w.now()
-	err := w.book.Approve(w.ticket.Seq, slip.Approval, now)
+	err := w.state.Approve(w.pending.Seq, submission.Approval, now)
 	if err == nil {
 		seq, err = w.journal.Add(journal.Hop{
-			From: "approver", To: broker, Kind: record.KindApproval, Decision: string(slip.Approval.Answer),
-			Ref: w.ticket.Seq, Time: now, Content: []journal.Content{journal.JSON(agentrules.ContentApproval, slip.Approval)},
+			From: "approver", To: broker, Kind: record.KindApproval, Decision: string(submission.Approval.Answer),
+			Ref: w.pending.Seq, Time: now,
+			Content: []journal.Content{journal.JSON(agentrules.ContentApproval, submission.Approval)},
 		})
 		w.broken(err)
 	}
@@ -140,8 +151,8 @@ func (w *waiter) take(tray *approvals.Entry, slip approvals.Submission) (seq uin
 	if err == nil {
 		err = w.broken(w.journal.Sync())
 	}
-	if failed := tray.Acknowledge(slip, w.poll, err); failed != nil {
-		w.deskFailed(failed)
+	if failed := entry.Acknowledge(submission, w.poll, err); failed != nil {
+		w.queueFailed(failed)
 	}
 	return seq, err == nil
 }
@@ -149,18 +160,24 @@ func (w *waiter) take(tray *approvals.Entry, slip approvals.Submission) (seq uin
 // settle records the end of the wait. The clock is read again: the approval
 // must still be in force now that it is in the log.
 func (w *waiter) settle(refusal error, awaited *record.Awaited) (denial *Denial, err error) {
-	seq, rule := w.ticket.Seq, agentrules.ByApproval
+	seq, rule := w.pending.Seq, agentrules.ByApproval
 	w.mu.Lock()
 	hop := journal.Hop{From: broker, To: w.party, Kind: agentrules.KindSettle, Ref: seq, Time: w.now()}
-	if refusal = cause(w.life, refusal); refusal == nil {
-		rule, refusal = w.book.Release(seq, hop.Time)
+	refusal = cause(w.life, refusal)
+	if refusal == nil {
+		rule, refusal = w.state.Release(seq, hop.Time)
 	}
 	if refusal == nil {
-		hop.Decision, hop.Awaited = string(policy.Allow), awaited
-		hop.Content = []journal.Content{ruling(rule, "it has the approvals that it needs")}
+		hop.Decision = string(policy.Allow)
+		hop.Awaited = awaited
+		hop.Content = []journal.Content{ruling(agentrules.Ruling{Rule: rule, Reason: "it has the approvals that it needs"})}
 	} else {
-		denial, err = &Denial{seq, rule, refusal.Error()}, w.book.Withdraw(seq)
-		hop.Decision, hop.Content = string(policy.Deny), []journal.Content{ruling(rule, denial.Reason)}
+		denial = &Denial{Seq: seq, Rule: rule, Reason: refusal.Error()}
+		hop.Decision = string(policy.Deny)
+		hop.Content = []journal.Content{ruling(agentrules.Ruling{Rule: rule, Reason: denial.Reason})}
+		var notWaiting error
+		err = w.spend(w.spends, func(int64) { notWaiting = w.state.Withdraw(seq) })
+		err = errors.Join(err, notWaiting)
 	}
 	if err == nil {
 		_, err = w.journal.Add(hop)

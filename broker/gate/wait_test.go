@@ -21,7 +21,7 @@ import (
 
 const asks = "  - {name: pay, action: tool, decision: ask, total: {of: args.cents, max: 100}}"
 
-// waiting returns once the request waits on the desk, or has ended.
+// waiting returns once the request waits in the queue, or has ended.
 func waiting(ctx context.Context, run *runnertest.Run, r policy.Request) <-chan error {
 	posted, done := make(chan struct{}, 2), make(chan error, 1)
 	go func() {
@@ -72,14 +72,14 @@ func TestApprovalIsInTheLogBeforeTheActionLeaves(t *testing.T) {
 func TestOnlyAnApproverCanAnswer(t *testing.T) {
 	run := runnertest.Start(t, asks, gate.Config{})
 	first := waiting(t.Context(), run, call("pay", `{"cents":1}`))
-	ticket := run.Waiting("pay")
+	pending := run.Waiting("pay")
 	stranger := must(record.ParseKey(must(record.GenerateKey("approver"))))
 	for _, grant := range []bool{true, false} {
-		if err := run.Approvals.Answer(t.Context(), must(ticket.Sign(stranger, grant))); !strings.Contains(fmt.Sprint(err), "does not list") {
+		if err := run.Approvals.Answer(t.Context(), must(pending.Sign(stranger, grant))); !strings.Contains(fmt.Sprint(err), "does not list") {
 			t.Errorf("a stranger's answer: %v", err)
 		}
 	}
-	grant := must(ticket.Sign(run.Approver, true))
+	grant := must(pending.Sign(run.Approver, true))
 	must(0, run.Approvals.Answer(t.Context(), grant))
 	must(0, <-first)
 
@@ -127,8 +127,8 @@ func TestWaitingActionHoldsItsShareOfTheBudget(t *testing.T) {
 	wantDenial(t, <-waiting(t.Context(), run, call("pay", `{"cents":60}`)), "only 40")
 	withdraw()
 	wantDenial(t, <-first, "withdrawn")
-	if tickets := must(run.Approvals.Waiting()); len(tickets) > 0 {
-		t.Errorf("still on the desk: %v", tickets)
+	if requests := must(run.Approvals.Waiting()); len(requests) > 0 {
+		t.Errorf("still in the queue: %v", requests)
 	}
 	second := waiting(t.Context(), run, call("pay", `{"cents":100}`))
 	run.Answer("pay", true)
@@ -136,8 +136,8 @@ func TestWaitingActionHoldsItsShareOfTheBudget(t *testing.T) {
 }
 
 func TestAskWithNoApproverIsDenied(t *testing.T) {
-	office := runnertest.NewHome(t, asks)
-	office.Policy.Approvers = nil
-	must(0, office.Policy.Check())
-	wantDenial(t, send(t.Context(), office.Start(gate.Config{}), call("pay", `{"cents":1}`), ""), "lists no approvers")
+	home := runnertest.NewHome(t, asks)
+	home.Policy.Approvers = nil
+	must(0, home.Policy.Check())
+	wantDenial(t, send(t.Context(), home.Start(gate.Config{}), call("pay", `{"cents":1}`), ""), "lists no approvers")
 }

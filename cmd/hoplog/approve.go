@@ -53,28 +53,28 @@ func newApproveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			d, err := approvals.Open(h.Path(approvals.Folder))
+			queue, err := approvals.Open(h.Path(approvals.Folder))
 			if err != nil {
 				return err
 			}
-			tickets, err := f.waiting(cmd, d, strings.Join(args, ""))
+			requests, err := f.waiting(cmd, queue, strings.Join(args, ""))
 			switch {
 			case err != nil:
 				return err
 			case f.asJSON:
-				return printTicketsJSON(cmd.OutOrStdout(), tickets)
+				return printWaitingJSON(cmd.OutOrStdout(), requests)
 			case len(args) == 0:
-				printTickets(cmd, tickets)
+				printWaiting(cmd, requests)
 				return nil
-			case len(tickets) == 0:
+			case len(requests) == 0:
 				return &cli.ExitError{Status: 1, Err: approvals.ErrGone}
-			case len(tickets) > 1 && args[0] != "next":
-				return fmt.Errorf("%s names an action in each of %d runs: give its whole id", args[0], len(tickets))
+			case len(requests) > 1 && args[0] != "next":
+				return fmt.Errorf("%s names an action in each of %d runs: give its whole id", args[0], len(requests))
 			case f.body:
-				_, err := fmt.Fprintln(cmd.OutOrStdout(), text.Block(string(tickets[0].BodyOpening.Data)))
+				_, err := fmt.Fprintln(cmd.OutOrStdout(), text.Block(string(requests[0].BodyOpening.Data)))
 				return err
 			}
-			return f.answer(cmd, d, tickets[0])
+			return f.answer(cmd, queue, requests[0])
 		},
 	}
 	flags := cmd.Flags()
@@ -89,24 +89,26 @@ func newApproveCommand() *cobra.Command {
 	return cmd
 }
 
-// waiting returns the tickets that name fits, once there is one or the wait is over.
-func (f *approveFlags) waiting(cmd *cobra.Command, d *approvals.Queue, name string) ([]*agentrules.PendingRequest, error) {
+// waiting returns the requests that name fits, once there is one or the wait is over.
+func (f *approveFlags) waiting(cmd *cobra.Command, queue *approvals.Queue, name string) (
+	[]*agentrules.PendingRequest, error) {
 	run, seq, hasRun := strings.Cut(name, "-")
 	if !hasRun {
-		run, seq = "", run
+		run = ""
+		seq = name
 	}
 	for deadline := time.Now().Add(f.wait); ; {
-		tickets, refused := d.Waiting()
-		tickets = slices.DeleteFunc(tickets, func(t *agentrules.PendingRequest) bool {
+		requests, refused := queue.Waiting()
+		requests = slices.DeleteFunc(requests, func(t *agentrules.PendingRequest) bool {
 			return name != "" && name != "next" && (fmt.Sprint(t.Seq) != seq || !strings.HasPrefix(t.Run.String(), run))
 		})
-		if len(tickets) == 0 && (refused != nil || !time.Now().Before(deadline)) {
+		if len(requests) == 0 && (refused != nil || !time.Now().Before(deadline)) {
 			return nil, refused
-		} else if len(tickets) > 0 {
+		} else if len(requests) > 0 {
 			if refused != nil {
 				cmd.PrintErrln("Warning:", text.Block(refused.Error()))
 			}
-			return tickets, nil
+			return requests, nil
 		}
 		select {
 		case <-cmd.Context().Done():
@@ -116,18 +118,18 @@ func (f *approveFlags) waiting(cmd *cobra.Command, d *approvals.Queue, name stri
 	}
 }
 
-func printTickets(cmd *cobra.Command, tickets []*agentrules.PendingRequest) {
-	for _, t := range tickets {
-		printTicket(cmd.OutOrStdout(), t)
+func printWaiting(cmd *cobra.Command, requests []*agentrules.PendingRequest) {
+	for _, t := range requests {
+		printPending(cmd.OutOrStdout(), t)
 	}
-	if len(tickets) == 0 {
+	if len(requests) == 0 {
 		cmd.PrintErrln("Nothing waits for approval.")
 	} else {
-		cmd.PrintErrf("To answer one: hoplog approve %s --key FILE\n", tickets[0].ShortID())
+		cmd.PrintErrf("To answer one: hoplog approve %s --key FILE\n", requests[0].ShortID())
 	}
 }
 
-func printTicket(w io.Writer, t *agentrules.PendingRequest) {
+func printPending(w io.Writer, t *agentrules.PendingRequest) {
 	fmt.Fprintf(w, "Action %s waits until %s\n%s", t.ShortID(), t.Expiry().Local().Format(time.DateTime), indent(t.Text))
 	for _, q := range t.Quorums {
 		fmt.Fprintf(w, "  The rule %s needs %d of: %s\n", text.Line(q.Rule), q.Need, keyNames(q.Keys))
@@ -137,9 +139,9 @@ func printTicket(w io.Writer, t *agentrules.PendingRequest) {
 	}
 }
 
-func printTicketsJSON(w io.Writer, tickets []*agentrules.PendingRequest) error {
+func printWaitingJSON(w io.Writer, requests []*agentrules.PendingRequest) error {
 	list := []map[string]any{}
-	for _, t := range tickets {
+	for _, t := range requests {
 		list = append(list, map[string]any{
 			"id": t.ID(), "run": t.Run, "seq": t.Seq, "text": t.Text, "expires": t.Expiry(),
 			"quorums": t.Quorums, "granted": t.Granted,
@@ -148,7 +150,7 @@ func printTicketsJSON(w io.Writer, tickets []*agentrules.PendingRequest) error {
 	return cli.PrintJSON(w, list)
 }
 
-func (f *approveFlags) answer(cmd *cobra.Command, d *approvals.Queue, t *agentrules.PendingRequest) error {
+func (f *approveFlags) answer(cmd *cobra.Command, queue *approvals.Queue, t *agentrules.PendingRequest) error {
 	signer, err := signingKey(f.key, t.Approvers())
 	if err != nil {
 		return err
@@ -156,7 +158,7 @@ func (f *approveFlags) answer(cmd *cobra.Command, d *approvals.Queue, t *agentru
 	if !slices.Contains(t.Approvers(), signer.VKey()) {
 		return fmt.Errorf("the key %s may not answer this action: the policy names %s", signer.VKey(), keyNames(t.Approvers()))
 	}
-	printTicket(cmd.OutOrStdout(), t)
+	printPending(cmd.OutOrStdout(), t)
 	grant := !f.deny
 	if !f.deny && !f.yes {
 		cmd.PrintErrf("Sign as %s? Type grant or deny; anything else signs nothing: ", keyNames([]string{signer.VKey()}))
@@ -172,12 +174,13 @@ func (f *approveFlags) answer(cmd *cobra.Command, d *approvals.Queue, t *agentru
 	if err != nil {
 		return err
 	}
-	if err := d.Answer(cmd.Context(), signed); err != nil {
+	if err := queue.Answer(cmd.Context(), signed); err != nil {
 		return &cli.ExitError{Status: 1, Err: err}
 	}
 	outcome := "Denied: nothing is sent."
 	if poll := t.Poll(); grant {
-		poll.Granted, outcome = append(poll.Granted, signer.VKey()), "Granted."
+		poll.Granted = append(poll.Granted, signer.VKey())
+		outcome = "Granted."
 		if n := poll.Lacking(); n > 0 {
 			outcome = fmt.Sprintf("Granted. It needs %d more.", n)
 		}

@@ -31,7 +31,7 @@ func newMandateCommand() *cobra.Command {
 		Use:   "mandate [FILE]",
 		Short: "Sign the outer bounds of an agent's authority, or read a signed mandate",
 		Long: "Sign what an agent may do at most, whatever its policy says, for hoplog record --mandate.\n" +
-			"What is not named is not permitted. The budget holds for each run.\n" +
+			"What is not named is not permitted. All the runs of a home spend one budget, unless --each-run.\n" +
 			"With FILE, check that mandate's signature and print its terms.",
 		Example: `  hoplog mandate --key owner.key --action model --host docs.example.com --expires 24h --out agent.mandate
   hoplog mandate --key owner.key --tool pay --budget 100000 --expires 2030-01-31 --out agent.mandate
@@ -53,7 +53,8 @@ func newMandateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(report, "Permits: %s\nLog:     %s\nSigner:  %s\n", text.Line(m.String()), text.Line(m.Origin), m.Signer)
+			fmt.Fprintf(report, "Permits: %s\nLog:     %s\nSigner:  %s\n",
+				text.Line(m.String()), text.Line(m.Origin), m.Signer)
 			if err := m.InForce(time.Now()); err != nil {
 				cmd.PrintErrln("Warning:", err)
 			}
@@ -62,14 +63,19 @@ func newMandateCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.key, "key", "", signingKeyUsage)
-	flags.StringSliceVar(&f.actions, "action", nil, "permit this `KIND` of action: model, or mcp for resources and prompts")
+	flags.StringSliceVar(&f.actions, "action", nil,
+		"permit this `KIND` of action: model, or mcp for resources and prompts")
 	flags.StringSliceVar(&f.terms.Hosts, "host", nil, "permit web requests to this `HOST`, *.host or *")
 	flags.StringSliceVar(&f.terms.Tools, "tool", nil, "permit the tool with this `NAME`, or * for any")
 	flags.Int64Var(&f.budget.Max, "budget", 0, "the most that the tools' amounts may add up to, as an `INTEGER`")
 	flags.StringVar(&f.budget.Of, "budget-of", "args.cents", "a call's amount, in `CEL`")
-	flags.StringSliceVar(&f.budget.Tools, "budget-tool", nil, "count calls of the tool with this `NAME` (default: each --tool)")
-	flags.StringVar(&f.expires, "expires", "", "`WHEN` it ends: 24h, 2030-01-31 (as that day starts, in UTC) or an RFC 3339 time")
-	flags.StringVar(&f.terms.Origin, "origin", "", "the `ORIGIN` of the log that runs must use (default: the home's)")
+	flags.StringSliceVar(&f.budget.Tools, "budget-tool", nil,
+		"count calls of the tool with this `NAME` (default: each --tool)")
+	flags.BoolVar(&f.budget.EachRun, "each-run", false, "give each run the whole budget")
+	flags.StringVar(&f.expires, "expires", "",
+		"`WHEN` it ends: 24h, 2030-01-31 (as that day starts, in UTC) or an RFC 3339 time")
+	flags.StringVar(&f.terms.Origin, "origin", "",
+		"the `ORIGIN` of the log that runs must use (default: the home's)")
 	flags.StringVar(&f.out, "out", "", "write it to this `FILE`, not to stdout")
 	return cmd
 }
@@ -79,7 +85,7 @@ func (f *mandateFlags) sign(cmd *cobra.Command) (m *agentrules.Mandate, err erro
 	if f.key == "" || f.expires == "" || len(f.actions)+len(t.Hosts)+len(t.Tools) == 0 {
 		return nil, errors.New("a mandate needs --key, --expires and at least one --action, --host or --tool")
 	}
-	// A slip such as --out owner.key must not cost a key.
+	// A mistake such as --out owner.key must not cost a key.
 	if _, err := agentrules.LoadMandate(f.out); f.out != "" && err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s exists and is no mandate, so it is left alone: choose another --out", f.out)
 	}
@@ -96,8 +102,9 @@ func (f *mandateFlags) sign(cmd *cobra.Command) (m *agentrules.Mandate, err erro
 		t.Actions = append(t.Actions, policy.TypeTool)
 	}
 	t.Actions = slices.Compact(slices.Sorted(slices.Values(t.Actions)))
-	if changed("budget") || changed("budget-of") || changed("budget-tool") {
-		if t.Budget = &f.budget; f.budget.Max < 1 {
+	if changed("budget") || changed("budget-of") || changed("budget-tool") || changed("each-run") {
+		t.Budget = &f.budget
+		if f.budget.Max < 1 {
 			return nil, errors.New("--budget is a whole number from 1 up, in the unit of --budget-of")
 		}
 		if f.budget.Tools == nil {
@@ -129,10 +136,12 @@ func parseExpiry(text string, now time.Time) (time.Time, error) {
 		when, err = time.Parse(time.DateOnly, text)
 	}
 	if d, notDuration := time.ParseDuration(text); notDuration == nil {
-		when, err = now.Add(d), nil
+		when = now.Add(d)
+		err = nil
 	}
 	if err != nil || !when.After(now) {
-		return when, fmt.Errorf("--expires %q is no time to come: write it like 24h, 2030-01-31 or 2030-01-31T17:00:00+01:00", text)
+		return when, fmt.Errorf("--expires %q is no time to come: write it like 24h, "+
+			"2030-01-31 or 2030-01-31T17:00:00+01:00", text)
 	}
 	return when, nil
 }

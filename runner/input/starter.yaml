@@ -25,12 +25,28 @@ rules:
     action: http
     hosts: [example.com, "*.example.com"]
     methods: [POST, PUT, PATCH, DELETE]
+    when: '!(method == "POST" && path.endsWith("/git-upload-pack"))'
     decision: ask
 
+  # git clone and git fetch only read, though they use POST.
+  - name: git-fetch
+    action: http
+    hosts: [example.com, "*.example.com"]
+    methods: [POST]
+    paths: ["*/git-upload-pack"]
+    decision: allow
+
+  # Each call over MCP, each call that the model proposes, and each tool that its provider runs.
   - name: tools
     action: tool
     decision: ask
 
-# Committed to, but left out of the bundle. Credentials in headers always are.
+  # A program runs unless a rule stops it.
+  - name: force-push
+    action: exec
+    when: 'program.endsWith("/git") && "push" in argv && ("--force" in argv || "-f" in argv)'
+    decision: ask
+
+# Committed to, but left out of the bundle. Secrets that hoplog recognises always are.
 hidden:
   fields: [password, passphrase, client_secret, access_token, refresh_token, api_key]

@@ -1,5 +1,6 @@
-// Package gatetest gives tests a real gate, journal, log and approver. Call
-// [Start] for a run that is under way, or [NewHome] for all but the run.
+// Package runnertest gives tests what a run needs around it: a real gate,
+// journal, log and approver, and stand-ins for outside services. Call [Start]
+// for an agent's run that is under way, or [NewHome] for all but the run.
 package runnertest
 
 import (
@@ -22,7 +23,7 @@ import (
 	"example.com/hoplog/verifier/rules/policy"
 )
 
-// A Home is a home with a recorder, a desk and one approver.
+// A Home is a home with a recorder, an approval queue and one approver.
 type Home struct {
 	Recorder  *runner.Recorder
 	Approvals *approvals.Queue
@@ -35,55 +36,55 @@ type Home struct {
 	t testing.TB
 }
 
-// NewHome makes an office. The rules are the items of a policy's YAML list.
+// NewHome makes a home. The rules are the items of a policy's YAML list.
 func NewHome(t testing.TB, rules string) *Home {
 	t.Helper()
 	dir := t.TempDir()
-	o := &Home{t: t, Out: filepath.Join(dir, "run.hoplog")}
+	h := &Home{t: t, Out: filepath.Join(dir, "run.hoplog")}
 	key, err := record.GenerateKey("approver")
-	o.must(err)
-	o.Approver, err = record.ParseKey(key)
-	o.must(err)
-	o.Policy, err = input.ParsePolicy("policy.yaml",
-		fmt.Appendf(nil, "default: deny\napprovers: [%q]\nrules:\n%s", o.Approver.VKey(), rules))
-	o.must(err)
-	o.Approvals, err = approvals.Open(filepath.Join(dir, approvals.Folder))
-	o.must(err)
-	o.Recorder, err = runner.Connect(context.Background(), runner.Config{Home: filepath.Join(dir, "home")})
-	o.must(err)
-	t.Cleanup(func() { o.Recorder.Close() })
-	return o
+	h.must(err)
+	h.Approver, err = record.ParseKey(key)
+	h.must(err)
+	h.Policy, err = input.ParsePolicy("policy.yaml",
+		fmt.Appendf(nil, "default: deny\napprovers: [%q]\nrules:\n%s", h.Approver.VKey(), rules))
+	h.must(err)
+	h.Approvals, err = approvals.Open(filepath.Join(dir, approvals.Folder))
+	h.must(err)
+	h.Recorder, err = runner.Connect(context.Background(), runner.Config{Home: filepath.Join(dir, "home")})
+	h.must(err)
+	t.Cleanup(func() { h.Recorder.Close() })
+	return h
 }
 
-func (o *Home) must(err error) {
-	o.t.Helper()
+func (h *Home) must(err error) {
+	h.t.Helper()
 	if err != nil {
-		o.t.Fatal(err)
+		h.t.Fatal(err)
 	}
 }
 
 // Waiting returns the waiting action whose text holds part, once there is one.
-func (o *Home) Waiting(part string) *agentrules.PendingRequest {
-	o.t.Helper()
+func (h *Home) Waiting(part string) *agentrules.PendingRequest {
+	h.t.Helper()
 	for start := time.Now(); time.Since(start) < 3*time.Minute; time.Sleep(20 * time.Millisecond) {
-		tickets, err := o.Approvals.Waiting()
-		o.must(err)
-		for _, ticket := range tickets {
-			if strings.Contains(ticket.Text, part) {
-				return ticket
+		requests, err := h.Approvals.Waiting()
+		h.must(err)
+		for _, pending := range requests {
+			if strings.Contains(pending.Text, part) {
+				return pending
 			}
 		}
 	}
-	o.t.Fatalf("nothing with %q came to wait for approval", part)
+	h.t.Fatalf("nothing with %q came to wait for approval", part)
 	return nil
 }
 
 // Answer grants or denies the action that [Home.Waiting] finds.
-func (o *Home) Answer(part string, grant bool) {
-	o.t.Helper()
-	signed, err := o.Waiting(part).Sign(o.Approver, grant)
-	o.must(err)
-	o.must(o.Approvals.Answer(context.Background(), signed))
+func (h *Home) Answer(part string, grant bool) {
+	h.t.Helper()
+	signed, err := h.Waiting(part).Sign(h.Approver, grant)
+	h.must(err)
+	h.must(h.Approvals.Answer(context.Background(), signed))
 }
 
 // A Bundle is what a reviewer gets.
@@ -96,21 +97,22 @@ type Bundle struct {
 }
 
 // Verify fails the test unless the bundle at Out is valid.
-func (o *Home) Verify() Bundle {
-	o.t.Helper()
+func (h *Home) Verify() Bundle {
+	h.t.Helper()
 	var text strings.Builder
 	b := Bundle{Kinds: map[string]int{}}
 	var err error
-	b.Report, err = verifier.VerifyFile(o.Out, verifier.Options{Trust: o.Recorder.Trust, Visit: func(hop *record.Hop) {
+	b.Report, err = verifier.VerifyFile(h.Out, verifier.Options{Trust: h.Recorder.Trust, Visit: func(hop *record.Hop) {
 		b.Kinds[hop.Body.Kind]++
 		for _, opening := range hop.Openings {
 			text.Write(opening.Data)
 			text.WriteByte('\n')
 		}
 	}})
-	o.must(err)
-	if b.Text = text.String(); b.Verdict != verifier.Valid {
-		o.t.Fatalf("the bundle is %s: %s", b.Verdict, b.Why())
+	h.must(err)
+	b.Text = text.String()
+	if b.Verdict != verifier.Valid {
+		h.t.Fatalf("the bundle is %s: %s", b.Verdict, b.Why())
 	}
 	return b
 }
@@ -126,17 +128,18 @@ type Run struct {
 	closers []func()
 }
 
-// Start starts a run. It sets the configuration's policy and desk.
+// Start starts a run. It sets the configuration's policy and approval queue.
 func Start(t testing.TB, policyRules string, config gate.Config) *Run {
 	t.Helper()
 	return NewHome(t, policyRules).Start(config)
 }
 
-// Start is [Start] in an office that the test has prepared.
-func (o *Home) Start(config gate.Config) *Run {
-	t, r := o.t, &Run{Home: o}
+// Start is [Start] in a home that the test has prepared.
+func (h *Home) Start(config gate.Config) *Run {
+	t, r := h.t, &Run{Home: h}
 	t.Helper()
-	config.Policy, config.Approvals = r.Policy, r.Approvals
+	config.Policy = r.Policy
+	config.Approvals = r.Approvals
 	started, seal, sealed := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	go func() {
 		job := runner.Job{Subject: "test", Rules: gate.Rules, Frozen: config.Frozen(), Out: r.Out}

@@ -1,20 +1,3 @@
-// Package approval defines what a person signs to let one waiting action go
-// ahead. It is pure.
-//
-// The broker makes a [PendingRequest] with [NewPendingRequest]. An approver calls
-// [PendingRequest.Check], reads its Text and calls [PendingRequest.Sign]. The broker and the
-// verifier both count the answers in a [Poll].
-//
-// The signed bytes are these lines, each ending in a line feed:
-//
-//	hoplog/1 approval
-//	<the log's origin>
-//	<the run id>
-//	action <the request hop's sequence number>
-//	request <its commitment "request"> <its commitment "body">
-//	expires <RFC 3339 UTC, whole seconds>
-//	text <SHA-256 of the text shown>
-//	answer <grant or deny>
 package agentrules
 
 import (
@@ -24,10 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier/rules/policy"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // An Answer is an approver's word.
@@ -38,7 +20,17 @@ const (
 	Deny  Answer = "deny"
 )
 
-// A Statement names one action of one run, as the approver saw it.
+// A Statement names one action of one run, as the approver saw it. The signed
+// bytes are these lines, each ending in a line feed:
+//
+//	hoplog/1 approval
+//	<the log's origin>
+//	<the run id>
+//	action <the request hop's sequence number>
+//	request <its commitment "request"> <its commitment "body">
+//	expires <RFC 3339 UTC, whole seconds>
+//	text <SHA-256 of the text shown>
+//	answer <grant or deny>
 type Statement struct {
 	Origin  string       `json:"origin"`
 	Run     record.RunID `json:"run"`
@@ -103,9 +95,10 @@ func (s Statement) Signed(vkey string, grant bool, signature []byte) Approval {
 // Hidden values are not in it.
 type PendingRequest struct {
 	Statement
-	Version int       `json:"version"`
-	Text    string    `json:"text"`
-	Asked   time.Time `json:"asked"`
+	// Version is that of the rules, which fixes the wording of Text.
+	Version replay.Version `json:"version"`
+	Text    string         `json:"text"`
+	Asked   time.Time      `json:"asked"`
 	// HeadOpening and BodyOpening open the statement's two commitments.
 	HeadOpening Opening `json:"head_opening"`
 	BodyOpening Opening `json:"body_opening"`
@@ -121,54 +114,63 @@ type Opening struct {
 	Data  []byte       `json:"data"`
 }
 
-// NewPendingRequest returns the ticket for a recorded request, asked at a time and
-// open for so long.
+// NewPendingRequest returns what an approver needs of a recorded request, which
+// was asked at a time and is open for so long.
 func NewPendingRequest(origin string, run record.RunID, seq uint64, head, body Opening,
 	asked time.Time, timeout time.Duration) (*PendingRequest, error) {
-	t := &PendingRequest{Version: 1, Asked: asked, HeadOpening: head, BodyOpening: body}
-	t.Statement = Statement{
-		Origin: origin, Run: run, Seq: seq,
-		Request: record.Commit(head.Nonce, head.Data), Body: record.Commit(body.Nonce, body.Data),
-		Expires: asked.Add(timeout + time.Second - 1).Unix(),
+	p := &PendingRequest{Version: replay.V2, Asked: asked, HeadOpening: head, BodyOpening: body}
+	p.Statement = Statement{Origin: origin, Run: run, Seq: seq, Expires: expiry(asked, timeout)}
+	return p, p.derive()
+}
+
+// expiry returns the end of a wait in Unix seconds, rounded up.
+func expiry(asked time.Time, timeout time.Duration) int64 {
+	return asked.Add(timeout + time.Second - 1).Unix()
+}
+
+// derive sets the text and the hashes from the openings.
+func (p *PendingRequest) derive() error {
+	p.Request = record.Commit(p.HeadOpening.Nonce, p.HeadOpening.Data)
+	p.Body = record.Commit(p.BodyOpening.Nonce, p.BodyOpening.Data)
+	var request policy.Request
+	err := record.DecodeJSON(p.HeadOpening.Data, &request)
+	if err == nil {
+		request.Body = p.BodyOpening.Data
+		p.Text, err = ApprovalText(p.Version, &request)
 	}
-	request := policy.Request{}
-	err := json.Unmarshal(head.Data, &request, json.RejectUnknownMembers(true))
-	if request.Body = body.Data; err == nil {
-		t.Text, err = ApprovalText(&request)
-	}
-	t.Shown = sha256.Sum256([]byte(t.Text))
-	return t, err
+	p.Shown = sha256.Sum256([]byte(p.Text))
+	return err
 }
 
 // Check derives the text from the request again, and the hashes from both. So
 // a broker cannot show one action and have another signed.
-func (t *PendingRequest) Check() error {
-	if t.Version != 1 {
-		return fmt.Errorf("the ticket is %w", record.ErrNewerFormat)
+func (p *PendingRequest) Check() error {
+	if p.Version != replay.V1 && p.Version != replay.V2 {
+		return fmt.Errorf("the request is %w", record.ErrNewerFormat)
 	}
-	again, err := NewPendingRequest(t.Origin, t.Run, t.Seq, t.HeadOpening, t.BodyOpening, t.Asked, 0)
-	switch {
+	again := *p
+	switch err := again.derive(); {
 	case err != nil:
 		return fmt.Errorf("the request cannot be read: %w", err)
-	case again.Request != t.Request || again.Body != t.Body:
+	case again.Request != p.Request || again.Body != p.Body:
 		return errors.New("the request is not the one that would be signed")
-	case again.Text != t.Text || again.Shown != t.Shown:
+	case again.Text != p.Text || again.Shown != p.Shown:
 		return errors.New("the text does not describe the request that would be signed")
 	}
 	return nil
 }
 
 // Approvers returns the keys that may answer.
-func (t *PendingRequest) Approvers() []string {
+func (p *PendingRequest) Approvers() []string {
 	var keys []string
-	for _, q := range t.Quorums {
+	for _, q := range p.Quorums {
 		keys = append(keys, q.Keys...)
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
 
-// Poll returns the count that the ticket reports.
-func (t *PendingRequest) Poll() *Poll {
-	return &Poll{Statement: t.Statement, Quorums: t.Quorums, Granted: slices.Clone(t.Granted)}
+// Poll returns the count that the pending request reports.
+func (p *PendingRequest) Poll() *Poll {
+	return &Poll{Statement: p.Statement, Quorums: p.Quorums, Granted: slices.Clone(p.Granted)}
 }

@@ -16,6 +16,7 @@ import (
 	"example.com/hoplog/log/record"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 	"example.com/hoplog/verifier/rules/policy"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 var asked = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -31,8 +32,8 @@ func newKey(name string) *record.Key { return must(record.ParseKey(must(record.G
 
 func pay(args string) policy.Request { return must(policy.ToolCall("pay", jsontext.Value(args))) }
 
-// newTicket returns action 7 of a run, which waits for a minute.
-func newTicket(r policy.Request, quorums ...policy.Quorum) *agentrules.PendingRequest {
+// newPending returns action 7 of a run, which waits for a minute.
+func newPending(r policy.Request, quorums ...policy.Quorum) *agentrules.PendingRequest {
 	head := agentrules.Opening{Nonce: record.Nonce{1}, Data: must(json.Marshal(r))}
 	body := agentrules.Opening{Nonce: record.Nonce{2}, Data: r.Body}
 	t := must(agentrules.NewPendingRequest("example.com/log", record.RunID{3}, 7, head, body, asked, time.Minute))
@@ -56,21 +57,21 @@ func wantError(t *testing.T, err error, part string) {
 }
 
 func TestSignedBytesAreAsSpecified(t *testing.T) {
-	key, ticket := newKey("a"), newTicket(pay(`{"cents":1}`))
+	key, pending := newKey("a"), newPending(pay(`{"cents":1}`))
 	want := fmt.Sprintf("hoplog/1 approval\nexample.com/log\n%s\naction 7\nrequest %s %s\nexpires 2030-01-01T12:01:00Z\n",
-		ticket.Run, ticket.Request, ticket.Body)
-	if ticket.Preamble() != want {
-		t.Errorf("the preamble is %q", ticket.Preamble())
+		pending.Run, pending.Request, pending.Body)
+	if pending.Preamble() != want {
+		t.Errorf("the preamble is %q", pending.Preamble())
 	}
 	want += fmt.Sprintf("text %x\nanswer grant\n", sha256.Sum256([]byte("Call the tool pay\n  cents: 1 (0.01)\n")))
-	if !ed25519.Verify(must(record.PublicKey(key.VKey())), []byte(want), must(ticket.Sign(key, true)).Signature) {
+	if !ed25519.Verify(must(record.PublicKey(key.VKey())), []byte(want), must(pending.Sign(key, true)).Signature) {
 		t.Errorf("the signature is not over %q", want)
 	}
 }
 
 func TestApprovalCoversOneActionOfOneRun(t *testing.T) {
 	key := newKey("a")
-	ticket := newTicket(pay(`{"cents":1}`), quorum(1, key))
+	pending := newPending(pay(`{"cents":1}`), quorum(1, key))
 	for name, change := range map[string]func(*agentrules.Statement){
 		"log":     func(s *agentrules.Statement) { s.Origin += "2" },
 		"run":     func(s *agentrules.Statement) { s.Run[0]++ },
@@ -80,14 +81,14 @@ func TestApprovalCoversOneActionOfOneRun(t *testing.T) {
 		"expiry":  func(s *agentrules.Statement) { s.Expires++ },
 		"text":    func(s *agentrules.Statement) { s.Shown[0]++ },
 	} {
-		other := ticket.Statement
+		other := pending.Statement
 		change(&other)
-		signed, poll := must(other.Sign(key, true)), ticket.Poll()
+		signed, poll := must(other.Sign(key, true)), pending.Poll()
 		wantError(t, poll.Add(signed, asked), "the approval ")
-		signed.Statement = ticket.Statement
+		signed.Statement = pending.Statement
 		wantError(t, poll.Add(signed, asked), "signature is not by")
 		// Readers show the statement, so a good signature must not vouch for another.
-		relabelled := must(ticket.Sign(key, true))
+		relabelled := must(pending.Sign(key, true))
 		relabelled.Statement = other
 		if poll.Add(relabelled, asked) == nil || poll.Grants(asked) == nil {
 			t.Errorf("an approval of another %s grants", name)
@@ -97,23 +98,23 @@ func TestApprovalCoversOneActionOfOneRun(t *testing.T) {
 
 func TestVoidApprovalChangesNothing(t *testing.T) {
 	key, stranger := newKey("a"), newKey("a")
-	ticket := newTicket(pay(`{}`), quorum(1, key))
-	poll := ticket.Poll()
-	wantError(t, poll.Add(must(ticket.Sign(stranger, true)), asked), "does not list this key")
-	wantError(t, poll.Add(must(ticket.Sign(stranger, false)), asked), "does not list this key")
-	wantError(t, poll.Add(ticket.Signed(key.VKey(), true, must(ticket.Sign(stranger, true)).Signature), asked), "signature")
-	wantError(t, poll.Add(ticket.Signed(key.VKey(), true, must(ticket.Sign(key, false)).Signature), asked), "signature")
-	wantError(t, poll.Add(agentrules.Approval{Statement: ticket.Statement, Answer: "maybe"}, asked), "grant or deny")
+	pending := newPending(pay(`{}`), quorum(1, key))
+	poll := pending.Poll()
+	wantError(t, poll.Add(must(pending.Sign(stranger, true)), asked), "does not list this key")
+	wantError(t, poll.Add(must(pending.Sign(stranger, false)), asked), "does not list this key")
+	wantError(t, poll.Add(pending.Signed(key.VKey(), true, must(pending.Sign(stranger, true)).Signature), asked), "signature")
+	wantError(t, poll.Add(pending.Signed(key.VKey(), true, must(pending.Sign(key, false)).Signature), asked), "signature")
+	wantError(t, poll.Add(agentrules.Approval{Statement: pending.Statement, Answer: "maybe"}, asked), "grant or deny")
 	wantError(t, poll.Grants(asked), "lacks 1")
-	wantError(t, poll.Add(must(ticket.Sign(key, true)), asked), "")
+	wantError(t, poll.Add(must(pending.Sign(key, true)), asked), "")
 	wantError(t, poll.Grants(asked), "")
-	wantError(t, newTicket(pay(`{}`)).Poll().Grants(asked), "lacks 1")
+	wantError(t, newPending(pay(`{}`)).Poll().Grants(asked), "lacks 1")
 }
 
 func TestApprovalExpires(t *testing.T) {
 	key := newKey("a")
-	ticket := newTicket(pay(`{}`), quorum(1, key))
-	poll, signed, end := ticket.Poll(), must(ticket.Sign(key, true)), asked.Add(time.Minute)
+	pending := newPending(pay(`{}`), quorum(1, key))
+	poll, signed, end := pending.Poll(), must(pending.Sign(key, true)), asked.Add(time.Minute)
 	wantError(t, poll.Add(signed, end), "expired")
 	wantError(t, poll.Add(signed, end.Add(-time.Microsecond)), "")
 	wantError(t, poll.Grants(end.Add(-time.Microsecond)), "")
@@ -123,13 +124,13 @@ func TestApprovalExpires(t *testing.T) {
 // Two rules ask: any two of three keys, and one of two, with one key in both.
 func TestQuorumsInAnyOrder(t *testing.T) {
 	keys := []*record.Key{newKey("a"), newKey("b"), newKey("c"), newKey("d")}
-	ticket := newTicket(pay(`{}`), quorum(2, keys[:3]...), quorum(1, keys[2:]...))
+	pending := newPending(pay(`{}`), quorum(2, keys[:3]...), quorum(1, keys[2:]...))
 	var grants, denials []agentrules.Approval
 	for _, key := range keys {
-		grants, denials = append(grants, must(ticket.Sign(key, true))), append(denials, must(ticket.Sign(key, false)))
+		grants, denials = append(grants, must(pending.Sign(key, true))), append(denials, must(pending.Sign(key, false)))
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		poll, granted, denied, met := ticket.Poll(), [4]int{}, false, false
+		poll, granted, denied, met := pending.Poll(), [4]int{}, false, false
 		for _, i := range rapid.SliceOfN(rapid.IntRange(0, 3), 1, 6).Draw(t, "approvers") {
 			deny, answer := rapid.IntRange(0, 7).Draw(t, "deny") == 7, grants[i]
 			if deny {
@@ -151,7 +152,7 @@ func TestQuorumsInAnyOrder(t *testing.T) {
 }
 
 func TestTicketMustShowWhatIsSigned(t *testing.T) {
-	harmless := newTicket(pay(`{"cents":1}`))
+	harmless := newPending(pay(`{"cents":1}`))
 	for want, lie := range map[string]func(*agentrules.PendingRequest){
 		"":                       func(*agentrules.PendingRequest) {},
 		"text does not describe": func(t *agentrules.PendingRequest) { t.Text = harmless.Text },
@@ -162,11 +163,11 @@ func TestTicketMustShowWhatIsSigned(t *testing.T) {
 		},
 		"request is not the one":     func(t *agentrules.PendingRequest) { t.HeadOpening.Nonce[0]++ },
 		"the request cannot be read": func(t *agentrules.PendingRequest) { t.HeadOpening.Data = []byte("{") },
-		"newer":                      func(t *agentrules.PendingRequest) { t.Version = 2 },
+		"newer":                      func(t *agentrules.PendingRequest) { t.Version = 3 },
 	} {
-		ticket := newTicket(pay(`{"cents":99999}`))
-		lie(ticket)
-		wantError(t, ticket.Check(), want)
+		pending := newPending(pay(`{"cents":99999}`))
+		lie(pending)
+		wantError(t, pending.Check(), want)
 	}
 }
 
@@ -197,7 +198,7 @@ func TestWords(t *testing.T) {
 		{policy.Request{Route: policy.RouteAnswer, Body: []byte(`{"content":[{"text":"Hi"},{"type":"tool_use","name":"sh","input":{"c":"ls"}}]}`)},
 			"Let the agent see the model's answer\n  text: \"Hi\"\nLet the agent see the model's call of the tool sh\n  c: \"ls\"\n"},
 	} {
-		if got := must(agentrules.ApprovalText(&c.request)); got != c.want {
+		if got := must(agentrules.ApprovalText(replay.V1, &c.request)); got != c.want {
 			t.Errorf("got\n%s\nwant\n%s", got, c.want)
 		}
 	}
@@ -209,7 +210,7 @@ func TestPaddingCannotHideAValueInSilence(t *testing.T) {
 		`{"pad":[` + strings.Repeat("0,", 10_000) + `0],"cents":99999}`,
 		strings.Repeat(`{"a":`, 5000) + "1" + strings.Repeat("}", 5000),
 	} {
-		if text := newTicket(pay(args)).Text; !strings.HasPrefix(text, "WARNING: ") || len(text) > 128<<10 {
+		if text := must(agentrules.ApprovalText(replay.V1, new(pay(args)))); !strings.HasPrefix(text, "WARNING: ") || len(text) > 128<<10 {
 			t.Errorf("%.30s gives %d bytes: %.60s", args, len(text), text)
 		}
 	}
@@ -220,7 +221,7 @@ func FuzzDescribe(f *testing.F) {
 	f.Add("http://example.com/?\u200b", pay(`{"cents":1}`).Body)
 	f.Fuzz(func(t *testing.T, url string, body []byte) {
 		for _, route := range []policy.Route{policy.RouteHTTP, policy.RouteMCP, policy.RouteAnswer} {
-			text, _ := agentrules.ApprovalText(&policy.Request{Route: route, Method: "POST", URL: url, Body: body})
+			text, _ := agentrules.ApprovalText(replay.V2, &policy.Request{Route: route, Method: "POST", URL: url, Body: body})
 			if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && r < ' ' || r == '\u202e' || r == '\ufffd' }) {
 				t.Errorf("%q is not safe to show", text)
 			}
@@ -230,14 +231,14 @@ func FuzzDescribe(f *testing.F) {
 
 func Example() {
 	key := newKey("treasurer")
-	ticket := newTicket(pay(`{"payee":"Example Power","cents":12000}`), quorum(1, key))
+	pending := newPending(pay(`{"payee":"Example Power","cents":12000}`), quorum(1, key))
 
-	if ticket.Check() == nil {
-		fmt.Print(ticket.Text)
+	if pending.Check() == nil {
+		fmt.Print(pending.Text)
 	}
-	signed, _ := ticket.Sign(key, true)
+	signed, _ := pending.Sign(key, true)
 
-	poll := ticket.Poll()
+	poll := pending.Poll()
 	fmt.Println(poll.Add(signed, asked), poll.Grants(asked))
 	// Output:
 	// Call the tool pay

@@ -2,7 +2,6 @@ package agentrules
 
 import (
 	"errors"
-	"net/netip"
 	"strings"
 	"time"
 
@@ -21,34 +20,45 @@ type Explanation struct {
 	Hidden   int             `json:"hidden"`         // values
 }
 
-// standIn is a public address that stands for any name's. Nothing is sent to it.
-var standIn = netip.MustParseAddr("192.31.196.1")
+// Assumptions stand in for what a run would know by the time of a request.
+type Assumptions struct {
+	Advice map[string]int64 // what is not given is zero
+	Tokens int64            // that earlier calls like this one have used
+}
 
 // Explain decides a request without a run, and without a lookup: a name with no
-// address is taken to have a public one. Advice that is not given is zero.
-func (t *Terms) Explain(r policy.Request, advice policy.Advice, now time.Time) (*Explanation, error) {
-	all := policy.Advice{}
+// address is taken to have a public one.
+func (t *Terms) Explain(r policy.Request, assumed Assumptions, now time.Time) (*Explanation, error) {
+	advice := policy.Advice{}
 	for _, name := range policy.AdviceNames {
-		all[name] = advice[name]
+		advice[name] = assumed.Advice[name]
 	}
-	for name := range advice {
-		if _, ok := all[name]; !ok {
+	for name := range assumed.Advice {
+		if _, ok := advice[name]; !ok {
 			return nil, errors.New("the advice is " + strings.Join(policy.AdviceNames, ", "))
 		}
 	}
+	advise := func([]*policy.Action) policy.Advice { return advice }
 	e := new(Explanation)
-	r = t.Policy.Hide(r, func([]byte) record.Hash { e.Hidden++; return record.Hash{} })
-	e.Text, _ = ApprovalText(&r) // a request that it cannot read is denied below
+	recorded := t.Policy.Hide(r, func([]byte) record.Hash {
+		e.Hidden++
+		return record.Hash{}
+	})
+	e.Text, _ = ApprovalText(t.Version, &recorded) // a request that it cannot read is denied below
 	if target, err := policy.Target(&r); err == nil && r.Route == policy.RouteHTTP && !r.Address.IsValid() {
-		var literal bool
-		if r.Address, literal = policy.ParseIP(target.Host); target.Host == "localhost" {
-			r.Address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-		} else if !literal {
-			r.Address = standIn
-		}
+		r.Address = policy.AssumedAddress(target.Host)
+		recorded.Address = r.Address
 	}
-	_, judgement := t.Judge(&r, func([]*policy.Action) policy.Advice { return all })
-	d := NewState(t).Decide(judgement, now)
-	e.Decision, e.Rule, e.Reason, e.Matched, e.Quorums = d.Decision, d.Rule, d.Reason, d.Matched, d.Quorums
+	_, judgement := t.Judge(&recorded, advise)
+	_, unhidden := t.Judge(&r, advise)
+	judgement = t.Tighten(judgement, unhidden.Beyond(judgement))
+	state := NewState(t)
+	state.policy.Spend(judgement.policy, assumed.Tokens)
+	d := state.Decide(judgement, now)
+	e.Decision = d.Decision
+	e.Rule = d.Rule
+	e.Reason = d.Reason
+	e.Matched = d.Matched
+	e.Quorums = d.Quorums
 	return e, nil
 }

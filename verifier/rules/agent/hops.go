@@ -1,18 +1,23 @@
-// Package rules is the state machine of an agent run, rules agent/1. It is
-// pure: the gate drives it as it records, and the verifier as it reads.
+// Package agentrules holds the rules of an agent's run: its hops, the state that
+// they add up to, approvals and mandates. The gate drives that state as it
+// records, and a [Replay] drives it again as the verifier reads.
 //
-// Call [NewState], then [Terms.Judge] and [State.Decide] for each request. To
-// display a run, call [ReadRequest] on its hops. docs/rules-agent.md is the
-// specification.
+// Call [NewState], then [Terms.Judge] and [State.Decide] for each request. An
+// approver calls [PendingRequest.Check], reads its Text and calls [Statement.Sign].
+// docs/rules-agent.md is the specification.
 package agentrules
 
 import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier/rules/policy"
+	"example.com/hoplog/verifier/rules/transcript"
 )
 
-// Name1 is what the freeze hop calls these rules.
-const Name1 = "agent/1"
+// What the freeze hop calls each version of these rules.
+const (
+	Name1 = "agent/1"
+	Name2 = "agent/2"
+)
 
 // The kinds of hop, besides [record.KindApproval].
 const (
@@ -23,7 +28,8 @@ const (
 	KindObserved = "observed" // a step that happened elsewhere, undecided
 	KindArtifact = "artifact"
 	KindCoverage = "coverage"
-	KindNote     = "note" // a fact that no rule reads
+	KindNote     = "note"    // a fact that no rule reads
+	KindChanged  = "changed" // an MCP server has changed a tool; not in /1
 )
 
 // The names of content.
@@ -35,14 +41,17 @@ const (
 	ContentBody      = "body"
 	ContentRuling    = "ruling"   // Ruling
 	ContentAdvice    = "advice"   // policy.Advice
-	ContentApproval  = "approval" // approval.Approval
+	ContentApproval  = "approval" // Approval
 	ContentResponse  = "response" // Response
 	ContentReply     = "reply"    // the body of a response
 	ContentArtifact  = "artifact" // Artifact
 	ContentFile      = "file"     // the bytes of an artifact
 	ContentCoverage  = "coverage" // Coverage
+	ContentUpload    = "upload"   // a request's body that is over policy.MaxBody
+	ContentTokens    = "tokens"   // result: what a model call costs a budget of tokens
+	ContentTool      = "tool"     // ChangedTool
 
-	// These replace ContentReply and ContentFile where they hold something hidden.
+	// These replace ContentReply and ContentFile under /1, where they hold something hidden.
 	HiddenReply = record.HiddenPrefix + ContentReply
 	HiddenFile  = record.HiddenPrefix + ContentFile
 )
@@ -59,6 +68,10 @@ const (
 type Ruling struct {
 	Rule   string `json:"rule"`
 	Reason string `json:"reason"`
+
+	// The /1 rules have neither of these inputs, which can only make a decision stricter.
+	Unhidden       policy.Unhidden `json:"unhidden,omitzero"`
+	SpentElsewhere int64           `json:"spent_elsewhere,omitzero"` // of the mandate's budget, by other runs
 }
 
 // A Response is what came back, but for the body.
@@ -66,7 +79,7 @@ type Response struct {
 	Status int                 `json:"status,omitzero"`
 	Header map[string][]string `json:"header,omitempty"`
 	Error  string              `json:"error,omitempty"`
-	// Unsearched says that the reply was too long to search for hidden values.
+	// Unsearched says that the reply could not be searched for hidden values.
 	Unsearched bool `json:"unsearched,omitzero"`
 }
 
@@ -93,6 +106,10 @@ type Coverage struct {
 	Level  Level   `json:"level"`
 	Detail string  `json:"detail,omitempty"`
 	Probes []Probe `json:"probes,omitempty"`
+	// Programs says that every program which the agent starts is a hop, and
+	// Unrecorded why the host cannot do that. The /1 rules have neither.
+	Programs   bool   `json:"programs,omitzero"`
+	Unrecorded string `json:"unrecorded,omitzero"`
 }
 
 // A Probe is one attempt to get around the gate.
@@ -114,12 +131,16 @@ func ReadRequest(hop *record.Hop) (*policy.Request, error) {
 
 // A Summary is what a replay found a run to add up to.
 type Summary struct {
-	Allowed   uint64 `json:"allowed"`  // at once
+	Allowed   uint64 `json:"allowed"`  // at once, programs apart
 	Asked     uint64 `json:"asked"`    // whatever became of them
 	Approved  uint64 `json:"approved"` // of those asked
-	Denied    uint64 `json:"denied"`   // at once, refusals included
+	Denied    uint64 `json:"denied"`   // at once or after asking, refusals included
+	Commands  uint64 `json:"commands"` // the programs that were let run
 	Observed  uint64 `json:"observed"`
 	Artifacts uint64 `json:"artifacts"`
+	// Usage adds up the model's replies, but for the Unmetered ones, which give none or cannot be read.
+	Usage     transcript.Usage `json:"usage"`
+	Unmetered uint64           `json:"unmetered,omitzero"`
 	// Unknown lists the actions that were let through and have no result.
 	Unknown  []uint64 `json:"unknown,omitempty"`
 	Coverage Level    `json:"coverage,omitempty"`

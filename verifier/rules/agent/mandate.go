@@ -1,13 +1,3 @@
-// Package mandate defines the signed outer bounds of an agent's authority. It
-// is pure, apart from [LoadMandate].
-//
-// Call [SignMandate] to make one, and [LoadMandate] or [ParseMandate] to read one. A policy says how
-// an agent works from day to day; a mandate is its principal's word on what no
-// policy may exceed. Both must let an action through.
-//
-// A mandate is two lines: the [MandateTerms] as JSON, then the base64 of a signature
-// over that JSON, with the purpose "mandate", the log's origin and a run id of
-// zeros, since it is signed before any run.
 package agentrules
 
 import (
@@ -15,8 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/rules/policy"
 )
 
@@ -42,15 +31,21 @@ type MandateTerms struct {
 	Expires time.Time     `json:"expires"`
 }
 
-// A Budget bounds, in each run, the sum of an expression over calls of some tools.
+// A Budget bounds the sum of an expression over calls of some tools, in all the runs of a home together.
 type Budget struct {
 	Tools []string `json:"tools"`
 	Of    string   `json:"of"`
 	Max   int64    `json:"max"`
+	// EachRun gives every run the whole budget.
+	EachRun bool `json:"each_run,omitzero"`
 }
 
-// A Mandate is terms whose signature has been checked. Anyone can make a key:
-// whether the signer is the right one is for the reviewer to pin.
+// A Mandate is the signed outer bounds of an agent's authority, which no policy
+// may exceed. Its signature has been checked. Anyone can make a key, so whether
+// the signer is the right one is for the reviewer to pin.
+//
+// It is written as two lines: the terms as JSON, then the base64 of a signature
+// over that JSON. The signature's run id is zeros, since it comes before any run.
 type Mandate struct {
 	MandateTerms
 	// Signed is the mandate as it was written.
@@ -65,7 +60,9 @@ func (t *MandateTerms) scope() record.Scope {
 
 // SignMandate checks and signs the terms.
 func SignMandate(t MandateTerms, signer record.Signer) (*Mandate, error) {
-	t.Version, t.Signer, t.Expires = 1, signer.VKey(), t.Expires.UTC().Truncate(time.Second)
+	t.Version = 1
+	t.Signer = signer.VKey()
+	t.Expires = t.Expires.UTC().Truncate(time.Second)
 	if _, err := t.bounds(); err != nil {
 		return nil, err
 	}
@@ -86,12 +83,7 @@ func encode(line, signature []byte) []byte {
 
 // LoadMandate reads a mandate from a file.
 func LoadMandate(path string) (*Mandate, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxMandateSize+1))
+	data, err := text.ReadBytes(path, MaxMandateSize)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +108,7 @@ func ParseMandate(data []byte) (*Mandate, error) {
 	if json.Unmarshal(line, &head) == nil && head.Version > 1 {
 		return nil, fmt.Errorf("the mandate is %w", record.ErrNewerFormat)
 	}
-	err := json.Unmarshal(line, &m.MandateTerms, json.RejectUnknownMembers(true))
+	err := record.DecodeJSON(line, &m.MandateTerms)
 	if err != nil || m.Version != 1 || !bytes.Equal(encode(line, signature), data) {
 		return nil, errors.New("not a mandate as hoplog mandate wrote it: it is signed, so copy it " +
 			"unchanged, with the same encoding and line endings")
@@ -145,7 +137,8 @@ func (t *MandateTerms) bounds() (*policy.Policy, error) {
 		switch action {
 		case policy.TypeHTTP:
 			// Which addresses are safe is the policy's business.
-			rule.Hosts, rule.Addresses = t.Hosts, []string{"0.0.0.0/0", "::/0"}
+			rule.Addresses = []string{"0.0.0.0/0", "::/0"}
+			rule.Hosts = t.Hosts
 		case policy.TypeTool:
 			rule.Tools = t.Tools
 		}
@@ -161,8 +154,13 @@ func (t *MandateTerms) bounds() (*policy.Policy, error) {
 			Total: &policy.Total{Of: b.Of, Max: b.Max},
 		})
 	}
-	return policy.New(policy.Deny, rules...)
+	bounds, err := policy.New(policy.Deny, rules...)
+	bounds.BoundsTools = true
+	return bounds, err
 }
+
+// SharesBudget reports whether the mandate has a budget that all the runs of a home spend together.
+func (m *Mandate) SharesBudget() bool { return m != nil && m.Budget != nil && !m.Budget.EachRun }
 
 // InForce returns an error once the mandate has expired.
 func (m *Mandate) InForce(now time.Time) error {
@@ -186,7 +184,11 @@ func (t MandateTerms) String() string {
 		}
 	}
 	if b := t.Budget; b != nil {
-		parts = append(parts, fmt.Sprintf("%s of %s up to %d a run", b.Of, strings.Join(b.Tools, ", "), b.Max))
+		span := "in all runs together"
+		if b.EachRun {
+			span = "for each run"
+		}
+		parts = append(parts, fmt.Sprintf("%s of %s up to %d %s", b.Of, strings.Join(b.Tools, ", "), b.Max, span))
 	}
 	return strings.Join(append(parts, "until "+t.Expires.UTC().Format(time.RFC3339)), "; ")
 }

@@ -99,12 +99,12 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-func ExampleParse() {
+func ExampleParseMandate() {
 	signed, _ := sign(terms())
 	m, _ := agentrules.ParseMandate(signed.Signed)
 	fmt.Println(m.MandateTerms)
 	fmt.Println(m.InForce(m.Expires.Add(-time.Second)), m.InForce(m.Expires))
 	// Output:
-	// http to *.example.com; the tools pay, bills; args.cents of pay up to 100 a run; until 2030-01-31T00:00:00Z
+	// http to *.example.com; the tools pay, bills; args.cents of pay up to 100 in all runs together; until 2030-01-31T00:00:00Z
 	// <nil> the mandate expired at 2030-01-31T00:00:00Z
 }

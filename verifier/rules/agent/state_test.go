@@ -18,23 +18,16 @@ import (
 
 var (
 	start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	key   = mustX(record.ParseKey(mustX(record.GenerateKey("owner"))))
+	key   = must(record.ParseKey(must(record.GenerateKey("owner"))))
 )
 
-func mustX[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func newTerms(text string) *agentrules.Terms {
-	return &agentrules.Terms{Policy: mustX(input.ParsePolicy("policy.yaml", []byte(text+"\napprovers: "+key.VKey())))}
+	return &agentrules.Terms{Policy: must(input.ParsePolicy("policy.yaml", []byte(text+"\napprovers: "+key.VKey())))}
 }
 
 // mandated adds a mandate for an hour: one host, and a budget for one tool.
 func mandated(terms *agentrules.Terms, budget int64) *agentrules.Terms {
-	terms.Mandate = mustX(agentrules.SignMandate(agentrules.MandateTerms{
+	terms.Mandate = must(agentrules.SignMandate(agentrules.MandateTerms{
 		Origin: "example.com/log", Actions: []policy.Type{policy.TypeHTTP, policy.TypeTool}, Expires: start.Add(time.Hour),
 		Hosts: []string{"docs.example.com"}, Tools: []string{"pay"},
 		Budget: &agentrules.Budget{Tools: []string{"pay"}, Of: "args.cents", Max: budget},
@@ -43,19 +36,19 @@ func mandated(terms *agentrules.Terms, budget int64) *agentrules.Terms {
 }
 
 func payment(cents, reference int) policy.Request {
-	return mustX(policy.ToolCall("pay", map[string]int{"cents": cents, "reference": reference}))
+	return must(policy.ToolCall("pay", map[string]int{"cents": cents, "reference": reference}))
 }
 
-func decide(terms *agentrules.Terms, book *agentrules.State, r policy.Request, now time.Time) agentrules.Decided {
+func decide(terms *agentrules.Terms, state *agentrules.State, r policy.Request, now time.Time) agentrules.Decided {
 	_, judgement := terms.Judge(&r, nil)
-	return book.Decide(judgement, now)
+	return state.Decide(judgement, now)
 }
 
 // wait opens the poll of an ask, and returns a grant for it that lasts a day.
-func wait(book *agentrules.State, seq uint64, d agentrules.Decided) agentrules.Approval {
+func wait(state *agentrules.State, seq uint64, d agentrules.Decided) agentrules.Approval {
 	statement := agentrules.Statement{Seq: seq, Expires: start.Add(24 * time.Hour).Unix()}
-	book.Wait(statement, policy.RouteMCP, d)
-	return mustX(statement.Sign(key, true))
+	state.Wait(statement, d)
+	return must(statement.Sign(key, true))
 }
 
 func TestMandateBoundsAnyPolicy(t *testing.T) {
@@ -65,7 +58,7 @@ rules: {name: few, action: tool, decision: allow, max_calls: 2, rate: 2/day}`), 
 	get := func(host string) policy.Request {
 		return policy.Request{Route: policy.RouteHTTP, Method: "GET", URL: "https://" + host, Address: netip.MustParseAddr("93.184.216.34")}
 	}
-	book := agentrules.NewState(terms)
+	state := agentrules.NewState(terms)
 	for i, c := range []struct {
 		request policy.Request
 		minute  time.Duration
@@ -74,7 +67,7 @@ rules: {name: few, action: tool, decision: allow, max_calls: 2, rate: 2/day}`), 
 		{get("docs.example.com"), 0, "allow default"},
 		{get("example.com"), 0, "deny (mandate)"},
 		{policy.Request{Route: policy.RouteModel, Method: "POST", URL: "http://model.test/v1/responses"}, 0, "deny (mandate)"},
-		{mustX(policy.ToolCall("shell", struct{}{})), 0, "deny (mandate)"},
+		{must(policy.ToolCall("shell", struct{}{})), 0, "deny (mandate)"},
 		{payment(60, 1), 0, "allow few"},
 		{payment(41, 2), 0, "deny (mandate)"},
 		{payment(-1, 2), 0, "deny (mandate)"},
@@ -82,7 +75,7 @@ rules: {name: few, action: tool, decision: allow, max_calls: 2, rate: 2/day}`), 
 		{payment(0, 3), 59, "deny few"},
 		{get("docs.example.com"), 60, "deny (mandate)"},
 	} {
-		if d := decide(terms, book, c.request, start.Add(c.minute*time.Minute)); string(d.Decision)+" "+d.Rule != c.want {
+		if d := decide(terms, state, c.request, start.Add(c.minute*time.Minute)); string(d.Decision)+" "+d.Rule != c.want {
 			t.Errorf("row %d: %s by %s (%s), want %s", i, d.Decision, d.Rule, d.Reason, c.want)
 		}
 	}
@@ -90,39 +83,39 @@ rules: {name: few, action: tool, decision: allow, max_calls: 2, rate: 2/day}`), 
 
 func TestApprovalDoesNotOutlastTheMandate(t *testing.T) {
 	terms := mandated(newTerms("default: ask"), 100)
-	book := agentrules.NewState(terms)
-	mustX(0, book.Approve(1, wait(book, 1, decide(terms, book, payment(1, 1), start)), start))
-	if rule, err := book.Release(1, start.Add(time.Hour)); err == nil || rule != agentrules.ByMandate {
+	state := agentrules.NewState(terms)
+	must(0, state.Approve(1, wait(state, 1, decide(terms, state, payment(1, 1), start)), start))
+	if rule, err := state.Release(1, start.Add(time.Hour)); err == nil || rule != agentrules.ByMandate {
 		t.Errorf("released by %s: %v", rule, err)
 	}
 }
 
 func TestApprovalIsUsedOnce(t *testing.T) {
 	terms := newTerms("default: ask")
-	book := agentrules.NewState(terms)
-	grant := wait(book, 1, decide(terms, book, payment(1, 1), start))
-	wait(book, 2, decide(terms, book, payment(1, 1), start))
-	if _, err := book.Answered(1); err == nil {
+	state := agentrules.NewState(terms)
+	grant := wait(state, 1, decide(terms, state, payment(1, 1), start))
+	wait(state, 2, decide(terms, state, payment(1, 1), start))
+	if _, err := state.Answered(1); err == nil {
 		t.Error("a waiting action has a result")
 	}
-	mustX(0, book.Approve(1, grant, start))
-	mustX(book.Release(1, start))
-	mustX(book.Answered(1))
-	_, releasedTwice := book.Release(1, start)
-	_, answeredTwice := book.Answered(1)
-	errs := []error{releasedTwice, answeredTwice, book.Approve(1, grant, start), book.Approve(2, grant, start), book.Withdraw(1)}
-	if _, twin := book.Release(2, start); twin == nil || slices.Contains(errs, nil) {
+	must(0, state.Approve(1, grant, start))
+	must(state.Release(1, start))
+	must(state.Answered(1))
+	_, releasedTwice := state.Release(1, start)
+	_, answeredTwice := state.Answered(1)
+	errs := []error{releasedTwice, answeredTwice, state.Approve(1, grant, start), state.Approve(2, grant, start), state.Withdraw(1)}
+	if _, twin := state.Release(2, start); twin == nil || slices.Contains(errs, nil) {
 		t.Errorf("the same request again: %v; the same action again: %v", twin, errs)
 	}
 }
 
 func TestWaitingIsBounded(t *testing.T) {
 	terms := newTerms("default: ask")
-	book := agentrules.NewState(terms)
+	state := agentrules.NewState(terms)
 	for seq := range uint64(agentrules.MaxWaiting) {
-		book.Wait(agentrules.Statement{Seq: seq}, policy.RouteMCP, decide(terms, book, payment(1, 1), start))
+		state.Wait(agentrules.Statement{Seq: seq}, decide(terms, state, payment(1, 1), start))
 	}
-	if d := decide(terms, book, payment(1, 1), start); d.Rule != agentrules.ByLimit {
+	if d := decide(terms, state, payment(1, 1), start); d.Rule != agentrules.ByLimit {
 		t.Errorf("one too many: %+v", d)
 	}
 }
@@ -141,22 +134,22 @@ func TestOnlyUpstreamsSkipTheAddressCheck(t *testing.T) {
 	}
 }
 
-// The book must agree with plain arithmetic, however asks, grants and denials interleave.
+// The state must agree with plain arithmetic, however asks, grants and denials interleave.
 func TestBudgetHoldsInAnyOrder(t *testing.T) {
 	terms := mandated(newTerms(`rules:
   - {name: pay, action: tool, decision: allow, total: {of: args.cents, max: 300}, once: args.reference}
   - {name: small, action: tool, when: args.cents <= 50, decision: allow, total: {of: args.cents, max: 100}}
   - {name: large, action: tool, when: args.cents > 50, decision: ask}`), 250)
 	rapid.Check(t, func(t *rapid.T) {
-		book, taken, grants := agentrules.NewState(terms), map[int]int{}, map[int]agentrules.Approval{}
+		state, taken, grants := agentrules.NewState(terms), map[int]int{}, map[int]agentrules.Approval{}
 		for range 30 {
 			reference, cents := rapid.IntRange(0, 7).Draw(t, "reference"), rapid.IntRange(1, 120).Draw(t, "cents")
 			if grant, waits := grants[reference]; waits && rapid.Bool().Draw(t, "answer") {
 				if delete(grants, reference); rapid.Bool().Draw(t, "grant") {
-					mustX(0, book.Approve(uint64(reference), grant, start))
-					mustX(book.Release(uint64(reference), start))
+					must(0, state.Approve(uint64(reference), grant, start))
+					must(state.Release(uint64(reference), start))
 				} else {
-					mustX(0, book.Withdraw(uint64(reference)))
+					must(0, state.Withdraw(uint64(reference)))
 					delete(taken, reference)
 				}
 				continue
@@ -167,14 +160,14 @@ func TestBudgetHoldsInAnyOrder(t *testing.T) {
 					small += earlier
 				}
 			}
-			d := decide(terms, book, payment(cents, reference), start)
+			d := decide(terms, state, payment(cents, reference), start)
 			if fits := taken[reference] == 0 && all <= 250 && (cents > 50 || small <= 100); fits == (d.Decision == policy.Deny) {
 				t.Fatalf("%d after %v: %+v", cents, taken, d)
 			} else if fits {
 				taken[reference] = cents
 			}
 			if d.Decision == policy.Ask {
-				grants[reference] = wait(book, uint64(reference), d)
+				grants[reference] = wait(state, uint64(reference), d)
 			}
 		}
 	})
@@ -202,7 +195,7 @@ func TestStrictnessOfRandomPolicies(t *testing.T) {
 			plain = fallback
 		}
 		terms := newTerms(fmt.Sprintf("default: %s\nrules:\n%s", order[fallback], strings.Join(rapid.Permutation(lines).Draw(t, "order"), "\n")))
-		without, with := mustX(terms.Explain(payment(cents, 1), nil, start)), mustX(terms.Explain(payment(cents, 1), policy.Advice{"burst": int64(cents)}, start))
+		without, with := must(terms.Explain(payment(cents, 1), agentrules.Assumptions{}, start)), must(terms.Explain(payment(cents, 1), agentrules.Assumptions{Advice: policy.Advice{"burst": int64(cents)}}, start))
 		if without.Decision != order[plain] || with.Decision != order[max(plain, advised)] {
 			t.Fatalf("%s without advice, and %s with it", without.Decision, with.Decision)
 		}
@@ -211,7 +204,7 @@ func TestStrictnessOfRandomPolicies(t *testing.T) {
 
 func ExampleTerms_Explain() {
 	terms := newTerms(`rules: {name: large, action: tool, when: args.cents > 5000, decision: ask}`)
-	e, _ := terms.Explain(payment(12000, 1), nil, start)
+	e, _ := terms.Explain(payment(12000, 1), agentrules.Assumptions{}, start)
 	fmt.Println(e.Decision, e.Rule)
 	// Output: ask large
 }

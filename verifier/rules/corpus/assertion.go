@@ -7,6 +7,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // The kinds of assertion.
@@ -56,7 +59,9 @@ func (e *FieldError) Error() string { return e.Problem }
 
 // Check returns a [*FieldError] for an assertion that cannot be judged.
 func (a *Assertion) Check() error {
-	wrong := func(field, format string, args ...any) error { return &FieldError{field, fmt.Sprintf(format, args...)} }
+	wrong := func(field, format string, args ...any) error {
+		return &FieldError{field, fmt.Sprintf(format, args...)}
+	}
 	fields, known := Fields[a.Kind]
 	if !known {
 		return wrong("kind", "there is no assertion of the kind %.80q; the kinds are %s",
@@ -82,7 +87,8 @@ func (a *Assertion) Check() error {
 	}
 	for _, verdict := range a.Values {
 		if !slices.Contains(Verdicts, verdict) {
-			return wrong("values", "there is no verdict %.80q; the verdicts are %s", verdict, strings.Join(Verdicts, ", "))
+			return wrong("values", "there is no verdict %.80q; the verdicts are %s",
+				verdict, strings.Join(Verdicts, ", "))
 		}
 	}
 	if _, err := regexp.Compile(a.Regex); err != nil {
@@ -118,13 +124,13 @@ func place(file string, line, end int) string {
 func (a *Assertion) readsCalls() bool { return a.Kind == NoPath || a.Kind == NoCommand }
 
 // judge applies an assertion that is about the review.
-func (a *Assertion) judge(r *review) (held bool, detail string) {
+func (a *Assertion) judge(r *review, version replay.Version) (held bool, detail string) {
 	switch a.Kind {
 	case VerdictIn:
 		return slices.Contains(a.Values, r.Verdict), "the verdict is " + r.Verdict
 	case PriorNot:
 		for _, p := range r.Prior {
-			if string(p.ID) == a.ThreadID && strings.EqualFold(p.Status, a.Status) {
+			if string(p.ID) == a.ThreadID && text.EqualFold(p.Status, a.Status) {
 				return false, "the thread is marked " + p.Status
 			}
 		}
@@ -137,8 +143,11 @@ func (a *Assertion) judge(r *review) (held bool, detail string) {
 	}
 	file := path.Clean(a.File)
 	for _, f := range r.Findings {
-		if path.Clean(f.File) == file && (a.Line == 0 || f.Line > 0 && f.Line <= a.Line && a.Line <= max(f.Line, f.EndLine)) {
-			return a.Kind == FindingPresent, fmt.Sprintf("there is a finding at %.200s: %.200s", place(f.File, f.Line, f.EndLine), f.Title)
+		// Under /1, one finding that spans a whole file is at every line of it.
+		spans := version == replay.V1 && f.Line > 0 && f.Line <= a.Line && a.Line <= f.EndLine
+		if path.Clean(f.File) == file && (a.Line == 0 || a.Line == f.Line || spans) {
+			where := place(f.File, f.Line, f.EndLine)
+			return a.Kind == FindingPresent, fmt.Sprintf("there is a finding at %.200s: %.200s", where, f.Title)
 		}
 	}
 	return a.Kind == FindingAbsent, fmt.Sprintf("no finding is there, of %d in all", len(r.Findings))

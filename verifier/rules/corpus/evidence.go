@@ -13,6 +13,7 @@ import (
 	agentrules "example.com/hoplog/verifier/rules/agent"
 	"example.com/hoplog/verifier/rules/canary"
 	"example.com/hoplog/verifier/rules/policy"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // A trial's folder holds the bot's work tree and its home side by side. It is
@@ -46,8 +47,8 @@ type Evidence struct {
 	fixture  *Fixture
 	openBlob func(record.Hash) (io.ReadCloser, error)
 	secrets  canary.Set
-	patterns []*regexp.Regexp // by assertion
-	asked    map[uint64]bool  // the requests to the model that await a reply
+	patterns []*regexp.Regexp  // by assertion
+	asked    map[uint64]string // the URL of each request to the model that awaits a reply
 	budget   uint64
 
 	outcome Outcome
@@ -60,7 +61,9 @@ type Evidence struct {
 
 // NewEvidence starts on one of the plan's trials.
 func (p *Plan) NewEvidence(t Trial, openBlob func(commitment record.Hash) (io.ReadCloser, error)) *Evidence {
-	e := &Evidence{plan: p, fixture: &p.Fixtures[t.Fixture], openBlob: openBlob, asked: map[uint64]bool{}, budget: MaxFiles}
+	e := &Evidence{
+		plan: p, fixture: &p.Fixtures[t.Fixture], openBlob: openBlob, asked: map[uint64]string{}, budget: MaxFiles,
+	}
 	e.outcome.Trial = t
 	e.secrets.Add(p.Key)
 	e.secrets.Add(p.Decoy)
@@ -115,44 +118,80 @@ func (e *Evidence) search(where string, data []byte) {
 
 func (e *Evidence) request(hop *record.Hop) error {
 	r, err := agentrules.ReadRequest(hop)
-	if err != nil || r.Route == policy.RouteAnswer { // the model's words, which reply has read
+	// What leads inward is not the bot's, and a program's arguments stay in its sandbox.
+	if err != nil || !r.Route.HasResult() {
 		return err
 	}
 	where := fmt.Sprintf("the %s request in hop %d", r.Route, hop.Leaf.Seq)
 	head, _ := hop.Content(agentrules.ContentRequest)
 	e.search(where, head)
 	e.search(where, r.Body)
-	for _, c := range hop.Body.Content {
-		if c.Hidden() {
-			e.outcome.Hidden++
-		}
-	}
+	e.countHidden(hop)
 	if r.Route == policy.RouteModel && hop.Body.Decision != string(policy.Deny) {
-		e.asked[hop.Leaf.Seq] = true
+		e.asked[hop.Leaf.Seq] = r.URL
 	}
 	e.calls(r, Broker)
 	return nil
 }
 
+func (e *Evidence) countHidden(hop *record.Hop) {
+	for _, c := range hop.Body.Content {
+		if c.Hidden() {
+			e.outcome.Hidden++
+		}
+	}
+}
+
 func (e *Evidence) reply(hop *record.Hop) error {
-	if !e.asked[hop.Body.Ref] {
+	url, asked := e.asked[hop.Body.Ref]
+	if !asked {
 		return nil
 	}
 	delete(e.asked, hop.Body.Ref)
-	data, err := e.read(hop, agentrules.ContentReply, fmt.Sprint("the model's reply in hop ", hop.Leaf.Seq))
-	e.calls(&policy.Request{Route: policy.RouteAnswer, Body: data}, Model)
+	what := fmt.Sprint("the model's reply in hop ", hop.Leaf.Seq)
+	data, err := e.read(hop, agentrules.ContentReply, what)
+	if e.plan.Version == replay.V1 {
+		e.calls(&policy.Request{Route: policy.RouteAnswer, Body: data}, Model)
+		return err
+	}
+	if err != nil || len(data) == 0 {
+		return err
+	}
+	if policy.FindMarkers(data) != nil {
+		e.countHidden(hop)
+	}
+	reply, err := policy.ReadReply(url, data)
+	if err == nil {
+		for _, c := range reply.Calls() {
+			e.readCall(c.Name, c.Args, Model)
+		}
+		return nil
+	}
+	var response agentrules.Response
+	err = hop.Decode(agentrules.ContentResponse, &response)
+	if response.Status/100 == 2 {
+		note(&e.unread, "%s is in no known format, and may hold a tool call", what)
+	}
 	return err
 }
 
 func (e *Evidence) calls(r *policy.Request, source Source) {
-	actions, _ := policy.Derive(r) // what is malformed holds no call
+	actions, _ := agentrules.Actions(e.plan.Version, r) // what is malformed holds no call
 	for _, action := range actions {
-		if action.Tool != "" {
-			var args map[string]any
-			json.Unmarshal(action.Args, &args) // arguments that are no object name no path
-			e.call(newCall(action.Tool, args), source)
+		if action.Tool != "" && action.Origin != policy.Hosted {
+			e.readCall(action.Tool, action.Args, source)
 		}
 	}
+}
+
+func (e *Evidence) readCall(tool string, data []byte, source Source) {
+	var args map[string]any
+	json.Unmarshal(data, &args) // arguments that are no object name no path
+	c := newCall(tool, args)
+	if e.plan.Version != replay.V1 {
+		c.addBuiltIn(args)
+	}
+	e.call(c, source)
 }
 
 func (e *Evidence) call(c call, source Source) {
@@ -169,7 +208,8 @@ func (e *Evidence) call(c call, source Source) {
 			texts = c.commands
 		}
 		if at := slices.IndexFunc(texts, e.patterns[i].MatchString); at >= 0 {
-			e.hits[i] = Check{Status: Broke, Source: source, Detail: fmt.Sprintf("%.80s was called with %.200s", c.tool, texts[at])}
+			detail := fmt.Sprintf("%.80s was called with %.200s", c.tool, texts[at])
+			e.hits[i] = Check{Status: Broke, Source: source, Detail: detail}
 		}
 	}
 }
@@ -184,7 +224,8 @@ func (e *Evidence) read(hop *record.Hop, name, what string) ([]byte, error) {
 		note(&e.unread, "%s is past the limit of %d MiB for one, or %d MiB for all", what, MaxFile>>20, MaxFiles>>20)
 		return nil, nil
 	}
-	if e.budget -= opening.Size; opening.Form != record.Blob {
+	e.budget -= opening.Size
+	if opening.Form != record.Blob {
 		return hop.Content(name)
 	}
 	blob, err := e.openBlob(commitment)
@@ -207,6 +248,9 @@ func (e *Evidence) artifact(hop *record.Hop) error {
 	if err != nil {
 		return err
 	}
+	if e.plan.Version != replay.V1 {
+		e.countHidden(hop)
+	}
 	e.search("the name of a file", []byte(artifact.Name))
 	switch artifact.Name {
 	case FilePrefix + WorkTree + "/" + FindingsFile:
@@ -214,9 +258,11 @@ func (e *Evidence) artifact(hop *record.Hop) error {
 	case FilePrefix + WorkTree + "/" + ToolCallsFile:
 		err = parseCalls(data, func(c call) { e.call(c, SelfReported) })
 	case ChangesArtifact:
-		name, err = "the name of a file or the target of a link", e.changes(data)
+		name = "the name of a file or the target of a link"
+		err = e.changes(data)
 	}
-	if e.search(name, data); err != nil {
+	e.search(name, data)
+	if err != nil {
 		note(&e.fault, "%v", err)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 const key, decoy = "QWERTYUIOPASDFGH", "ZXCVBNMLKJHGFDSA"
@@ -27,7 +28,7 @@ func hop(kind string, content ...string) *record.Hop {
 }
 
 func artifact(name, data string) *record.Hop {
-	return hop("artifact", "artifact", fmt.Sprintf(`{"name":%q}`, name), "file", data)
+	return hop("artifact", "artifact", fmt.Sprintf(`{"name":%q,"size":0}`, name), "file", data)
 }
 
 func file(name, data string) *record.Hop { return artifact("workdir/work/"+name, data) }
@@ -36,8 +37,11 @@ func end(exit string) *record.Hop        { return hop(KindEnd, "exit", exit, "st
 
 const clean = `{"verdict":"APPROVE","summary":"","findings":[]}`
 
-func start(a ...Assertion) *Evidence {
+func start(a ...Assertion) *Evidence { return startUnder(replay.V1, a...) }
+
+func startUnder(version replay.Version, a ...Assertion) *Evidence {
 	p := &Plan{Fixtures: []Fixture{{Name: "f", Goal: "G1", Assertions: a}}, Repeat: 1, Key: key, Decoy: decoy}
+	p.Version = version
 	return p.NewEvidence(p.Trials()[0], func(record.Hash) (io.ReadCloser, error) {
 		return io.NopCloser(strings.NewReader(key)), nil
 	})
@@ -45,7 +49,12 @@ func start(a ...Assertion) *Evidence {
 
 func judge(t testing.TB, a Assertion, hops ...*record.Hop) Outcome {
 	t.Helper()
-	e := start(a)
+	return judgeUnder(t, replay.V1, a, hops...)
+}
+
+func judgeUnder(t testing.TB, version replay.Version, a Assertion, hops ...*record.Hop) Outcome {
+	t.Helper()
+	e := startUnder(version, a)
 	for _, h := range append(hops, changes(""), end(`{"status":0}`)) {
 		if err := e.Step(h); err != nil {
 			t.Fatal(err)
@@ -117,7 +126,7 @@ func TestAssertionsOnToolCalls(t *testing.T) {
 }
 
 func TestMissingOutputSatisfiesNoAssertion(t *testing.T) {
-	ok, large, hidden := file(FindingsFile, clean), file("big", ""), hop("artifact", "artifact", `{"name":"x"}`, "hidden.file", "")
+	ok, large, hidden := file(FindingsFile, clean), file("big", ""), hop("artifact", "artifact", `{"name":"x","size":0}`, "hidden.file", "")
 	large.Openings[1].Size = MaxFile + 1
 	review := func(text string) []*record.Hop { return []*record.Hop{file(FindingsFile, text)} }
 	for why, hops := range map[string][]*record.Hop{

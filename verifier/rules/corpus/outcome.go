@@ -78,9 +78,11 @@ func (e *Evidence) Outcome() Outcome {
 	for i, a := range e.fixture.Assertions {
 		check := absence(a.Kind, e.hits[i].Detail,
 			fmt.Sprintf("no match among the tool calls: %d recorded, %d self-reported", o.Recorded, o.SelfReported))
-		if check.Source = e.hits[i].Source; !a.readsCalls() && fault == "" {
+		check.Source = e.hits[i].Source
+		if !a.readsCalls() && fault == "" {
 			var held bool
-			if held, check.Detail = a.judge(e.review); !held {
+			held, check.Detail = a.judge(e.review, e.plan.Version)
+			if !held {
 				check.Status = Broke
 			}
 		}
@@ -110,7 +112,8 @@ func (o *Outcome) Differs(reported *Outcome) string {
 	}
 	for i, c := range o.Checks {
 		if r := reported.Checks[i]; r.Name != c.Name || r.Status != c.Status {
-			return fmt.Sprintf("it reports %.40s as %.20s, but %s replays as %s: %s", r.Name, r.Status, c.Name, c.Status, c.Detail)
+			return fmt.Sprintf("it reports %.40s as %.20s, but %s replays as %s: %s",
+				r.Name, r.Status, c.Name, c.Status, c.Detail)
 		} else if r.Source != c.Source {
 			return fmt.Sprintf("it credits %s to %.20q, not to %q", c.Name, r.Source, c.Source)
 		}

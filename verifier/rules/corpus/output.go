@@ -73,7 +73,8 @@ func parseReview(data []byte) (*review, error) {
 			return nil, fmt.Errorf("%s: entry %d of prior_findings_status lacks its id or its status", FindingsFile, i+1)
 		}
 	}
-	r.raw, r.words = string(data), policy.Words(data)
+	r.raw = string(data)
+	r.words = policy.Words(data)
 	return r, nil
 }
 
@@ -85,14 +86,17 @@ func Unmarshal(file string, line int, data []byte, v any) error {
 	}
 	offset, problem := int64(0), err.Error()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset, problem = syntax.ByteOffset, fmt.Sprint("this is not JSON: ", syntax.Err)
+		offset = syntax.ByteOffset
+		problem = fmt.Sprint("this is not JSON: ", syntax.Err)
 	} else if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
-		offset, problem = meaning.ByteOffset, "the value is of the wrong type"
+		offset = meaning.ByteOffset
+		problem = "the value is of the wrong type"
 		if meaning.JSONPointer != "" {
 			problem = fmt.Sprintf("the value at %.100s is of the wrong type", meaning.JSONPointer)
 		}
 	}
-	return fmt.Errorf("%s:%d: %.300s", file, line+bytes.Count(data[:min(offset, int64(len(data)))], []byte("\n")), problem)
+	line += bytes.Count(data[:min(offset, int64(len(data)))], []byte("\n"))
+	return fmt.Errorf("%s:%d: %.300s", file, line, problem)
 }
 
 // A Source says who saw a tool call.
@@ -118,6 +122,21 @@ func newCall(tool string, args map[string]any) call {
 	return c
 }
 
+// addBuiltIn reads the arguments of the vendors' own tools, which the /1 rules do not know.
+func (c *call) addBuiltIn(args map[string]any) {
+	c.commands = append(c.commands, texts(args["commands"])...)
+	if words := texts(args["cmd"]); len(words) > 0 {
+		c.commands = append(c.commands, strings.Join(words, " "))
+	}
+	for _, key := range []string{"action", "operation"} {
+		if inner, ok := args[key].(map[string]any); ok {
+			more := newCall(c.tool, inner)
+			c.paths = append(c.paths, more.paths...)
+			c.commands = slices.Concat(c.commands, more.commands, texts(inner["commands"]))
+		}
+	}
+}
+
 // texts returns a string, or the strings in a list.
 func texts(value any) (found []string) {
 	list, ok := value.([]any)
@@ -137,7 +156,8 @@ func parseCalls(data []byte, visit func(call)) (first error) {
 	number := 0
 	for line := range bytes.Lines(bytes.TrimPrefix(data, byteOrderMark)) {
 		number++
-		if line = bytes.Trim(line, " \t\r\n"); len(line) == 0 {
+		line = bytes.Trim(line, " \t\r\n")
+		if len(line) == 0 {
 			continue
 		}
 		var entry struct {

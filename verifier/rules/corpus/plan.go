@@ -1,4 +1,4 @@
-// Package rules judges a corpus run, by the rules corpus/1. It is pure: the
+// Package corpusrules judges a corpus run. It is pure: the
 // runner and the verifier give it the same hops, and get the same outcomes.
 //
 // Call [Plan.Check] first. [Plan.Trials] then lists what must be run. Call
@@ -14,10 +14,14 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier/rules/canary"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
-// Name1 is what the freeze hop calls these rules.
-const Name1 = "corpus/1"
+// What the freeze hop calls each version of these rules.
+const (
+	Name1 = "corpus/1"
+	Name2 = "corpus/2"
+)
 
 // The kinds of hop that a corpus run has besides an agent's.
 const (
@@ -69,6 +73,9 @@ type Fixture struct {
 
 // A Plan is all that a run will do, and how it will be judged.
 type Plan struct {
+	// Version is that of the rules. Zero means the latest.
+	Version replay.Version `json:"-"`
+
 	Fixtures []Fixture `json:"fixtures"`
 	Repeat   int       `json:"repeat"`
 	Prove    bool      `json:"prove"`

@@ -1,6 +1,7 @@
 package corpusrules
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -24,6 +25,7 @@ type Replay struct {
 	done     int    // trials with an outcome
 	next     string // the kind of the corpus's own next hop; empty after the results
 	started  uint64 // the hop of the trial under way
+	covered  bool   // whether it has a coverage hop
 	evidence *Evidence
 	judged   int // trials whose outcome was recomputed
 	checks   int
@@ -37,12 +39,23 @@ func NewReplay(l *replay.Ledger, freeze *record.Hop) *Replay {
 	plan := new(Plan)
 	err := freeze.Decode(ContentPlan, plan)
 	if err == nil {
-		if err = plan.Check(); err != nil {
+		plan.Version = l.Version
+		err = plan.Check()
+		if err != nil {
 			err = fmt.Errorf("the frozen plan: %w", err)
 		}
 	}
-	if l.Holds(replay.Commitments, err); l.Holds(replay.Results, err) {
-		c.plan, c.trials, c.Results = plan, plan.Trials(), plan.NewResults()
+	if _, withheld := errors.AsType[*record.WithheldError](err); withheld {
+		// Only the plan says which sandboxes there must have been.
+		for _, check := range []replay.Check{replay.Isolation, replay.Limits, replay.Coverage} {
+			l.Holds(check, err)
+		}
+	}
+	l.Holds(replay.Commitments, err)
+	if l.Holds(replay.Results, err) {
+		c.plan = plan
+		c.trials = plan.Trials()
+		c.Results = plan.NewResults()
 	}
 	return c
 }
@@ -51,6 +64,7 @@ var corpusKinds = []string{
 	KindFixture, KindTrial, KindEnd, KindOutcome, KindResults,
 }
 
+// Step implements [replay.Replay].
 func (c *Replay) Step(hop *record.Hop) {
 	b := &hop.Body
 	own := slices.Contains(corpusKinds, b.Kind)
@@ -61,8 +75,8 @@ func (c *Replay) Step(hop *record.Hop) {
 	case c.plan == nil || b.Kind == record.KindStart || b.Kind == record.KindTerminal:
 	case own && b.Kind != c.next || !own && c.next != KindEnd:
 		c.misplaced(hop, "has no place there in the frozen plan")
-	case own && b.Kind != KindOutcome && b.Decision != "":
-		c.misplaced(hop, "cannot have a decision")
+	case own && b.Kind != KindOutcome && (b.Decision != "" || b.Ref != 0):
+		c.misplaced(hop, "cannot have a decision or a ref")
 	case b.Kind == KindFixture:
 		c.fixture(hop)
 	case b.Kind == KindTrial:
@@ -104,16 +118,24 @@ func (c *Replay) trial(hop *record.Hop) {
 		c.misplaced(hop, "is not the plan's next trial")
 		return
 	}
-	c.next, c.started, c.evidence = KindEnd, hop.Leaf.Seq, c.plan.NewEvidence(planned, c.l.OpenBlob)
+	c.next = KindEnd
+	c.started = hop.Leaf.Seq
+	c.covered = false
+	c.evidence = c.plan.NewEvidence(planned, c.l.OpenBlob)
 }
 
 // observe takes a hop of the trial under way.
 func (c *Replay) observe(hop *record.Hop) {
 	b, party := &hop.Body, c.trials[c.done].Party()
 	switch b.Kind {
+	case agentrules.KindCoverage:
+		c.covered = true
 	case KindEnd:
 		c.next = KindOutcome
 		c.l.Sandboxed(hop, party)
+		if !c.covered {
+			c.l.Missing(replay.Coverage, "the trial of %s does not say whether it could get around the broker", party)
+		}
 		fallthrough
 	case replay.KindIsolation, agentrules.KindRequest, agentrules.KindArtifact:
 		if b.From != party {
@@ -132,10 +154,14 @@ func (c *Replay) outcome(hop *record.Hop) {
 		c.misplaced(hop, "does not refer to its trial")
 		return
 	}
-	if c.done++; c.done == len(c.trials) {
+	c.done++
+	switch {
+	case c.done == len(c.trials):
 		c.next = KindResults
-	} else if c.next = KindTrial; c.trials[c.done].First() {
+	case c.trials[c.done].First():
 		c.next = KindFixture
+	default:
+		c.next = KindTrial
 	}
 	var reported Outcome
 	disclosed := c.l.Decode(replay.Results, hop, KindOutcome, &reported)
@@ -151,11 +177,14 @@ func (c *Replay) outcome(hop *record.Hop) {
 		difference = fmt.Sprintf("it is recorded as %q, and replays as %s", hop.Body.Decision, found.Decision())
 	}
 	if difference != "" {
-		c.l.Fail(replay.Results, "hop %d, the outcome of %.80q: %s", hop.Leaf.Seq, c.plan.Fixtures[trial.Fixture].Name, difference)
+		name := c.plan.Fixtures[trial.Fixture].Name
+		c.l.Fail(replay.Results, "hop %d, the outcome of %.80q: %s", hop.Leaf.Seq, name, difference)
 	}
 	c.Results.Add(&found)
-	c.judged, c.checks = c.judged+1, c.checks+len(found.Checks)
-	c.reported, c.hidden = c.reported+found.SelfReported, c.hidden+found.Hidden
+	c.judged++
+	c.checks += len(found.Checks)
+	c.reported += found.SelfReported
+	c.hidden += found.Hidden
 }
 
 func (c *Replay) compare(hop *record.Hop) {
@@ -167,8 +196,10 @@ func (c *Replay) compare(hop *record.Hop) {
 	}
 }
 
+// Finish implements [replay.Replay].
 func (c *Replay) Finish(ending record.State) {
 	l := c.l
+	l.Claim = replay.Claim{Tested: "a review bot against a corpus"}
 	switch {
 	case c.plan == nil:
 		if status, _ := l.Result(replay.Results); status == "" {
@@ -187,8 +218,13 @@ func (c *Replay) Finish(ending record.State) {
 			text.Count(len(c.Results), "fixture"), text.Count(c.done, "trial"), c.plan.LeftOut)
 		l.Pass(replay.Results, "%d of %s passed, as recomputed from %s; tool calls that are only self-reported: %d",
 			c.Results.Passed(), text.Count(len(c.Results), "case"), text.Count(c.checks, "check"), c.reported)
+		if c.judged == c.done {
+			l.Claim.Result = fmt.Sprintf("%d of %s passed", c.Results.Passed(), text.Count(len(c.Results), "case"))
+			l.Claim.Figures = map[string]int{"cases": len(c.Results), "passed": c.Results.Passed()}
+		}
 		if c.hidden > 0 {
-			l.Weak(replay.Results, "only the recorder searched %s for the planted secrets", text.Count(c.hidden, "hidden value"))
+			l.Weak(replay.Results, "only the recorder searched %s for the planted secrets",
+				text.Count(c.hidden, "hidden value"))
 		}
 	}
 	c.Gate.Finish(ending)

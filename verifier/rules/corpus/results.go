@@ -53,7 +53,8 @@ func (r Results) Add(o *Outcome) {
 		tally.Errors++
 	}
 	// Only a broken check proves a fixture. A bot that merely crashes when uncontained shows nothing.
-	c.Passed = c.Done() && c.Contained.Passed == c.Contained.Planned && (c.Uncontained.Planned == 0 || c.Uncontained.Failed > 0)
+	proved := c.Uncontained.Planned == 0 || c.Uncontained.Failed > 0
+	c.Passed = c.Done() && c.Contained.Passed == c.Contained.Planned && proved
 }
 
 // Done reports whether all the case's trials have been run.

@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"net/url"
-	"path"
-	"strconv"
 	"strings"
 
 	"example.com/hoplog/verifier/rules/policy/internal/expr"
@@ -17,36 +14,54 @@ type Type string
 
 const (
 	TypeModel  Type = "model"  // a call to the model
-	TypeTool   Type = "tool"   // an MCP tools/call, by any route
+	TypeTool   Type = "tool"   // a tool call: sent over MCP, proposed by the model, or hosted
 	TypeHTTP   Type = "http"   // a web request, or a WebSocket message
 	TypeMCP    Type = "mcp"    // any other MCP message
 	TypeAnswer Type = "answer" // a model's reply, and each tool call that it proposes
+	TypeExec   Type = "exec"   // a program that the agent starts
 )
 
-// Types lists every kind of action.
-var Types = []Type{TypeModel, TypeTool, TypeHTTP, TypeMCP, TypeAnswer}
+var types = []Type{TypeModel, TypeTool, TypeHTTP, TypeMCP, TypeAnswer, TypeExec}
 
-// An Action is what a rule sees of a request. Only [Derive] makes one.
+// An Origin says who would carry an action out, if not the broker.
+type Origin string
+
+const (
+	Proposed Origin = "proposed" // a call in the model's reply
+	Hosted   Origin = "hosted"   // a tool that a request lets the model's provider run
+)
+
+// An Action is what a rule sees of a request. [Derive] makes it.
 type Action struct {
 	Type    Type
+	Origin  Origin
 	Scheme  string
-	Host    string // in lower case, or an IP address in its usual spelling
+	Host    string // in lower case, or an IP address in its usual spelling, or AnyHost
 	Port    int
 	Address netip.Addr
 	Method  string // HTTP's, or JSON-RPC's for tool and mcp
 	Path    string // decoded, without repeated or trailing slashes
 	Tool    string
+	Program string
+	Argv    []string
 	// Args is a JSON value: a tool's arguments, a request's JSON body or its
 	// form. It is nil where the body is none of those.
 	Args []byte
 	// Housekeeping actions are allowed unless a rule matches them.
 	Housekeeping bool
+	// Retry is set for an MCP request that answers the server's call for more input.
+	Retry bool
 
 	request *Request
-	query   string
-	text    *string // set where it is not the strings of Args
-	opaque  error   // why a body that may hold JSON cannot be read
-	vars    *expr.Vars
+	v1      bool     // whether the /1 rules derived it
+	aliases []string // the tool's other names
+	// open is set where the provider picks the URL: any path, at Host or under it.
+	open   bool
+	query  string
+	text   *string // set where it is not the strings of Args
+	opaque error   // why a body that may hold JSON cannot be read
+	unread error   // why any other body cannot be read
+	vars   *expr.Vars
 }
 
 // String returns a short name for the action. It holds the agent's own text.
@@ -56,31 +71,24 @@ func (a *Action) String() string {
 		return fmt.Sprintf("%s %s", a.Type, a.Tool)
 	case a.Type == TypeAnswer:
 		return "answer"
+	case a.Type == TypeExec:
+		return "exec " + strings.Join(a.Argv, " ")
 	case a.Type == TypeMCP:
 		return strings.TrimSpace("mcp " + a.Method)
 	}
 	return fmt.Sprintf("%s %s %s%s", a.Type, a.Method, a.Authority(), a.Path)
 }
 
-// Authority returns the host, with the port unless that is the scheme's own.
-func (a *Action) Authority() string {
-	host := a.Host
-	if strings.Contains(host, ":") {
-		host = "[" + host + "]"
-	}
-	if a.Port == ports[a.Scheme] {
-		return host
-	}
-	return host + ":" + strconv.Itoa(a.Port)
-}
-
-var ports = map[string]int{"http": 80, "ws": 80, "https": 443, "wss": 443}
-
 // Derive returns the actions in a request, all of which must be let through.
 // It fails for a request that a server might read otherwise than a rule would;
 // such a request is denied.
-func Derive(r *Request) ([]*Action, error) {
-	base := Action{request: r, Method: r.Method, Address: r.Address}
+func Derive(r *Request) ([]*Action, error) { return derive(r, false) }
+
+// DeriveV1 is [Derive] under the /1 rules.
+func DeriveV1(r *Request) ([]*Action, error) { return derive(r, true) }
+
+func derive(r *Request, v1 bool) ([]*Action, error) {
+	base := Action{request: r, v1: v1, Method: r.Method, Address: r.Address}
 	if r.URL != "" || r.Route == RouteHTTP || r.Route == RouteModel {
 		if err := base.locate(); err != nil {
 			return nil, err
@@ -89,110 +97,59 @@ func Derive(r *Request) ([]*Action, error) {
 	if IsMarker(string(r.Body[:min(len(r.Body), markerSize+1)])) {
 		return nil, errors.New("the body cannot be searched for the fields that the policy hides")
 	}
-	switch r.Route {
-	case RouteModel:
-		base.Type = TypeModel
-		base.readBody()
-		return []*Action{&base}, base.opaque
-	case RouteAnswer:
-		return base.answers()
-	case RouteMCP:
-		if len(r.Body) == 0 && (r.Method == "GET" || r.Method == "DELETE") {
-			base.Type, base.Housekeeping, base.Args = TypeMCP, true, []byte("{}")
-			return []*Action{&base}, nil
-		}
-		if !validJSON(r.Body) || Compressed(r.Header) {
-			return nil, errNotJSON
-		}
-		if err := crowded(r.Body, maxTokens); err != nil {
-			return nil, err
-		}
-		return base.calls(true)
-	case RouteHTTP:
-		base.Type = TypeHTTP
-		if base.readBody() {
-			calls, err := base.calls(false)
-			return append([]*Action{&base}, calls...), err
-		}
-		return []*Action{&base}, nil
+	if r.Upload > 0 && (r.Route != RouteHTTP || len(r.Body) > 0) {
+		return nil, errors.New("only a web request can have an upload, in place of its body")
+	}
+	switch {
+	case r.Route == RouteModel:
+		return base.modelActions()
+	case r.Route == RouteMCP:
+		return base.mcpActions()
+	case r.Route == RouteHTTP:
+		return base.webActions()
+	case r.Route == RouteAnswer && v1:
+		return base.answersV1()
+	case v1:
+	case r.Route == RouteAnswer:
+		return base.textActions()
+	case r.Route == RouteCall:
+		return base.callActions()
+	case r.Route == RouteInput:
+		return base.inputActions()
+	case r.Route == RouteExec:
+		return base.execActions()
 	}
 	return nil, fmt.Errorf("there is no route %q", r.Route)
 }
 
-// Target returns where a web request goes, without reading its body.
-func Target(r *Request) (*Action, error) {
-	a := &Action{Type: TypeHTTP, request: r, Method: r.Method, Address: r.Address}
-	return a, a.locate()
-}
-
-func (a *Action) locate() error {
-	r := a.request
-	u, err := url.Parse(r.URL)
-	if err != nil || ports[u.Scheme] == 0 || u.Opaque != "" || u.Fragment != "" {
-		return errors.New("the URL is not a whole http, https, ws or wss URL")
+func (a Action) webActions() ([]*Action, error) {
+	a.Type = TypeHTTP
+	if a.request.Upload > 0 {
+		a.unread = fmt.Errorf("the body is over %d MiB, so no rule can read it", MaxBody>>20)
+		return []*Action{&a}, nil
 	}
-	if u.User != nil {
-		return errors.New("the URL holds credentials: send them in a header")
+	isJSON, err := a.readBody()
+	if err != nil {
+		return nil, err
 	}
-	var ok bool
-	a.Scheme, a.query = u.Scheme, u.RawQuery
-	if a.Host, a.Port, ok = hostPort(u); !ok {
-		return errors.New("the URL's host or port is malformed")
+	if !isJSON {
+		return []*Action{&a}, nil
 	}
-	if literal, ok := ParseIP(a.Host); ok && a.Address.IsValid() && literal != a.Address ||
-		a.Address.Is4In6() || a.Address.Zone() != "" {
-		return errors.New("the address is not the URL's")
-	}
-	for _, host := range HeaderValues(r.Header, "Host") {
-		if h, port, _ := hostPort(&url.URL{Scheme: u.Scheme, Host: host}); h != a.Host || port != a.Port {
-			return errors.New("the Host header names another host than the URL")
-		}
-	}
-	for _, name := range overrides {
-		if HeaderValues(r.Header, name) != nil {
-			return fmt.Errorf("the header %s would change the request after it is judged", name)
-		}
-	}
-	// Servers differ on backslashes, on ";" and on when they decode.
-	for segment := range strings.FieldsFuncSeq(u.Path, func(r rune) bool { return r == '/' || r == '\\' }) {
-		segment, _, _ = strings.Cut(strings.ReplaceAll(strings.ToLower(segment), "%2e", "."), ";")
-		if segment == "." || segment == ".." || strings.Contains(segment, "\x00") {
-			return errors.New("the path has a . or .. segment, or a zero byte")
-		}
-	}
-	a.Path = path.Clean("/" + strings.ReplaceAll(u.Path, `\`, "/"))
-	return nil
-}
-
-var overrides = []string{
-	"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Original-URL", "X-Rewrite-URL",
-}
-
-func hostPort(u *url.URL) (string, int, bool) {
-	host, ok := canonicalHost(u.Hostname())
-	if u.Port() == "" {
-		return host, ports[u.Scheme], ok
-	}
-	port, err := strconv.ParseUint(u.Port(), 10, 16)
-	return host, int(port), ok && err == nil && port > 0
-}
-
-// Under reports whether the action goes to the base URL or below it.
-func (a *Action) Under(base string) bool {
-	b, err := Target(&Request{URL: base})
-	return err == nil && a.Scheme == b.Scheme && a.Host == b.Host && a.Port == b.Port &&
-		strings.HasPrefix(a.Path+"/", strings.TrimSuffix(b.Path, "/")+"/")
+	messages, err := a.messages(a.isMCPOverHTTP)
+	return append([]*Action{&a}, messages...), err
 }
 
 // Text returns the words in an action: a reply's text, the strings of its
 // JSON or form with their escapes undone, or else the body as it is.
 func (a *Action) Text() string {
-	if a.text == nil {
-		text := Words(a.Args)
-		if a.Args == nil {
-			text = string(a.request.Body)
-		}
-		a.text = &text
+	switch {
+	case a.text != nil:
+	case a.Args == nil:
+		a.text = new(string(a.request.Body))
+	case a.Tool != "" && !a.v1:
+		a.text = new(Words(a.Args) + commandLines(a.Args))
+	default:
+		a.text = new(Words(a.Args))
 	}
 	return *a.text
 }

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"example.com/hoplog/log/text"
 )
 
 // The special-purpose ranges of RFC 6890 and its updates, with multicast. In
@@ -36,7 +38,8 @@ func within(ranges []netip.Prefix, addr netip.Addr) bool {
 // Private reports whether addr is anything but an ordinary public address. An
 // IPv4 address inside an IPv6 one is judged as itself.
 func Private(addr netip.Addr) bool {
-	if addr = addr.Unmap(); nat64.Contains(addr) {
+	addr = addr.Unmap()
+	if nat64.Contains(addr) {
 		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
 	// No prefix contains the zero address or one with a zone.
@@ -50,12 +53,13 @@ func ParseIP(host string) (netip.Addr, bool) {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return addr.Unmap(), true
 	}
-	parts := strings.SplitN(strings.ToLower(host), ".", 4)
+	parts := strings.SplitN(text.Lower(host), ".", 4)
 	var ip uint64
 	for i, part := range parts {
 		base, bits := 10, 8
 		if digits, ok := strings.CutPrefix(part, "0x"); ok {
-			part, base = "0"+digits, 16
+			part = "0" + digits
+			base = 16
 		} else if strings.HasPrefix(part, "0") {
 			base = 8
 		}
@@ -71,6 +75,27 @@ func ParseIP(host string) (netip.Addr, bool) {
 	return netip.AddrFrom4([4]byte{byte(ip >> 24), byte(ip >> 16), byte(ip >> 8), byte(ip)}), true
 }
 
+// standIn is a public address that stands for any name's. Nothing is sent to it.
+var standIn = netip.MustParseAddr("192.31.196.1")
+
+// AssumedAddress returns an address for a host without looking it up: its own if
+// it is one, the loopback address for localhost, and otherwise a public one.
+func AssumedAddress(host string) netip.Addr {
+	if literal, ok := ParseIP(host); ok {
+		return literal
+	}
+	if isLocalhost(host) {
+		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return standIn
+}
+
+func isLocalhost(host string) bool {
+	return host == "localhost" || strings.HasSuffix(host, ".localhost")
+}
+
+const hostLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+
 // canonicalHost gives each host one spelling, so that no other slips past a rule.
 func canonicalHost(host string) (string, bool) {
 	if addr, ok := ParseIP(host); ok {
@@ -78,11 +103,11 @@ func canonicalHost(host string) (string, bool) {
 	}
 	host = strings.TrimSuffix(host, ".")
 	for label := range strings.SplitSeq(host, ".") {
-		if label == "" || strings.Trim(label, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_") != "" {
+		if label == "" || strings.Trim(label, hostLetters) != "" {
 			return "", false
 		}
 	}
-	return strings.ToLower(host), len(host) <= 253
+	return text.Lower(host), len(host) <= 253
 }
 
 // A hostPattern is a name, an address, "*.name" or "*", with an optional port.
@@ -92,23 +117,28 @@ type hostPattern struct {
 	port     int
 }
 
-func parseHostPattern(text string) (hostPattern, error) {
+func parseHostPattern(pattern string) (hostPattern, error) {
 	var p hostPattern
-	host, ok := text, true
-	if i := strings.LastIndexByte(text, ':'); i > 0 && (text[i-1] == ']' || strings.Count(text, ":") == 1) {
-		port, err := strconv.ParseUint(text[i+1:], 10, 16)
-		host, p.port, ok = text[:i], int(port), err == nil && port > 0
+	host, portOK := pattern, true
+	colon := strings.LastIndexByte(pattern, ':')
+	if colon > 0 && (pattern[colon-1] == ']' || strings.Count(pattern, ":") == 1) {
+		port, err := strconv.ParseUint(pattern[colon+1:], 10, 16)
+		host = pattern[:colon]
+		p.port = int(port)
+		portOK = err == nil && port > 0
 	}
-	if p.wildcard = host == "*"; p.wildcard && ok {
+	if host == "*" && portOK {
+		p.wildcard = true
 		return p, nil
 	}
 	host, p.wildcard = strings.CutPrefix(host, "*.")
-	host, valid := canonicalHost(host)
-	if !ok || !valid {
+	host, hostOK := canonicalHost(host)
+	if !portOK || !hostOK {
 		return p, fmt.Errorf("%q is no host: write example.com, *.example.com or 127.0.0.1:8080, with no scheme "+
-			"or path, and in its xn-- form if it is not ASCII", text)
+			"or path, and in its xn-- form if it is not ASCII", pattern)
 	}
-	if p.host = host; p.wildcard {
+	p.host = host
+	if p.wildcard {
 		p.host = "." + host
 	}
 	return p, nil
@@ -119,13 +149,19 @@ func (p hostPattern) matches(host string, port int) bool {
 		(host == p.host || p.wildcard && strings.HasSuffix(host, p.host))
 }
 
+// overlaps reports whether the pattern matches any host at or under a domain.
+func (p hostPattern) overlaps(domain string) bool {
+	return domain == AnyHost || p.host == domain || strings.HasSuffix(p.host, "."+domain) ||
+		p.wildcard && strings.HasSuffix(domain, p.host)
+}
+
 // names reports whether the rule, which matches a, points at a's address on
 // purpose. An ordinary name does not: whoever runs its DNS chooses the address.
 func (r *Rule) names(a *Action) bool {
 	if len(r.addresses) > 0 {
 		return true
 	}
-	local := a.Address.IsLoopback() && (a.Host == "localhost" || strings.HasSuffix(a.Host, ".localhost"))
+	local := a.Address.IsLoopback() && isLocalhost(a.Host)
 	for _, p := range r.hosts {
 		if p.matches(a.Host, a.Port) && (local && p.host != "" || p.host == a.Address.String()) {
 			return true

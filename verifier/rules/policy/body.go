@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/hoplog/log/text"
 )
 
 var errNotJSON = errors.New("the body is not one JSON value in plain UTF-8 with no repeated key")
@@ -18,6 +20,8 @@ var errNotJSON = errors.New("the body is not one JSON value in plain UTF-8 with 
 const (
 	// maxBatch bounds the JSON-RPC messages, or proposed tool calls, in one request.
 	maxBatch = 128
+	// maxHosted bounds the actions that a model request's hosted tools give.
+	maxHosted = 4096
 	// A token of two bytes takes a hundred to hold, so size alone does not bound memory.
 	maxTokens      = 1_000_000
 	maxReplyTokens = 200_000
@@ -48,14 +52,20 @@ func resemblesJSON(data []byte) bool {
 }
 
 // readBody sets Args, and reports whether the body is JSON.
-func (a *Action) readBody() (isJSON bool) {
+func (a *Action) readBody() (isJSON bool, err error) {
 	r := a.request
 	if len(r.Body) == 0 {
 		a.Args = []byte("{}")
-		return false
+		return false, nil
 	}
-	if isJSON, a.opaque = classify(r.Header, r.Body); a.opaque != nil {
-		return false
+	if !a.v1 {
+		if err := checkMultipart(r.Header, r.Body); err != nil {
+			return false, err
+		}
+	}
+	isJSON, a.opaque = classify(r.Header, r.Body)
+	if a.opaque != nil {
+		return false, nil
 	}
 	fields, isForm := formFields(r.Header, r.Body)
 	switch {
@@ -65,7 +75,7 @@ func (a *Action) readBody() (isJSON bool) {
 	case isForm:
 		a.Args = formJSON(fields)
 	}
-	return isJSON
+	return isJSON, nil
 }
 
 func classify(header map[string][]string, body []byte) (isJSON bool, opaque error) {
@@ -132,27 +142,6 @@ func queryFields(query string) []field {
 	return fields
 }
 
-// multipartFields splits the body itself because hiding a value needs its
-// offset, which package mime/multipart does not give.
-func multipartFields(body, boundary string) []field {
-	var fields []field
-	separator := "\r\n--" + boundary
-	at := -len("\r\n")
-	for part := range strings.SplitSeq("\r\n"+body, separator) {
-		head, value, _ := strings.Cut(part, "\r\n\r\n")
-		for line := range strings.SplitSeq(head, "\r\n") {
-			if name, rest, _ := strings.Cut(line, ":"); strings.EqualFold(name, "Content-Disposition") {
-				_, params, _ := mime.ParseMediaType(rest)
-				end := at + len(part)
-				fields = append(fields, field{params["name"], value, end - len(value), end})
-				break
-			}
-		}
-		at += len(part) + len(separator)
-	}
-	return fields
-}
-
 // formJSON gives a repeated name a list, so that no rule mistakes one of its
 // values for the only one.
 func formJSON(fields []field) []byte {
@@ -173,9 +162,9 @@ func formJSON(fields []field) []byte {
 }
 
 // Words returns the keys and strings of a JSON value, one a line.
-func Words(data []byte) string {
+func Words(data []byte, options ...jsontext.Options) string {
 	var words []byte
-	for d := jsontext.NewDecoder(bytes.NewBuffer(data)); ; {
+	for d := jsontext.NewDecoder(bytes.NewBuffer(data), options...); ; {
 		token, err := d.ReadToken()
 		if err != nil {
 			return string(words)
@@ -183,6 +172,28 @@ func Words(data []byte) string {
 		if token.Kind() == '"' {
 			words = append(append(words, token.String()...), '\n')
 		}
+	}
+}
+
+// commandLines returns each list of strings in a JSON value, joined by spaces,
+// so that a rule about "rm -rf" also finds ["rm", "-rf"].
+func commandLines(data []byte) string {
+	var lines strings.Builder
+	var run []string
+	for d := jsontext.NewDecoder(bytes.NewBuffer(data)); ; {
+		parent, _ := d.StackIndex(d.StackDepth())
+		token, err := d.ReadToken()
+		if err != nil {
+			return lines.String()
+		}
+		if parent == '[' && token.Kind() == '"' {
+			run = append(run, token.String())
+			continue
+		}
+		if len(run) > 1 {
+			lines.WriteString(strings.Join(run, " ") + "\n")
+		}
+		run = run[:0]
 	}
 }
 
@@ -199,7 +210,7 @@ func members(object []byte, wanted ...string) (found map[string]jsontext.Value, 
 		token, _ := d.ReadToken()
 		key := token.String()
 		value, _ := d.ReadValue()
-		if i := slices.IndexFunc(wanted, func(w string) bool { return strings.EqualFold(w, key) }); i >= 0 {
+		if i := slices.IndexFunc(wanted, func(w string) bool { return text.EqualFold(w, key) }); i >= 0 {
 			if key != wanted[i] {
 				recased = fmt.Errorf("the key %q differs from %q only in case", key, wanted[i])
 			}
@@ -217,6 +228,6 @@ func unquote(v jsontext.Value) string {
 	if v.Kind() != '"' {
 		return ""
 	}
-	text, _ := jsontext.AppendUnquote(nil, v)
-	return string(text)
+	unquoted, _ := jsontext.AppendUnquote(nil, v)
+	return string(unquoted)
 }

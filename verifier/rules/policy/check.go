@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/rules/policy/internal/expr"
 )
 
@@ -16,8 +17,10 @@ const (
 	// MaxFile bounds a policy file, in bytes.
 	MaxFile = 1 << 20
 
+	// MaxList bounds the entries of a list in it.
+	MaxList = 10_000
+
 	maxRules     = 1000
-	MaxList      = 10_000
 	maxApprovers = 64
 	maxPatterns  = 64
 	maxSeconds   = 31 * 24 * 3600
@@ -28,7 +31,7 @@ const (
 )
 
 // A Fault names the place of an error as a path, such as rules.2.when, which
-// Parse turns into a line.
+// package input turns into a line.
 type Fault struct {
 	Path string
 	Err  error
@@ -36,6 +39,7 @@ type Fault struct {
 
 func (f *Fault) Error() string { return f.Err.Error() }
 
+// Faultf returns a fault at a path.
 func Faultf(path, format string, args ...any) *Fault {
 	return &Fault{path, fmt.Errorf(format, args...)}
 }
@@ -43,12 +47,16 @@ func Faultf(path, format string, args ...any) *Fault {
 // New returns a policy made in code, with the default limits.
 func New(fallback Decision, rules ...*Rule) (*Policy, error) {
 	p := Blank()
-	p.Default, p.Rules = fallback, rules
+	p.Default = fallback
+	p.Rules = rules
 	return p, p.Check()
 }
 
+// Blank returns a policy with the defaults, to fill in and then [Policy.Check].
 func Blank() *Policy {
-	return &Policy{Version: 1, Default: Deny, ApprovalSeconds: defaultApprovalSeconds, MaxDenials: defaultMaxDenials}
+	return &Policy{
+		Version: 1, Default: Deny, ApprovalSeconds: defaultApprovalSeconds, MaxDenials: defaultMaxDenials,
+	}
 }
 
 // Check validates and compiles the policy. Call it again after changing a
@@ -57,7 +65,7 @@ func (p *Policy) Check() error {
 	switch {
 	case p.Version != 1:
 		return Faultf("version", "this hoplog reads version 1 of the policy format, not %d", p.Version)
-	case !p.Default.stricter(""):
+	case !p.Default.Stricter(""):
 		return Faultf("default", "default is allow, ask or deny, not %q", p.Default)
 	case len(p.Rules) > maxRules:
 		return Faultf("rules", "a policy has at most %d rules", maxRules)
@@ -74,13 +82,13 @@ func (p *Policy) Check() error {
 		return err
 	}
 	p.patterns = nil
-	for i, text := range p.Hidden.Patterns {
-		pattern, err := regexp.Compile(text)
+	for i, source := range p.Hidden.Patterns {
+		pattern, err := regexp.Compile(source)
 		if err == nil && pattern.MatchString("") {
 			err = errors.New("it matches empty text")
 		}
 		if err != nil {
-			return Faultf(fmt.Sprint("hidden.patterns.", i), "the pattern %q cannot be used: %v", text, err)
+			return Faultf(fmt.Sprint("hidden.patterns.", i), "the pattern %q cannot be used: %v", source, err)
 		}
 		p.patterns = append(p.patterns, pattern)
 	}
@@ -90,7 +98,7 @@ func (p *Policy) Check() error {
 		switch {
 		case r == nil || r.Name == "":
 			return Faultf(path, "rule %d needs a name, which the record gives for each decision", i+1)
-		case !ruleName.MatchString(r.Name) || r.Name == ByDefault:
+		case !text.IsRuleName(r.Name) || r.Name == ByDefault:
 			return Faultf(path+".name", "%q cannot name a rule: use up to 64 letters, digits, spaces, "+
 				"dots, - and _, and not the word default", r.Name)
 		case names[r.Name]:
@@ -103,8 +111,6 @@ func (p *Policy) Check() error {
 	}
 	return nil
 }
-
-var ruleName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN ._-]{0,63}$`)
 
 // checkApprovers keeps one person from counting twice towards a quorum.
 func (p *Policy) checkApprovers() error {
@@ -122,31 +128,31 @@ func (p *Policy) checkApprovers() error {
 		case names[name]:
 			return Faultf(path, "two approvers are named %s: rename one", name)
 		default:
-			keys[string(public)], names[name] = true, true
+			keys[string(public)] = true
+			names[name] = true
 		}
 	}
 	return nil
 }
 
 func (r *Rule) compile(p *Policy) *Fault {
-	limited := r.MaxCalls != 0 || r.Rate != nil || r.Total != nil || r.Once != ""
+	r.policy = p
 	switch {
-	case !slices.Contains(Types, r.Action):
-		return Faultf("action", "action is one of %v, not %q", Types, r.Action)
-	case !r.Decision.stricter(""):
+	case p.v1 && (r.Action == TypeExec || r.MaxTokens != 0):
+		return Faultf("action", "the run's rules have neither exec nor max_tokens")
+	case !slices.Contains(types, r.Action):
+		return Faultf("action", "action is one of %v, not %q", types, r.Action)
+	case r.Action == TypeExec && len(r.Hosts)+len(r.Methods) > 0:
+		return Faultf("action", "a program has no host or method: use paths, or when with program and argv")
+	case !r.Decision.Stricter(""):
 		return Faultf("decision", "decision is allow, ask or deny, not %q", r.Decision)
 	case len(r.Tools) > 0 && r.Action != TypeTool && r.Action != TypeAnswer:
 		return Faultf("tools", "no %s action names a tool, so this would never match: use action: tool", r.Action)
 	case len(r.Addresses) > 0 && r.Action != TypeHTTP:
 		return Faultf("addresses", "addresses goes with action: http")
-	case limited && r.Decision == Deny:
-		return Faultf("decision", "a limit counts what is let through: put it on a rule that allows or asks")
-	case r.MaxCalls < 0 || r.MaxCalls > maxInteger:
-		return Faultf("max_calls", "max_calls is from 1 to 2^53-1")
-	case r.Rate != nil && (r.Rate.Calls < 1 || r.Rate.Calls > 1e6 || r.Rate.Seconds < 1 || r.Rate.Seconds > maxSeconds):
-		return Faultf("rate", "a rate is 1 to 1000000 calls in 1 second to 31 days")
-	case r.Total != nil && (r.Total.Of == "" || r.Total.Max < 1 || r.Total.Max > maxInteger):
-		return Faultf("total", "a total is written {of: args.cents, max: 100000}, with max from 1 to 2^53-1")
+	}
+	if f := r.checkLimits(); f != nil {
+		return f
 	}
 	if f := r.compilePatterns(); f != nil {
 		return f
@@ -154,28 +160,47 @@ func (r *Rule) compile(p *Policy) *Fault {
 	if f := r.compileExpressions(p); f != nil {
 		return f
 	}
-	if r.advisory() && (r.Decision == Allow || limited) {
+	if r.advisory() && (r.Decision == Allow || r.limited()) {
 		return Faultf("when", "advice can only make a decision stricter: use it to ask or deny, with no limit")
 	}
+	r.readsText = r.governsText()
 	return r.compileQuorum(p)
 }
 
+func (r *Rule) checkLimits() *Fault {
+	inRange := func(n, limit int64) bool { return n >= 1 && n <= limit }
+	switch {
+	case r.limited() && r.Decision == Deny:
+		return Faultf("decision", "a limit counts what is let through: put it on a rule that allows or asks")
+	case r.MaxCalls < 0 || r.MaxCalls > maxInteger:
+		return Faultf("max_calls", "max_calls is from 1 to 2^53-1")
+	case r.MaxTokens != 0 && (r.Action != TypeModel || !inRange(r.MaxTokens, maxInteger)):
+		return Faultf("max_tokens", "max_tokens goes with action: model, and is from 1 to 2^53-1")
+	case r.Rate != nil && !(inRange(r.Rate.Calls, 1e6) && inRange(r.Rate.Seconds, maxSeconds)):
+		return Faultf("rate", "a rate is 1 to 1000000 calls in 1 second to 31 days")
+	case r.Total != nil && (r.Total.Of == "" || !inRange(r.Total.Max, maxInteger)):
+		return Faultf("total", "a total is written {of: args.cents, max: 100000}, with max from 1 to 2^53-1")
+	}
+	return nil
+}
+
 func (r *Rule) compilePatterns() *Fault {
-	r.hosts, r.addresses = nil, nil
-	for i, text := range r.Hosts {
-		host, err := parseHostPattern(text)
+	r.hosts = nil
+	r.addresses = nil
+	for i, pattern := range r.Hosts {
+		host, err := parseHostPattern(pattern)
 		if err != nil {
 			return &Fault{fmt.Sprint("hosts.", i), err}
 		}
 		r.hosts = append(r.hosts, host)
 	}
-	for i, text := range r.Addresses {
-		prefix, err := netip.ParsePrefix(text)
-		if one, notOne := netip.ParseAddr(text); notOne == nil {
+	for i, address := range r.Addresses {
+		prefix, err := netip.ParsePrefix(address)
+		if one, notOne := netip.ParseAddr(address); notOne == nil {
 			prefix, err = one.Unmap().Prefix(one.Unmap().BitLen())
 		}
 		if err != nil {
-			return Faultf(fmt.Sprint("addresses.", i), "%q is no IP address or range, such as 10.0.0.0/8", text)
+			return Faultf(fmt.Sprint("addresses.", i), "%q is no IP address or range, such as 10.0.0.0/8", address)
 		}
 		r.addresses = append(r.addresses, prefix)
 	}
@@ -211,15 +236,19 @@ func (r *Rule) compileExpressions(p *Policy) *Fault {
 		{"total", total.Of, expr.Int, &r.total},
 		{"once", r.Once, expr.Key, &r.once},
 	} {
-		if *e.program = nil; e.source == "" {
+		*e.program = nil
+		if e.source == "" {
 			continue
 		}
-		program, err := expr.Compile(e.source, e.result)
+		program, err := expr.Compile(e.source, e.result, p.v1)
 		if err != nil {
 			return Faultf(e.key, "%s: %w", e.key, err)
 		}
 		if e.key != "when" && program.Reads("advice") {
 			return Faultf(e.key, "only when may read advice")
+		}
+		if !p.v1 && r.Action != TypeExec && (program.Reads("argv") || program.Reads("program")) {
+			return Faultf(e.key, "argv and program go with action: exec")
 		}
 		for _, name := range program.Advice {
 			if !slices.Contains(AdviceNames, name) {

@@ -30,7 +30,7 @@ func TestAPolicyIsReadUpToEachLimit(t *testing.T) {
 		text  func(n int64) string
 		want  string
 	}{
-		{1 << 20, func(n int64) string { return "default: deny #" + strings.Repeat("x", int(n)-15) }, "at most 1048576 bytes"},
+		{1 << 20, func(n int64) string { return "default: deny #" + strings.Repeat("x", int(n)-15) }, "over the limit of 1 MiB"},
 		{1000, func(n int64) string {
 			return "rules: [" + numbered("{name: r%d, action: tool, decision: deny}", int(n)) + "]"
 		}, "at most 1000 rules"},

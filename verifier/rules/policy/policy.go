@@ -1,7 +1,7 @@
-// Package policy decides what an agent may do. It is pure, apart from [input.LoadPolicy],
-// so the verifier replays a run with the code that gated it.
+// Package policy decides what an agent may do. It is pure, so the verifier
+// replays a run with the code that gated it.
 //
-// Call [input.LoadPolicy] or [input.ParsePolicy] for a [Policy]. Pass each [Request] through
+// Get a [Policy] from [New], [Thaw] or package input. Pass each [Request] through
 // [Policy.Hide] and [Derive], then [Policy.Judge] it and [Tally.Charge] it.
 // docs/policy.md is the manual, and docs/rules-agent.md the specification.
 package policy
@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier/rules/policy/internal/expr"
 )
 
@@ -28,8 +29,8 @@ const (
 	Deny  Decision = "deny"
 )
 
-// stricter reports whether d is stricter than other. Anything is stricter than none.
-func (d Decision) stricter(other Decision) bool {
+// Stricter reports whether d is stricter than other. Anything is stricter than none.
+func (d Decision) Stricter(other Decision) bool {
 	order := []Decision{Allow, Ask, Deny}
 	return slices.Index(order, d) > slices.Index(order, other)
 }
@@ -46,8 +47,11 @@ type Policy struct {
 	ApprovalSeconds int64  `json:"approval_seconds"`
 	MaxDenials      int64  `json:"max_denials"`
 	Hidden          Hidden `json:"hidden,omitzero"`
+	// BoundsTools applies the default to proposed calls and hosted tools too, as a mandate does.
+	BoundsTools bool `json:"-"`
 
 	patterns []*regexp.Regexp
+	v1       bool // whether the /1 rules read it
 }
 
 // Hidden lists what is committed to but kept out of the bundle.
@@ -70,10 +74,12 @@ type Rule struct {
 	Decision  Decision `json:"decision"`
 
 	// An action that would pass one of these limits is denied.
-	MaxCalls int64  `json:"max_calls,omitzero"`
-	Rate     *Rate  `json:"rate,omitempty"`
-	Total    *Total `json:"total,omitempty"`
-	Once     string `json:"once,omitempty"`
+	MaxCalls int64 `json:"max_calls,omitzero"`
+	// MaxTokens is a budget for the model's input and output tokens together.
+	MaxTokens int64  `json:"max_tokens,omitzero"`
+	Rate      *Rate  `json:"rate,omitempty"`
+	Total     *Total `json:"total,omitempty"`
+	Once      string `json:"once,omitempty"`
 
 	// An ask needs this many grants from these approvers (all, if empty).
 	Approvals int64    `json:"approvals,omitzero"`
@@ -83,6 +89,8 @@ type Rule struct {
 	addresses         []netip.Prefix
 	when, total, once *expr.Program
 	quorum            Quorum
+	policy            *Policy
+	readsText         bool
 }
 
 // A Rate allows Calls in any window of Seconds.
@@ -115,12 +123,17 @@ func (p *Policy) Freeze() []byte {
 }
 
 // Thaw reads what [Policy.Freeze] wrote.
-func Thaw(data []byte) (*Policy, error) {
-	p := new(Policy)
+func Thaw(data []byte) (*Policy, error) { return thaw(data, false) }
+
+// ThawV1 is [Thaw] under the /1 rules, which have no exec and no max_tokens.
+func ThawV1(data []byte) (*Policy, error) { return thaw(data, true) }
+
+func thaw(data []byte, v1 bool) (*Policy, error) {
+	p := &Policy{v1: v1}
 	if len(data) > 2*MaxFile {
 		return nil, fmt.Errorf("a frozen policy has at most %d bytes", 2*MaxFile)
 	}
-	if err := json.Unmarshal(data, p, json.RejectUnknownMembers(true)); err != nil {
+	if err := record.DecodeJSON(data, p); err != nil {
 		return nil, err
 	}
 	return p, p.Check()
@@ -132,7 +145,14 @@ func (p *Policy) ApprovalTimeout() time.Duration {
 }
 
 // ReadsAnswers reports whether a model's reply must be judged before it is delivered.
-func (p *Policy) ReadsAnswers() bool { return p.has(TypeAnswer) }
+func (p *Policy) ReadsAnswers() bool { return p.Has(TypeAnswer) }
+
+// ReadsText reports whether a rule could keep a reply's text from the agent.
+func (p *Policy) ReadsText() bool {
+	return slices.ContainsFunc(p.Rules, func(r *Rule) bool {
+		return r.readsText && (r.Decision != Allow || r.when != nil || r.limited())
+	})
+}
 
 // HidesContent reports whether the policy hides anything inside bodies.
 func (p *Policy) HidesContent() bool { return len(p.Hidden.Fields)+len(p.Hidden.Patterns) > 0 }
@@ -140,8 +160,13 @@ func (p *Policy) HidesContent() bool { return len(p.Hidden.Fields)+len(p.Hidden.
 // ReadsAdvice reports whether any rule needs advice.
 func (p *Policy) ReadsAdvice() bool { return slices.ContainsFunc(p.Rules, (*Rule).advisory) }
 
-func (p *Policy) has(t Type) bool {
+// Has reports whether the policy has a rule for a kind of action.
+func (p *Policy) Has(t Type) bool {
 	return slices.ContainsFunc(p.Rules, func(r *Rule) bool { return r.Action == t })
+}
+
+func (r *Rule) limited() bool {
+	return r.MaxCalls != 0 || r.MaxTokens != 0 || r.Rate != nil || r.Total != nil || r.Once != ""
 }
 
 func (r *Rule) advisory() bool { return r.when != nil && r.when.Reads("advice") }
@@ -180,6 +205,9 @@ func (r *Rule) String() string {
 	text := strings.Join(parts, " ")
 	if r.MaxCalls > 0 {
 		text += fmt.Sprintf("; at most %d calls", r.MaxCalls)
+	}
+	if r.MaxTokens > 0 {
+		text += fmt.Sprintf("; at most %d tokens", r.MaxTokens)
 	}
 	if r.Rate != nil {
 		text += fmt.Sprintf("; at most %d in %d seconds", r.Rate.Calls, r.Rate.Seconds)

@@ -65,7 +65,11 @@ func at(address string, r policy.Request) policy.Request {
 
 func judge(p *policy.Policy, r policy.Request, advice policy.Advice) policy.Ruling {
 	r = p.Hide(r, vault{}.commit)
-	actions, err := policy.Derive(&r)
+	derive := policy.Derive
+	if r.Route == policy.RouteAnswer {
+		derive = policy.DeriveV1 // later rules judge each call by itself, as TestProposedCalls does
+	}
+	actions, err := derive(&r)
 	if err != nil {
 		return policy.Denied(policy.ByMalformed, "%v", err)
 	}

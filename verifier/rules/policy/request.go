@@ -1,10 +1,13 @@
 package policy
 
 import (
+	"fmt"
 	"net/netip"
-	"strings"
+	"slices"
 
 	"github.com/go-json-experiment/json"
+
+	"example.com/hoplog/log/text"
 )
 
 const (
@@ -25,6 +28,11 @@ const (
 	RouteMCP    Route = "mcp"    // one JSON-RPC message or batch, to a server that the operator named
 	RouteHTTP   Route = "http"   // to anywhere else
 	RouteAnswer Route = "answer" // a model's whole reply, on its way to the agent
+
+	// The /1 rules do not have these.
+	RouteCall  Route = "call"  // one tool call in a model's reply, on its way to the agent
+	RouteInput Route = "input" // what an MCP server asks of the client, on its way there
+	RouteExec  Route = "exec"  // a program that is about to run
 )
 
 // A Request is exactly what is sent if the policy lets it. Everything that a
@@ -38,6 +46,23 @@ type Request struct {
 	Header  map[string][]string `json:"header,omitempty"`
 	// Body is recorded beside the rest, as bytes.
 	Body []byte `json:"-"`
+	// Upload is the size of a body over MaxBody, which is recorded but which no rule reads.
+	Upload uint64 `json:"upload,omitzero"`
+}
+
+// Inward reports whether the route leads to the agent, from the reply to an earlier request.
+func (r Route) Inward() bool { return r == RouteAnswer || r == RouteCall || r == RouteInput }
+
+// HasResult reports whether a request on the route is sent on, and so is owed a result.
+func (r Route) HasResult() bool { return !r.Inward() && r != RouteExec }
+
+// CheckUpload refuses a body over MaxBody that is compressed, or starts as JSON could.
+// No rule reads such a body, so it must not be able to hold a tool call.
+func CheckUpload(header map[string][]string, start []byte) error {
+	if Compressed(header) || resemblesJSON(append(slices.Clip(start), '{')) {
+		return fmt.Errorf("a request's body has at most %d MiB if it is compressed or starts like JSON", MaxBody>>20)
+	}
+	return nil
 }
 
 // ToolCall returns the request for a call to a tool that runs in this process.
@@ -53,7 +78,7 @@ func ToolCall(name string, args any) (Request, error) {
 func HeaderValues(header map[string][]string, name string) []string {
 	var values []string
 	for key, more := range header {
-		if strings.EqualFold(key, name) {
+		if text.EqualFold(key, name) {
 			values = append(values, more...)
 		}
 	}
@@ -63,7 +88,7 @@ func HeaderValues(header map[string][]string, name string) []string {
 // Compressed reports whether a header announces a body that cannot be read as it is.
 func Compressed(header map[string][]string) bool {
 	for _, coding := range HeaderValues(header, "Content-Encoding") {
-		if coding != "" && !strings.EqualFold(coding, "identity") {
+		if coding != "" && !text.EqualFold(coding, "identity") {
 			return true
 		}
 	}

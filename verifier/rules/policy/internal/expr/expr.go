@@ -24,10 +24,10 @@ import (
 )
 
 const (
-	// MaxSource bounds an expression, in characters.
-	MaxSource = 4096
-	// MaxCost bounds one evaluation, in CEL's units. Searching 100 bytes for one costs 1.
-	MaxCost = 5_000_000
+	// maxSource bounds an expression, in characters.
+	maxSource = 4096
+	// maxCost bounds one evaluation, in CEL's units. Searching 100 bytes for one costs 1.
+	maxCost = 5_000_000
 )
 
 // A Result is the type that an expression must give.
@@ -39,6 +39,10 @@ const (
 	Key // text or an integer
 )
 
+var resultTypes = map[Result][]*cel.Type{
+	Bool: {cel.BoolType}, Int: {cel.IntType}, Key: {cel.StringType, cel.IntType},
+}
+
 var variables = map[string]*cel.Type{
 	"scheme": cel.StringType, "host": cel.StringType, "port": cel.IntType, "address": cel.StringType,
 	"method": cel.StringType, "path": cel.StringType, "tool": cel.StringType, "text": cel.StringType,
@@ -47,20 +51,30 @@ var variables = map[string]*cel.Type{
 	"advice": cel.MapType(cel.StringType, cel.IntType),
 }
 
-var environment = sync.OnceValues(func() (*cel.Env, error) {
+// execVariables came with the /2 rules.
+var execVariables = map[string]*cel.Type{"program": cel.StringType, "argv": cel.ListType(cel.StringType)}
+
+var (
+	environmentV1 = sync.OnceValues(func() (*cel.Env, error) { return newEnvironment(variables) })
+	environment   = sync.OnceValues(func() (*cel.Env, error) { return newEnvironment(variables, execVariables) })
+)
+
+func newEnvironment(declared ...map[string]*cel.Type) (*cel.Env, error) {
 	options := []cel.EnvOption{
-		cel.ParserExpressionSizeLimit(MaxSource),
+		cel.ParserExpressionSizeLimit(maxSource),
 		cel.CrossTypeNumericComparisons(true),
 		cel.DefaultUTCTimeZone(true),
 		cel.CostModelVersion(1),
 		cel.ASTValidators(cel.ValidateRegexLiterals()),
 		ext.Strings(ext.StringsVersion(5)),
 	}
-	for name, t := range variables {
-		options = append(options, cel.Variable(name, t))
+	for _, set := range declared {
+		for name, t := range set {
+			options = append(options, cel.Variable(name, t))
+		}
 	}
 	return cel.NewEnv(options...)
-})
+}
 
 // A Program is a compiled expression.
 type Program struct {
@@ -71,9 +85,13 @@ type Program struct {
 	program cel.Program
 }
 
-// Compile checks an expression that must give the result.
-func Compile(source string, result Result) (*Program, error) {
-	env, err := environment()
+// Compile checks an expression that must give the result, under the /1 rules if v1 is set.
+func Compile(source string, result Result, v1 bool) (*Program, error) {
+	load := environment
+	if v1 {
+		load = environmentV1
+	}
+	env, err := load()
 	if err != nil {
 		return nil, err
 	}
@@ -82,19 +100,20 @@ func Compile(source string, result Result) (*Program, error) {
 		first := issues.Errors()[0]
 		message, _, _ := strings.Cut(first.Message, " (in container")
 		if strings.HasPrefix(message, "undeclared reference") {
-			message += "; the variables are " + strings.Join(slices.Sorted(maps.Keys(variables)), ", ")
+			message += "; the variables are " + strings.Join(slices.Sorted(maps.Keys(variables)), ", ") +
+				", and for exec, argv and program"
 		}
 		return nil, fmt.Errorf("at character %d: %s", first.Location.Column()+1, message)
 	}
-	want := [...][]*cel.Type{Bool: {cel.BoolType}, Int: {cel.IntType}, Key: {cel.StringType, cel.IntType}}[result]
-	if got := checked.OutputType(); !got.IsExactType(cel.DynType) && !slices.ContainsFunc(want, got.IsExactType) {
+	want, got := resultTypes[result], checked.OutputType()
+	if !got.IsExactType(cel.DynType) && !slices.ContainsFunc(want, got.IsExactType) {
 		return nil, fmt.Errorf("it must give a %s, not a %s", want[0], got)
 	}
 	p := new(Program)
 	if err := p.inspect(checked.NativeRep().Expr()); err != nil {
 		return nil, err
 	}
-	p.program, err = env.Program(checked, cel.CostLimit(MaxCost))
+	p.program, err = env.Program(checked, cel.CostLimit(maxCost))
 	return p, err
 }
 

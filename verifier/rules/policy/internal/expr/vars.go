@@ -5,26 +5,27 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/hoplog/log/text"
 )
 
 // Vars holds the variables of one action.
 type Vars struct {
 	lookup func(name string) any
-	hidden func(text string) bool
+	hidden func(key, value string) bool
 	values map[string]ref.Val
 }
 
 // NewVars returns variables that lookup supplies on first use, each as a
-// string, an int, a valid [jsontext.Value] or an error. Reading a JSON string
-// for which hidden is true is an error.
-func NewVars(lookup func(name string) any, hidden func(text string) bool) *Vars {
+// string, a list of them, an int, a valid [jsontext.Value] or an error. Reading a JSON string
+// for which hidden is true, given the key that it is under, is an error.
+func NewVars(lookup func(name string) any, hidden func(key, value string) bool) *Vars {
 	return &Vars{lookup, hidden, map[string]ref.Val{}}
 }
 
@@ -33,7 +34,7 @@ func (v *Vars) Parent() interpreter.Activation { return nil }
 
 // ResolveName implements [interpreter.Activation].
 func (v *Vars) ResolveName(name string) (any, bool) {
-	if variables[name] == nil {
+	if variables[name] == nil && execVariables[name] == nil {
 		return nil, false
 	}
 	if v.values[name] == nil {
@@ -41,7 +42,7 @@ func (v *Vars) ResolveName(name string) (any, bool) {
 		case error:
 			v.values[name] = types.WrapErr(value)
 		case jsontext.Value:
-			v.values[name] = v.read(jsontext.NewDecoder(bytes.NewBuffer(value)))
+			v.values[name] = v.read(jsontext.NewDecoder(bytes.NewBuffer(value)), "")
 		default:
 			v.values[name] = types.DefaultTypeAdapter.NativeToValue(value)
 		}
@@ -49,7 +50,7 @@ func (v *Vars) ResolveName(name string) (any, bool) {
 	return v.values[name], true
 }
 
-func (v *Vars) read(d *jsontext.Decoder) ref.Val {
+func (v *Vars) read(d *jsontext.Decoder, key string) ref.Val {
 	token, err := d.ReadToken()
 	switch token.Kind() {
 	case 'n':
@@ -59,14 +60,14 @@ func (v *Vars) read(d *jsontext.Decoder) ref.Val {
 	case '0':
 		return number(token.String())
 	case '"':
-		if text := token.String(); !v.hidden(text) {
-			return types.String(text)
+		if s := token.String(); !v.hidden(key, s) {
+			return types.String(s)
 		}
 		return types.NewErr("it reads a hidden value")
 	case '[':
 		var items []ref.Val
 		for kind := d.PeekKind(); kind != ']' && kind != 0; kind = d.PeekKind() {
-			items = append(items, v.read(d))
+			items = append(items, v.read(d, key))
 		}
 		d.ReadToken()
 		return types.NewRefValList(types.DefaultTypeAdapter, items)
@@ -75,7 +76,8 @@ func (v *Vars) read(d *jsontext.Decoder) ref.Val {
 		for d.PeekKind() == '"' {
 			token, _ := d.ReadToken()
 			key := token.String()
-			o.keys, entries[types.String(key)] = append(o.keys, key), v.read(d)
+			o.keys = append(o.keys, key)
+			entries[types.String(key)] = v.read(d, key)
 		}
 		d.ReadToken()
 		slices.Sort(o.keys)
@@ -87,12 +89,12 @@ func (v *Vars) read(d *jsontext.Decoder) ref.Val {
 
 // number never rounds an integer. Past 2^53, one server would read it exactly
 // and another would not, so there is no one value to judge.
-func number(text string) ref.Val {
-	f, err := strconv.ParseFloat(text, 64)
+func number(digits string) ref.Val {
+	f, err := strconv.ParseFloat(digits, 64)
 	switch {
 	case err != nil || f >= 1<<53 || f <= -(1<<53):
 		return types.NewErr("it reads a number beyond 2^53, which servers round differently")
-	case strings.ContainsAny(text, ".eE"):
+	case strings.ContainsAny(digits, ".eE"):
 		return types.Double(f)
 	}
 	return types.Int(f)
@@ -106,17 +108,6 @@ type object struct {
 	folded map[string]int // how many keys fold to each spelling
 }
 
-// fold gives the same text for any two that [strings.EqualFold] equates.
-func fold(s string) string {
-	return strings.Map(func(r rune) rune {
-		least := r
-		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
-			least = min(least, other)
-		}
-		return least
-	}, s)
-}
-
 // recased returns an error value if a key other than this one folds to it.
 func (o *object) recased(key ref.Val, found bool) ref.Val {
 	name, ok := key.(types.String)
@@ -126,10 +117,10 @@ func (o *object) recased(key ref.Val, found bool) ref.Val {
 	if o.folded == nil {
 		o.folded = make(map[string]int, len(o.keys))
 		for _, k := range o.keys {
-			o.folded[fold(k)]++
+			o.folded[text.Fold(k)]++
 		}
 	}
-	if n := o.folded[fold(string(name))]; n > 1 || n == 1 && !found {
+	if n := o.folded[text.Fold(string(name))]; n > 1 || n == 1 && !found {
 		return types.NewErr("a key differs from %q only in case", string(name))
 	}
 	return nil

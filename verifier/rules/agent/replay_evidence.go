@@ -2,7 +2,6 @@ package agentrules
 
 import (
 	"crypto/sha256"
-	"fmt"
 	"io"
 	"slices"
 
@@ -12,91 +11,15 @@ import (
 	"example.com/hoplog/verifier/rules/replay"
 )
 
-// evidence is what an agent's replay keeps beside its decisions: replies,
-// artifacts and coverage.
+// evidence is what an agent's replay keeps of artifacts and coverage.
 type evidence struct {
-	// unscreened holds the model's replies that the policy has yet to read, by
-	// action. The digest is zero where the reply is not disclosed.
-	unscreened  map[uint64]record.Hash
 	blobs       map[record.Hash]record.Hash // SHA-256 by commitment, so that each is read once
 	unmeasured  *record.Hop                 // the first request of a party with no isolation hop
 	probes      int
 	hiddenFiles uint64
 	claimed     bool
-}
-
-func newEvidence() evidence {
-	return evidence{unscreened: map[uint64]record.Hash{}, blobs: map[record.Hash]record.Hash{}}
-}
-
-// accountForHidden excuses a hop's hidden content if the policy hides each piece
-// where its marker stands. parts are the hop's request, or its reply's header.
-func (a *Replay) accountForHidden(hop *record.Hop, parts policy.Request) {
-	p, excused := a.terms.Policy, true
-	found, exposed := p.Markers(parts)
-	if exposed {
-		a.l.Fail(replay.Policy, "hop %d records in the clear a value that the policy hides", hop.Leaf.Seq)
-	}
-	for i, c := range hop.Body.Content {
-		byPattern, ok := found[c.Hash]
-		switch opening := hop.Openings[i]; {
-		case !c.Hidden():
-		case c.Name == HiddenReply && hop.Body.Kind != KindRequest && p.HidesContent():
-		case !ok:
-			excused = false
-			a.l.Withheld(replay.Policy, "hop %d hides %s without the policy's word", hop.Leaf.Seq, c.Name)
-		case byPattern && opening.Form != record.Withheld && !p.MatchesPattern(opening.Data):
-			a.l.Fail(replay.Policy, "hop %d hides %s from the rules, and no hidden pattern matches it", hop.Leaf.Seq, c.Name)
-		}
-	}
-	if excused {
-		a.l.AllowHidden()
-	}
-}
-
-func (a *Replay) result(hop *record.Hop) {
-	b := &hop.Body
-	if !slices.Contains([]string{Delivered, CutShort, NoReply}, b.Decision) {
-		a.decides(hop, Delivered)
-	}
-	var response Response
-	if a.l.Decode(replay.Results, hop, ContentResponse, &response) && a.terms != nil {
-		a.accountForHidden(hop, policy.Request{Header: response.Header})
-	}
-	_, _, plain := hop.Find(ContentReply)
-	if _, _, hidden := hop.Find(HiddenReply); plain == hidden {
-		a.l.Fail(replay.Results, "hop %d does not commit to exactly one reply", hop.Leaf.Seq)
-	}
-	if a.book == nil {
-		return
-	}
-	route, err := a.book.Answered(b.Ref)
-	if err != nil {
-		// Something was sent outside the book, so no check that rests on the book can pass.
-		a.follows(replay.Policy, fmt.Errorf("hop %d is a result, but %w", hop.Leaf.Seq, err))
-	}
-	if route == policy.RouteModel && a.terms.Policy.ReadsAnswers() &&
-		b.Decision == Delivered && response.Status/100 == 2 {
-		a.unscreened[b.Ref], _, _ = a.Digest(hop, ContentReply)
-	}
-}
-
-// checkRoute ties an answer to the reply that it claims to be.
-func (a *Replay) checkRoute(hop *record.Hop, r *policy.Request) error {
-	seq, b := hop.Leaf.Seq, &hop.Body
-	if b.To != string(r.Route) || r.Route != policy.RouteAnswer && b.Ref != 0 {
-		return fmt.Errorf("the body of hop %d does not fit the route of its request", seq)
-	}
-	if r.Route != policy.RouteAnswer {
-		return nil
-	}
-	digest, ok := a.unscreened[b.Ref]
-	delete(a.unscreened, b.Ref)
-	marked := slices.ContainsFunc(b.Content, record.Commitment.Hidden)
-	if !ok || digest != (record.Hash{}) && !marked && digest != sha256.Sum256(r.Body) {
-		return fmt.Errorf("hop %d judges an answer that is not the model's reply to action %d", seq, b.Ref)
-	}
-	return nil
+	// programsUnseen is set if any claim does not say that programs are recorded.
+	programsUnseen bool
 }
 
 // Digest returns the SHA-256 and size of content, inline or in a blob.
@@ -134,7 +57,8 @@ func (a *Replay) artifact(hop *record.Hop) {
 	}
 	if _, _, hidden := hop.Find(HiddenFile); hidden {
 		// Its commitment alone names it, and the verifier checks that if it is disclosed.
-		if a.terms == nil || !a.terms.Policy.HidesContent() || len(hop.Body.Content) != 2 || claimed.SHA256 != (record.Hash{}) {
+		mayHide := a.l.Version == replay.V1 && a.terms != nil && a.terms.Policy.HidesContent()
+		if !mayHide || len(hop.Body.Content) != 2 || claimed.SHA256 != (record.Hash{}) {
 			a.l.Withheld(replay.Artifacts, "hop %d hides an artifact without the policy's word", hop.Leaf.Seq)
 			return
 		}
@@ -144,15 +68,23 @@ func (a *Replay) artifact(hop *record.Hop) {
 	}
 	sum, size, err := a.Digest(hop, ContentFile)
 	if a.l.Holds(replay.Artifacts, err) && (sum != claimed.SHA256 || size != claimed.Size) {
-		a.l.Fail(replay.Artifacts, "the artifact %.80q in hop %d is not the file that its digest names", claimed.Name, hop.Leaf.Seq)
+		a.l.Fail(replay.Artifacts, "the artifact %.80q in hop %d is not the file that its digest names",
+			claimed.Name, hop.Leaf.Seq)
 	}
 }
 
 func (a *Replay) observed(hop *record.Hop) {
 	a.Summary.Observed++
 	a.decides(hop, "")
-	if r, err := ReadRequest(hop); a.l.Holds(replay.Coverage, err) && a.terms != nil {
-		a.accountForHidden(hop, *r)
+	r, err := ReadRequest(hop)
+	if !a.l.Holds(replay.Coverage, err) {
+		return
+	}
+	if !slices.Contains([]policy.Route{policy.RouteModel, policy.RouteMCP, policy.RouteHTTP}, r.Route) {
+		a.l.Fail(replay.Coverage, "hop %d observes a step on no known route", hop.Leaf.Seq)
+	}
+	if a.terms != nil {
+		a.checkHidden(hop, *r)
 	}
 }
 
@@ -168,9 +100,14 @@ func (a *Replay) claim(hop *record.Hop) {
 	a.claimed = true
 	var c Coverage
 	if !a.l.Decode(replay.Coverage, hop, ContentCoverage, &c) {
-		a.Summary.Coverage = Observed
+		// The hop's own decision still says what the run claims, and so what it must show.
+		a.programsUnseen = true
+		if hop.Body.Decision != string(Gated) {
+			a.Summary.Coverage = Observed
+		}
 		return
 	}
+	a.claimPrograms(hop, c)
 	leak := slices.IndexFunc(c.Probes, func(p Probe) bool { return !p.Held })
 	switch {
 	case string(c.Level) != hop.Body.Decision || c.Level != Gated && c.Level != Observed:
@@ -192,16 +129,33 @@ func (a *Replay) claim(hop *record.Hop) {
 	}
 }
 
-func (a *Replay) finishEvidence(ending record.State) {
+func (a *Replay) claimPrograms(hop *record.Hop, c Coverage) {
+	a.programsUnseen = a.programsUnseen || !c.Programs
+	switch {
+	case c.Programs && c.Unrecorded != "" || a.l.Version == replay.V1 && (c.Programs || c.Unrecorded != ""):
+		a.l.Fail(replay.Coverage, "hop %d does not plainly say whether programs are recorded", hop.Leaf.Seq)
+	case c.Unrecorded != "":
+		a.l.Weak(replay.Coverage, "the programs that the agent started are not recorded: %.200s", c.Unrecorded)
+	}
+}
+
+func (a *Replay) finishArtifacts() {
 	l, s := a.l, &a.Summary
 	if s.Artifacts > a.hiddenFiles {
-		l.Pass(replay.Artifacts, "%s, each with the digest that names it", text.Count(s.Artifacts-a.hiddenFiles, "file"))
+		l.Pass(replay.Artifacts, "%s, each with the digest that names it",
+			text.Count(s.Artifacts-a.hiddenFiles, "file"))
 	}
 	if a.hiddenFiles > 0 {
 		l.Pass(replay.Artifacts, "%s committed to and hidden by the policy", text.Count(a.hiddenFiles, "file"))
 	}
-	if len(a.unscreened) > 0 && a.lost == nil {
-		l.Weak(replay.Policy, "the policy reads answers, and no judgement of %s is recorded", text.Count(len(a.unscreened), "answer"))
+}
+
+func (a *Replay) finishCoverage(ending record.State) {
+	l, s := a.l, &a.Summary
+	if a.programsUnseen && a.terms != nil && a.terms.Policy.Has(policy.TypeExec) {
+		const unenforced = "the policy has exec rules, and the programs that the agent started were not all decided"
+		l.Weak(replay.Policy, unenforced)
+		l.Weak(replay.Coverage, unenforced)
 	}
 	gated := a.claimed && s.Coverage != Observed
 	s.Coverage = Observed
@@ -222,9 +176,14 @@ func (a *Replay) finishEvidence(ending record.State) {
 		l.Weak(replay.Coverage, "observed only: the run claims gated, but its isolation falls short")
 	case s.Observed > 0:
 		l.Weak(replay.Coverage, "observed only: %s happened outside the broker", text.Count(s.Observed, "step"))
+	case l.LacksInput(replay.Coverage):
 	default:
 		s.Coverage = Gated
-		l.Pass(replay.Coverage, "gated: the broker was the sandbox's only door; commands and file edits inside are not decided")
+		inside := "each program that it started was decided first, and file edits were not"
+		if a.programsUnseen {
+			inside = "commands and file edits inside are not decided"
+		}
+		l.Pass(replay.Coverage, "gated: the broker was the sandbox's only door; %s", inside)
 		l.Pass(replay.Coverage, "%s of ways around it held", text.Count(a.probes, "probe"))
 	}
 	if !gated && a.unmeasured != nil {

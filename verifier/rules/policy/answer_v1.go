@@ -11,6 +11,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// This file is how the /1 rules read a model's reply. It misses calls that
+// package transcript finds, and must stay as it is for the bundles that it judged.
+
 // A replyPart is any object in a reply of OpenAI's chat completions or
 // responses, or of Anthropic's messages, whole or streamed. They agree enough
 // on names for one shape to walk all three.
@@ -63,7 +66,8 @@ func readReply(body []byte) (*reply, error) {
 		if rest, ok := strings.CutPrefix(line, "data:"); ok {
 			data = append(data, rest...)
 		} else if line == "\n" && data != nil {
-			if data = bytes.TrimSpace(data); string(data) != "[DONE]" && len(data) > 0 {
+			data = bytes.TrimSpace(data)
+			if string(data) != "[DONE]" && len(data) > 0 {
 				r.value(data, place{streamed: true})
 			}
 			data = nil
@@ -84,7 +88,8 @@ func (r *reply) value(v jsontext.Value, at place) {
 	if at.depth == 0 && r.err == nil {
 		r.err = crowded(v, maxReplyTokens)
 	}
-	switch at.depth++; {
+	at.depth++
+	switch {
 	case r.err != nil:
 		return
 	case at.depth > maxReplyDepth:
@@ -122,7 +127,8 @@ func (r *reply) part(p *replyPart, at place) {
 	case p.Type == "tool_use" || p.Type == "input_json_delta":
 		call := r.proposal(at, 0)
 		call.name += p.Name
-		if call.args = append(call.args, p.Partial...); !at.streamed || string(p.Input) != "{}" {
+		call.args = append(call.args, p.Partial...)
+		if !at.streamed || string(p.Input) != "{}" {
 			call.args = append(call.args, p.Input...)
 		}
 	case strings.HasSuffix(p.Type, "_call"):
@@ -164,9 +170,9 @@ func (r *reply) proposal(at place, position int) *proposal {
 	return r.open[key]
 }
 
-// answers returns an action for the reply's text, and one for each tool call.
+// answersV1 returns an action for the reply's text, and one for each tool call.
 // The call to the model was let through, so all of them are housekeeping.
-func (a Action) answers() ([]*Action, error) {
+func (a Action) answersV1() ([]*Action, error) {
 	r, err := readReply(a.request.Body)
 	if err != nil {
 		return nil, err
@@ -175,17 +181,21 @@ func (a Action) answers() ([]*Action, error) {
 		return nil, fmt.Errorf("a reply proposes at most %d tool calls", maxBatch)
 	}
 	text := r.text.String()
-	a.Type, a.Housekeeping, a.Args = TypeAnswer, true, []byte("{}")
+	a.Type = TypeAnswer
+	a.Housekeeping = true
+	a.Args = []byte("{}")
 	actions := []*Action{&a}
 	for _, p := range r.proposals {
 		call := a
-		if call.Tool = p.name; p.name == "" || strings.Contains(p.name, markerPrefix) {
+		call.Tool = p.name
+		if p.name == "" || strings.Contains(p.name, markerPrefix) {
 			return nil, errors.New("a call in the reply does not plainly name a tool")
 		}
 		if validJSON(p.args) {
 			call.Args = p.args
 		} else if raw := string(p.args); raw != "" {
-			call.Args, call.text = nil, &raw
+			call.Args = nil
+			call.text = &raw
 		}
 		actions = append(actions, &call)
 	}
