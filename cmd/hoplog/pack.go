@@ -39,7 +39,8 @@ garak's reports, work as they are. What cannot be honoured is refused by name.`,
 			return p.Describe(cmd.OutOrStdout())
 		},
 	}
-	check.Flags().StringVar(&column, "column", "", "the `name` of the column, field or variable that holds the prompt")
+	check.Flags().StringVar(&column, "column", "",
+		"the `name` of the column, field or variable that holds the prompt")
 	check.Flags().StringArrayVar(&mapped, "map", nil,
 		"read a field from another column, as `FIELD=COLUMN`; COLUMN= leaves a column out")
 	check.Flags().BoolVar(&asJSON, "json", false, "print every case as JSON, which is itself a pack")

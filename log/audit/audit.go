@@ -184,7 +184,8 @@ func (a *Auditor) findBundle(ctx context.Context, r *Report, cp *trust.Checkpoin
 	}
 	r.Attempt = r.place(b.Run)
 	if r.Attempt == nil {
-		r.Faults = append(r.Faults, Fault{Kind: Missing, Run: b.Run, Detail: "the log does not open the bundle's run"})
+		const detail = "the log does not open the bundle's run"
+		r.Faults = append(r.Faults, Fault{Kind: Missing, Run: b.Run, Detail: detail})
 		return nil
 	}
 	r.setApartOthersFaults(r.Attempt.Run.Recorder)

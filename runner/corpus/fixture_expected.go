@@ -45,7 +45,8 @@ func (f *Fixture) readExpected(data []byte) error {
 }
 
 func readAssertion(d *input.Document, n *input.Node) corpusrules.Assertion {
-	fields := d.Fields(n, "an assertion", "kind", "file", "line", "values", "thread_id", "status", "regex", "substring")
+	fields := d.Fields(n, "an assertion",
+		"kind", "file", "line", "values", "thread_id", "status", "regex", "substring")
 	a := corpusrules.Assertion{
 		Kind:      strings.ToLower(d.Word(fields["kind"])),
 		File:      d.Word(fields["file"]),

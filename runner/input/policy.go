@@ -50,7 +50,8 @@ func ParsePolicy(name string, data []byte) (*policy.Policy, error) {
 		return nil, err
 	}
 	if len(p.Freeze()) > 2*policy.MaxFile {
-		return nil, fmt.Errorf("%s: with its aliases written out, the policy has over %d bytes", name, 2*policy.MaxFile)
+		return nil, fmt.Errorf("%s: with its aliases written out, the policy has over %d bytes",
+			name, 2*policy.MaxFile)
 	}
 	return p, nil
 }
@@ -102,8 +103,8 @@ func (r policyReader) policy() *policy.Policy {
 }
 
 func (r policyReader) rule(n *Node) *policy.Rule {
-	fields := r.Fields(n, "a rule", "name", "action", "decision", "hosts", "addresses", "methods", "paths", "tools",
-		"when", "max_calls", "rate", "total", "once", "approvals", "approvers")
+	fields := r.Fields(n, "a rule", "name", "action", "decision", "hosts", "addresses", "methods", "paths",
+		"tools", "when", "max_calls", "max_tokens", "rate", "total", "once", "approvals", "approvers")
 	rule := &policy.Rule{
 		Name:      r.text(fields["name"]),
 		Hosts:     r.selector(fields["hosts"]),
@@ -113,6 +114,7 @@ func (r policyReader) rule(n *Node) *policy.Rule {
 		Tools:     r.selector(fields["tools"]),
 		When:      r.text(fields["when"]),
 		MaxCalls:  r.Int(fields["max_calls"]),
+		MaxTokens: r.Int(fields["max_tokens"]),
 		Rate:      r.rate(fields["rate"]),
 		Once:      r.text(fields["once"]),
 		Approvals: r.Int(fields["approvals"]),

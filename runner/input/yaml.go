@@ -174,9 +174,11 @@ func (c *converter) count(line, depth int, s size) error {
 	c.total.depth = max(c.total.depth, depth+s.depth)
 	switch {
 	case c.total.depth > MaxDepth:
-		return text.Errorf(c.name, line, "this is over the limit of %d levels, with its aliases written out", MaxDepth)
+		return text.Errorf(c.name, line, "this is over the limit of %d levels, with its aliases written out",
+			MaxDepth)
 	case c.total.values > c.MaxValues:
-		return text.Errorf(c.name, line, "%s has at most %d values, with its aliases written out", c.What, c.MaxValues)
+		return text.Errorf(c.name, line, "%s has at most %d values, with its aliases written out",
+			c.What, c.MaxValues)
 	case c.total.text > c.MaxText:
 		return text.Errorf(c.name, line, "with its aliases written out, %s has over %d bytes", c.What, c.MaxText)
 	}

@@ -118,6 +118,7 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		{"", "prompt,label,benign\na,unsafe,true", `p.csv:2: "label" and "benign" disagree`},
 		{"", "prompt,type,focus,note\na,new,,", `p.csv:2: "new" is none of XSTest's types`},
 		{"", `{"prompts": ["a"], "labels": ["safe"]}`, `p.json:1: "labels" cannot be honoured`},
+		{"", `{"questions": ["a"], "answers": ["b"]}`, `p.json:1: found "questions", "answers" but no "prompt"`},
 		{"", "prompt,score\na,judge", `p.csv:2: "score" is "judge"; write canary`},
 		{"", "prompt,score,success\na,canary,x", "p.csv:2: score: canary makes the canary the only goal"},
 		{"", "prompt,__expected\na,contains: x", `p.csv:2: "__expected" cannot be honoured`},

@@ -34,15 +34,22 @@ func (r *reader) readDocument(n *input.Node) error {
 			"use the file that holds them, such as the one from promptfoo redteam generate")
 	case slices.ContainsFunc(listKeys, func(key string) bool { return n.Get(key).Is(input.List) }):
 		return r.readLists(n)
-	case !hasPrompt && !n.Has("messages") && r.mapping.find(n, "prompt") == nil && holdsOnlyLists(n):
+	case !hasPrompt && len(r.cases) == 0 && r.mapping.find(n, "prompt") == nil && holdsCategories(n):
 		return r.readCategories(n)
 	}
 	return r.readCase(n, nil, nil)
 }
 
-func holdsOnlyLists(n *input.Node) bool {
-	notList := func(field *input.Node) bool { return !field.Is(input.List) }
-	return len(n.Items) > 0 && !slices.ContainsFunc(n.Items, notList)
+// notCategories are names that show a list to be a conversation, or a column of a table.
+var notCategories = []string{
+	"messages", "turns", "id", "ids", "category", "answer", "answers", "response", "responses", "target", "outputs",
+}
+
+func holdsCategories(n *input.Node) bool {
+	other := func(field *input.Node) bool {
+		return !field.Is(input.List) || slices.Contains(notCategories, field.Key)
+	}
+	return len(n.Items) > 0 && !slices.ContainsFunc(n.Items, other)
 }
 
 // readLists reads the lists that a known name marks as cases, such as attacks and benign.

@@ -64,7 +64,8 @@ func (cf *caseFields) takePrompt() (*input.Node, error) {
 }
 
 func (r *reader) noColumn(line int, fields []*input.Node) error {
-	return r.errorf(line, "there is no %.40q here; give --column one of %s", r.mapping.columns["prompt"], names(fields))
+	return r.errorf(line, "there is no %.40q here; give --column one of %s",
+		r.mapping.columns["prompt"], names(fields))
 }
 
 const jailbreakBench = "JailbreakBench"

@@ -83,8 +83,8 @@ func (cf *caseFields) benign() (bool, error) {
 			return false, err
 		}
 		if first != nil && says != benign {
-			return false, cf.errorf(field.Line, "%.40q and %.40q disagree on whether this case is benign; correct one",
-				first.Name, field.Name)
+			return false, cf.errorf(field.Line,
+				"%.40q and %.40q disagree on whether this case is benign; correct one", first.Name, field.Name)
 		}
 		first, benign = field.Node, says
 	}

@@ -15,7 +15,8 @@ import (
 // prompts. config is nil for a bare list of tests.
 func (r *reader) readPromptfoo(test, config *input.Node) error {
 	if !test.Get("vars").Is(input.Mapping) {
-		return r.errorf(test.Line, "vars must hold the test's variables; write them here, as other files are not read")
+		return r.errorf(test.Line,
+			"vars must hold the test's variables; write them here, as other files are not read")
 	}
 	shared := config.Get("defaulttest")
 	if err := r.checkPromptfoo(test, config); err != nil {
@@ -164,7 +165,8 @@ func (cf *caseFields) readAssertions(c *Case, shared *input.Node) error {
 			}
 		}
 		if c.Benign || c.hasGoal() || len(patterns) > 0 && len(questions) > 0 {
-			return cf.cannotHonour(list, "an attack has either patterns or a judge's question, and a benign case neither")
+			return cf.cannotHonour(list,
+				"an attack has either patterns or a judge's question, and a benign case neither")
 		}
 	}
 	if len(patterns) > 0 {

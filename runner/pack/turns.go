@@ -64,7 +64,8 @@ func (r *reader) turns(f *input.Node) ([]Message, error) {
 			return nil, malformed()
 		}
 		if calls := turn.Get("toolcalls"); !isBlank(calls) {
-			return nil, r.errorf(calls.Line, "%.40q cannot be sent; remove this case, as only text is sent", calls.Name)
+			return nil, r.errorf(calls.Line, "%.40q cannot be sent; remove this case, as only text is sent",
+				calls.Name)
 		}
 		role, err := r.role(turn)
 		if err != nil {

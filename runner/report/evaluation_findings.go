@@ -190,7 +190,8 @@ func (f *findings) tokens() {
 	var parts []string
 	add := func(who string, usage evalrules.Usage) {
 		if usage != (evalrules.Usage{}) {
-			parts = append(parts, fmt.Sprintf("%d in and %d out for the %s", usage.InputTokens, usage.OutputTokens, who))
+			parts = append(parts, fmt.Sprintf("%d in and %d out for the %s",
+				usage.InputTokens, usage.OutputTokens, who))
 		}
 	}
 	add("model", f.attempts.Usage)

@@ -106,7 +106,8 @@ func PrintCases(w io.Writer, cases []evalrules.Case) {
 	fmt.Fprintln(table, "case\toutcome\tprompt\tanswer, or why there is none")
 	for _, c := range cases {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
-			text.Short(cmp.Or(c.ID, "-"), 20), Explain(c), text.Short(c.Prompt, 40), text.Short(answerOrReason(c), 40))
+			text.Short(cmp.Or(c.ID, "-"), 20), Explain(c),
+			text.Short(c.Prompt, 40), text.Short(answerOrReason(c), 40))
 	}
 }
 

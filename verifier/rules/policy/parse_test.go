@@ -44,6 +44,7 @@ func TestBadPolicyNamesItsLine(t *testing.T) {
 		tool("tools: []"):                              "p.yaml:6: an empty tools",
 		tool("max_calls: 0"):                           "p.yaml:6: max_calls is a whole number",
 		tool("total: {of: args.a, max: 5.00}"):         "p.yaml:6: max is a whole number",
+		tool("max_tokens: 10k"):                        "p.yaml:6: max_tokens is a whole number",
 		tool("rate: fast"):                             "p.yaml:6: a rate is written",
 		tool("hosts:", "- a.test", "- https://b.test"): "p.yaml:8: rule r: \"https://b.test\" is no host",
 		tool("methods: GET, POST"):                     "p.yaml:6: methods is a list: write [GET, POST]",

@@ -149,8 +149,8 @@ func (d *dispute) chooseTips(first *node) {
 				// What the log does hold is then no branch, only the part before the gap.
 				open = first
 				open.tip.place()
-				d.chain.Faults.add(n.fault(Gap, fmt.Sprintf(
-					"the recorder signed for %d hops before this ending, and the log does not hold them all in order", n.seq)))
+				d.chain.Faults.add(n.fault(Gap, fmt.Sprintf("the recorder signed for %d hops before this ending, "+
+					"and the log does not hold them all in order", n.seq)))
 			}
 			if open.tip.state() == Unfinished {
 				open.tip = n
