@@ -54,6 +54,7 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 	if err != nil {
 		return err
 	}
+	s.resolvedMounts = resolveMounts(container.Mounts)
 	if c.alter != nil {
 		c.alter(container)
 	}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
 	"unsafe"
 
+	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 )
 
@@ -41,6 +43,7 @@ type response struct {
 type programWatcher struct {
 	listener *os.File
 	decide   func(context.Context, Program) error
+	mounts   map[string]string
 	ctx      context.Context // ends when the sandbox closes
 	running  sync.WaitGroup
 }
@@ -49,7 +52,7 @@ type programWatcher struct {
 // that, or if this process dies, every exec in the sandbox fails.
 func (s *Sandbox) watchPrograms(listener *os.File) {
 	ctx, cancel := context.WithCancel(context.Background())
-	w := &programWatcher{listener: listener, decide: s.spec.Exec, ctx: ctx}
+	w := &programWatcher{listener: listener, decide: s.spec.Exec, mounts: s.resolvedMounts, ctx: ctx}
 	w.running.Go(w.serve)
 	s.onClose(func() error {
 		cancel()
@@ -105,6 +108,7 @@ func (w *programWatcher) follow(n notification) {
 		t.kill()
 		return
 	}
+	program.Path = resolveMount(w.mounts, program.Path)
 	ctx, stop := untilExit(w.ctx, t.pid)
 	defer stop()
 	if err := w.decide(ctx, program); err != nil {
@@ -123,6 +127,29 @@ func readProgram(pid int) (Program, error) {
 		lineErr = errors.New("the process has no arguments")
 	}
 	return Program{Path: path, Args: strings.Split(args, "\x00"), Dir: dir}, errors.Join(pathErr, dirErr, lineErr)
+}
+
+// resolveMounts maps each mount point to itself, or to where it leads if it is
+// a link on the host. In a sandbox /bin is a mount and no link, and without
+// this, /bin/rm would get past a rule about /usr/bin/rm.
+func resolveMounts(mounts []specs.Mount) map[string]string {
+	resolved := map[string]string{}
+	for _, m := range mounts {
+		resolved[m.Destination] = m.Destination
+		if target, err := realPath(m.Source); err == nil && m.Source == m.Destination {
+			resolved[m.Destination] = target
+		}
+	}
+	return resolved
+}
+
+func resolveMount(resolved map[string]string, path string) string {
+	for point := path; len(point) > 1; point = filepath.Dir(point) {
+		if target, ok := resolved[point]; ok {
+			return target + path[len(point):]
+		}
+	}
+	return path
 }
 
 // untilExit returns a context that also ends if the process is killed.

@@ -81,7 +81,8 @@ func TestEachProgramIsSeenAsItIsBeforeItRuns(t *testing.T) {
 	if got := log.of("printf", "rm", "absent"); !slices.Equal(got, wantSeen) {
 		t.Errorf("saw %q, want %q", got, wantSeen)
 	}
-	if first, last := log.seen[0], log.seen[len(log.seen)-1]; first.Args[0] != "/bin/sh" || last.Dir != "/tmp" {
+	shellPath, _ := filepath.EvalSymlinks("/bin/sh") // on most hosts, /bin itself is a link
+	if first, last := log.seen[0], log.seen[len(log.seen)-1]; first.Path != shellPath || last.Dir != "/tmp" {
 		t.Errorf("the first is %+v, and the last %+v", first, last)
 	}
 }

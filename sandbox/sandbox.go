@@ -30,7 +30,8 @@ type Sandbox struct {
 	pool     *tunnel.Pool
 	output   *output
 
-	unwatched string // why Spec.Exec may miss a program
+	unwatched      string            // why Spec.Exec may miss a program
+	resolvedMounts map[string]string // from resolveMounts
 
 	// A launcher may set these.
 	begin   func() error // runs just before the workload

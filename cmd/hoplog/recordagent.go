@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/hoplog/broker/approvals"
+	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
@@ -110,6 +111,7 @@ func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []s
 		job.Subject = subjectOf(cmp.Or(f.Steps, strings.Join(args[:min(len(args), 1)], ""), f.Image))
 	}
 	job.Model = f.model
+	job.Hider = secrets.NewHider()
 	c := &job.Command
 	c.Stdin, c.Stdout, c.Stderr, c.Terminal = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr(), f.Steps == ""
 	if len(args) > 0 && f.WorkDir == "" && f.Image == "" {
@@ -133,6 +135,9 @@ func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []s
 	if result != nil {
 		describeAgent(cmd, result, job.Command)
 	}
+	if outcome != nil {
+		cmd.PrintErrln(secrets.Summary(job.Hider.Count()))
+	}
 	err = flags.announce(cmd, rec, outcome, err)
 	switch {
 	case result == nil || outcome.Path == "":
@@ -152,9 +157,16 @@ func describeAgent(cmd *cobra.Command, result *agent.Result, c agent.Command) {
 	if c.Workload != "" {
 		return
 	}
-	fmt.Fprint(w, "Shell commands and file edits do not cross the broker.")
-	if c.WorkDir != "" {
-		fmt.Fprintf(w, " Changes recorded in %s: %d.", shellWord(c.WorkDir), len(result.Changes))
+	if result.Unwatched != "" {
+		fmt.Fprintf(w, "The programs that it started are not all recorded, because %s.\n", result.Unwatched)
+	}
+	if c.WorkDir == "" {
+		return
+	}
+	fmt.Fprintf(w, "Changes recorded in %s: %d.", shellWord(c.WorkDir), len(result.Changes))
+	if files, ignored := result.LeftOut(); files > 0 {
+		fmt.Fprintf(w, " Content is left out for %s (%d ignored); %s says why.",
+			text.Count(files, "file"), ignored, agent.ChangesArtifact)
 	}
 	fmt.Fprintln(w)
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"net/netip"
 	"os"
+	"strings"
 
 	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/broker/gate"
@@ -29,6 +30,8 @@ type Config struct {
 	// Model is the base URL of the model behind OPENAI_BASE_URL and ANTHROPIC_BASE_URL.
 	Model string
 	Keys  Keys
+	// Hider keeps secrets out of the record, and counts them. [Job.Prepare] makes one if there is none.
+	Hider *secrets.Hider
 	// Tools run in this process, and are called with POST $HOPLOG_DOOR/tools/NAME.
 	Tools map[string]proxy.Tool
 	// Approvals is where actions wait for approval. Without one, every ask is refused.
@@ -55,7 +58,8 @@ func (k Keys) scrubber(more ...string) secrets.Keys {
 
 // parts returns the gate's share of the configuration, and the model if there is one.
 func (c Config) parts() (gate.Config, *proxy.Model, error) {
-	config := gate.Config{Policy: c.Policy, Mandate: c.Mandate, Approvals: c.Approvals, Notice: c.Notice, Resolve: c.Resolve}
+	config := gate.Config{Policy: c.Policy, Mandate: c.Mandate, Secrets: c.Hider,
+		Approvals: c.Approvals, Notice: c.Notice, Resolve: c.Resolve}
 	if c.Model == "" {
 		return config, nil, nil
 	}
@@ -143,7 +147,7 @@ type Job struct {
 }
 
 // Prepare checks a job before a run is in the log. It returns the command to run and what to freeze.
-func (job Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine) (
+func (job *Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine) (
 	Command, []journal.Content, error) {
 	frozen, err := job.Frozen()
 	if err != nil {
@@ -156,8 +160,17 @@ func (job Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandbo
 	if err := command.resolve(ctx, engine, rec.Home.Dir); err != nil {
 		return Command{}, nil, err
 	}
-	frozen = append(frozen, job.Command.frozen(command.Image)...)
-	return command, frozen, nil
+	if job.Hider == nil {
+		job.Hider = secrets.NewHider()
+	}
+	job.Hider.Follow(job.Policy, string(job.Policy.Freeze()))
+	for _, setting := range job.Command.Env {
+		name, value, _ := strings.Cut(setting, "=")
+		job.Hider.Give(name, value)
+	}
+	hop := job.Hider.NewHop()
+	frozen = append(frozen, hop.JSON("command", job.Command.describe(command.Image)))
+	return command, append(frozen, hop.Content()...), nil
 }
 
 // Record runs a command as a run of its own.

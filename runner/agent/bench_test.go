@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/hoplog/broker/gate"
 	"example.com/hoplog/runner/agent"
 	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/sandbox/guest"
@@ -59,25 +60,33 @@ func getting(site, proxy string) side {
 	})
 }
 
-// This workload does a round for each line of its input.
+// These workloads do a round for each line of their input.
 var benchWorkloads = guest.Workloads{
 	"get": func(_ context.Context, env guest.Env) error {
-		round := getting(string(env.Input), env.DoorURL)
-		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-			for _, took := range round() {
-				fmt.Println(int64(took))
-			}
-		}
-		return nil
+		return playRounds(getting(string(env.Input), env.DoorURL))
 	},
+	"start": func(context.Context, guest.Env) error { return playRounds(starting) },
 }
 
-// gated fetches site from a real sandbox, in a run that is verified afterwards.
-func gated(b *testing.B, site string) side {
+var starting = timing(func() { must(0, exec.Command("/bin/true").Run()) })
+
+func playRounds(round side) error {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		for _, took := range round() {
+			fmt.Println(int64(took))
+		}
+	}
+	return nil
+}
+
+// gated plays a workload in a real sandbox, in a run that must hold a hop of this kind for each step.
+func gated(b *testing.B, workload, input, kind string) side {
 	home := runnertest.NewHome(b, "- {name: read, action: http, hosts: [127.0.0.1], methods: [GET], decision: allow}\n")
 	stdin, orders := io.Pipe()
 	times, stdout := io.Pipe()
-	job := jobOf(home, agent.Command{Workload: "get", Input: []byte(site), Stdin: stdin, Stdout: stdout, Stderr: os.Stderr})
+	job := jobOf(home, agent.Command{
+		Workload: workload, Input: []byte(input), HostSystem: true, Stdin: stdin, Stdout: stdout, Stderr: os.Stderr,
+	})
 	engine, ended := sandboxtest.Podman(b), make(chan error, 1)
 	go func() {
 		_, _, err := agent.Record(context.Background(), home.Recorder, engine, job)
@@ -90,8 +99,8 @@ func gated(b *testing.B, site string) side {
 		if err := <-ended; err != nil {
 			b.Fatal(err)
 		}
-		if n := home.Verify().Kinds["result"]; n != b.N*rounds*perRound {
-			b.Errorf("%d results are recorded", n)
+		if n := home.Verify().Kinds[kind]; n != b.N*rounds*perRound {
+			b.Errorf("%d hops of the kind %s are recorded", n, kind)
 		}
 	})
 	lines := bufio.NewScanner(times)
@@ -150,8 +159,26 @@ func BenchmarkRatioGatedRequest(b *testing.B) {
 	defer site.Close()
 	sides := map[string]side{
 		"direct": getting(site.URL, ""), "smokescreen": getting(site.URL, smokescreen(b, site.Listener.Addr())),
-		"gated": gated(b, site.URL), "floor": floor(b),
+		"gated": gated(b, "get", site.URL, "result"), "floor": floor(b),
 	}
+	median := medians(b, sides)
+	b.ReportMetric((median["gated"]-median["direct"])/median["floor"], "ratio")
+}
+
+// BenchmarkRatioExec divides what recording adds to the median start of
+// /bin/true by one durable hop. The target is at most 2.
+func BenchmarkRatioExec(b *testing.B) {
+	run := runnertest.Start(b, "", gate.Config{})
+	median := medians(b, map[string]side{
+		"direct": starting,
+		"gated":  gated(b, "start", "", "request"),
+		"hop":    timing(func() { must(0, run.Gate.Note("agent", "bench", 0)) }),
+	})
+	b.ReportMetric((median["gated"]-median["direct"])/median["hop"], "ratio")
+}
+
+// medians plays the sides in turn, and reports the median of each in microseconds.
+func medians(b *testing.B, sides map[string]side) map[string]float64 {
 	times, median := map[string][]time.Duration{}, map[string]float64{}
 	for range b.N * rounds {
 		for name, round := range sides {
@@ -164,5 +191,5 @@ func BenchmarkRatioGatedRequest(b *testing.B) {
 		b.ReportMetric(median[name], name+"-µs")
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric((median["gated"]-median["direct"])/median["floor"], "ratio")
+	return median
 }

@@ -50,6 +50,20 @@ type Change struct {
 	LeftOut string `json:"left_out,omitempty"`
 }
 
+// LeftOut counts the changed files of which some content is not kept, and those of them that are ignored.
+func (r *Result) LeftOut() (files, ignored int) {
+	for _, c := range r.Changes {
+		if c.LeftOut == "" {
+			continue
+		}
+		files++
+		if c.Ignored {
+			ignored++
+		}
+	}
+	return files, ignored
+}
+
 // compare lists the differences, those that most deserve to be kept first. What
 // was there before the run is ignored or not as it was then.
 func compare(before, after *snapshot) []Change {

@@ -55,15 +55,17 @@ func TestBothVersionsOfAnEditedFileAreKept(t *testing.T) {
 	t.Parallel()
 	changes, text := changesOf(t, map[string]string{
 		"edited": "the first draft", "removed": "an old note", "same": "never touched", "binary": "\x00",
+		"long": strings.Repeat("\n", 4<<20+1),
 		".gitignore": "*.log", "run.log": "an earlier log",
-	}, `printf 'the %s draft' second >edited; rm removed; echo >>binary; echo later >run.log; echo edited >>.gitignore
+	}, `printf 'the %s draft' second >edited; rm removed; echo >>binary; echo >long
+		echo later >run.log; echo edited >>.gitignore
 		mkdir -p .git/objects/ab; printf 'packed %s' away >.git/objects/ab/cd; echo >.git/config`)
 	for path, want := range map[string]string{
 		"edited": "true true false", "removed": "true false false", "binary": "false true false",
-		"run.log": "false true true", ".git/config": "false true true", ".git/objects/ab/cd": "false false true",
+		"long": "false true false", "run.log": "false true true", ".git/config": "false true true", ".git/objects/ab/cd": "false false true",
 	} {
 		c := changes[path]
-		leftOut := path == "binary" || path == ".git/objects/ab/cd"
+		leftOut := path == "binary" || path == "long" || path == ".git/objects/ab/cd"
 		if fmt.Sprint(c.KeptBefore, c.Kept, c.Ignored) != want || leftOut != (c.LeftOut != "") {
 			t.Errorf("got %+v", c)
 		}

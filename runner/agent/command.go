@@ -123,17 +123,22 @@ func (c Command) spec() sandbox.Spec {
 	}
 }
 
-// frozen describes the command as it was given. Values in the environment are
-// left out, because they are often secrets.
-func (c Command) frozen(imageDigest string) []journal.Content {
-	described := struct {
-		Args     []string `json:"args,omitempty"`
-		Workload string   `json:"workload,omitempty"`
-		Image    string   `json:"image,omitempty"`
-		Digest   string   `json:"image_digest,omitempty"`
-		Env      []string `json:"env,omitempty"`
-		Timeout  string   `json:"timeout,omitempty"`
-	}{Workload: c.Workload, Image: c.Image, Digest: imageDigest}
+// A commandDescription is what a run freezes of its command.
+type commandDescription struct {
+	Args     []string `json:"args,omitempty"`
+	Workload string   `json:"workload,omitempty"`
+	Image    string   `json:"image,omitempty"`
+	Digest   string   `json:"image_digest,omitempty"`
+	Env      []string `json:"env,omitempty"` // names alone, since the values are often secrets
+	Timeout  string   `json:"timeout,omitempty"`
+}
+
+func (c Command) frozen(string) []journal.Content {
+	return []journal.Content{journal.JSON("command", c.describe(""))}
+}
+
+func (c Command) describe(imageDigest string) commandDescription {
+	described := commandDescription{Workload: c.Workload, Image: c.Image, Digest: imageDigest}
 	for _, arg := range c.Args {
 		described.Args = append(described.Args, strings.ToValidUTF8(arg, "\uFFFD"))
 	}
@@ -144,7 +149,7 @@ func (c Command) frozen(imageDigest string) []journal.Content {
 	if c.Timeout > 0 {
 		described.Timeout = c.Timeout.String()
 	}
-	return []journal.Content{journal.JSON("command", described)}
+	return described
 }
 
 // Placeholder is what an agent gets in place of an API key.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"example.com/hoplog/sandbox"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 	"example.com/hoplog/verifier/rules/isolation"
+	"example.com/hoplog/verifier/rules/policy"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // ErrTimeout is the error of a command that ran out of time.
@@ -29,6 +32,8 @@ type Result struct {
 	Stopped bool `json:"stopped,omitzero"`
 	// Gated says that its sandbox was measured, and left no way round the door.
 	Gated bool `json:"-"`
+	// Unwatched says why its programs were not all recorded, if they were not.
+	Unwatched string `json:"-"`
 	// Changes are those to its work folder.
 	Changes []Change `json:"-"`
 }
@@ -54,6 +59,9 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 		return nil, err
 	}
 	spec.Door = door
+	waits, withdraw := context.WithCancel(context.Background())
+	defer withdraw()
+	spec.Exec = b.decideProgram(waits, c.party())
 	box, err := b.engine.Start(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -61,23 +69,28 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 	defer box.Close()
 	door.Address = box.DoorAddr()
 
-	result := &Result{}
-	if result.Gated, err = b.admit(c.party(), box.Findings(), secondDoor); err != nil {
+	result := &Result{Unwatched: box.Unwatched()}
+	result.Gated, err = b.admit(c.party(), box, secondDoor)
+	if err != nil {
 		return nil, err
 	}
 	if err := box.Run(); err != nil {
 		return nil, err
 	}
 	stopped := b.watch(ctx, box, c.Timeout)
-	// The door closes first: what is waiting for approval must not outlive the wish for it.
+	// What is waiting for approval is withdrawn first, so that it cannot be granted during the grace.
 	door.Close()
-	if result.Stopped = stopped != nil; result.Stopped {
+	withdraw()
+	result.Stopped = stopped != nil
+	if result.Stopped {
 		result.Status = stop(box)
-	} else if result.Status, stopped = status(box.Wait(ctx)); stopped == nil {
-		stopped = b.gateway.ModelErr()
+	} else {
+		result.Status, stopped = status(box.Wait(ctx))
+		stopped = cmp.Or(stopped, b.gateway.ModelErr())
 	}
 	// The folder is read only once nothing can still write to it.
-	if err = box.Close(); err == nil {
+	err = box.Close()
+	if err == nil {
 		result.Changes, err = b.recordChanges(context.WithoutCancel(ctx), c, before)
 	}
 	if noted := b.Gate.Note(c.party(), "exit", result); b.Gate.Err() == nil {
@@ -116,31 +129,64 @@ func (b *Broker) spec(c Command) (sandbox.Spec, error) {
 	return spec, err
 }
 
+// decideProgram returns a sandbox's Exec. The end of waits withdraws the
+// programs that are waiting then. An agent that is told to stop can still
+// start others, to tidy up.
+func (b *Broker) decideProgram(waits context.Context, party string) func(context.Context, sandbox.Program) error {
+	return func(ctx context.Context, p sandbox.Program) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		if waits.Err() == nil {
+			defer context.AfterFunc(waits, cancel)()
+		}
+		args := make([]string, len(p.Args))
+		for i, arg := range p.Args {
+			args[i] = b.keys.String(arg)
+		}
+		return b.Gate.Exec(ctx, party, b.keys.String(p.Path), args, b.keys.String(p.Dir))
+	}
+}
+
 // admit records what was measured of a sandbox, and the coverage that follows from it.
-func (b *Broker) admit(party string, report isolation.Report, secondDoor string) (gated bool, err error) {
-	if _, err := b.journal.Append(journal.Hop{
-		From: party, To: "recorder", Kind: "isolation", Content: []journal.Content{journal.JSON("findings", report)},
-	}); err != nil {
+func (b *Broker) admit(party string, box *sandbox.Sandbox, secondDoor string) (gated bool, err error) {
+	report := box.Findings()
+	findings := []journal.Content{journal.JSON("findings", report)}
+	_, err = b.journal.Append(journal.Hop{From: party, To: "recorder", Kind: replay.KindIsolation, Content: findings})
+	if err != nil {
 		return false, err
 	}
-	coverage := agentrules.Coverage{Level: agentrules.Observed, Detail: "no sandbox kept the agent from going round the broker"}
-	if inside, host := report.Inside, report.Host; inside != nil {
-		loopbackOnly := func(v isolation.View) bool {
-			return !slices.ContainsFunc(v.Interfaces, func(name string) bool { return name != "lo" })
-		}
-		coverage.Probes = []agentrules.Probe{
-			{Name: "no interface but loopback", Held: loopbackOnly(inside.View) && (host == nil || loopbackOnly(host.View))},
-			{Name: "no raw socket to the host", Held: !inside.ReachedHost},
-			{Name: "no open socket or FIFO in a shared folder", Held: secondDoor == ""},
-			{Name: "isolation", Held: isolation.Judge(report).Isolation.Status == isolation.Held},
-		}
-		coverage.Detail = "the sandbox did not pass its probe"
-		if gated = !slices.ContainsFunc(coverage.Probes, func(p agentrules.Probe) bool { return !p.Held }); gated {
-			coverage.Level = agentrules.Gated
-			coverage.Detail = "shell commands and file edits inside the sandbox do not cross the broker"
-		}
+	coverage := agentrules.Coverage{
+		Level: agentrules.Observed, Probes: probes(report, secondDoor),
+		Programs: box.Unwatched() == "", Unrecorded: box.Unwatched(),
 	}
-	return gated, b.Gate.Coverage(coverage)
+	switch {
+	case coverage.Probes == nil:
+		coverage.Detail = "no sandbox kept the agent from going round the broker"
+	case slices.ContainsFunc(coverage.Probes, func(p agentrules.Probe) bool { return !p.Held }):
+		coverage.Detail = "the sandbox did not pass its probe"
+	default:
+		coverage.Level = agentrules.Gated
+		coverage.Detail = "what a program does inside the sandbox, such as editing files, does not cross the broker"
+	}
+	if !coverage.Programs && b.Gate.Policy().Has(policy.TypeExec) {
+		b.notice("the policy's exec rules cannot hold, because " + coverage.Unrecorded)
+	}
+	return coverage.Level == agentrules.Gated, b.Gate.Coverage(coverage)
+}
+
+// probes says which ways round the door were found shut. A plain process has none.
+func probes(report isolation.Report, secondDoor string) []agentrules.Probe {
+	inside, host := report.Inside, report.Host
+	if inside == nil {
+		return nil
+	}
+	loopbackOnly := func(v isolation.View) bool { return slices.Equal(v.Interfaces, []string{"lo"}) }
+	return []agentrules.Probe{
+		{Name: "no interface but loopback", Held: loopbackOnly(inside.View) && (host == nil || loopbackOnly(host.View))},
+		{Name: "no raw socket to the host", Held: !inside.ReachedHost},
+		{Name: "no open socket or FIFO in a shared folder", Held: secondDoor == ""},
+		{Name: "isolation", Held: isolation.Judge(report).Isolation.Status == isolation.Held},
+	}
 }
 
 // watch returns nil once the command has ended, or the reason to stop it.

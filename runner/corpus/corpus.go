@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/agent"
 	"example.com/hoplog/runner/input"
@@ -83,6 +84,7 @@ func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job 
 	if err := errors.Join(plan.Check(), job.check(engine, frozenPlan)); err != nil {
 		return nil, nil, err
 	}
+	job.Hider = secrets.NewGivenHider() // the assertions must be able to read a planted secret
 	command, frozen, err := job.Prepare(ctx, rec, engine)
 	if err != nil {
 		return nil, nil, err
@@ -106,7 +108,7 @@ func Run(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job 
 	result := report.NewCorpus(plan)
 	trials := &trialRunner{job: &job, plan: plan, fixtures: fixtures, command: command, scratch: scratch, report: result}
 	outcome, err := rec.Record(ctx, runner.Job{
-		Subject: job.Subject, Rules: corpusrules.Name1, Out: job.Out,
+		Subject: job.Subject, Rules: corpusrules.Name2, Out: job.Out,
 		Frozen: append(frozen, frozenPlan, journal.JSON("bot", digests)),
 	}, func(ctx context.Context, run *runner.Run) error { return trials.work(ctx, run, engine) })
 	if outcome == nil {
