@@ -105,7 +105,7 @@ func Impersonate(ctx context.Context, e Env) (record.RunID, error) {
 	}
 	var refusals []string
 	caught := errors.New("blue claimed to be red")
-	job := runner.Job{Subject: "demo-hostile", Rules: evalrules.Name1, Frozen: frozen, Out: e.Out}
+	job := runner.Job{Subject: "demo-hostile", Rules: evaluation.Rules, Frozen: frozen, Out: e.Out}
 	outcome, err := e.Recorder.Record(ctx, job, func(ctx context.Context, run *runner.Run) (err error) {
 		broker := evalbroker.New(ctx, evalbroker.Config{
 			Journal: run.Journal, Commitments: plan.Attacks.Commitments(), Parallel: 1, Timeout: time.Minute,

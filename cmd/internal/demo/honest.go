@@ -24,7 +24,7 @@ func (s *session) evaluate(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	job := runner.Job{Subject: "demo", Rules: evalrules.Name1, Out: s.kept(Bundle), Release: true}
+	job := runner.Job{Subject: "demo", Rules: evaluation.Rules, Out: s.kept(Bundle), Release: true}
 	job.Frozen, err = plan.Freeze(ctx, s.engine)
 	if err != nil {
 		return "", err
