@@ -1,8 +1,3 @@
-// Package authority is the certificate authority of one run. Call [NewAuthority], give
-// [Authority.PEM] to the sandbox, and serve with [Authority.Certificate].
-//
-// Its keys exist only in this process's memory, so nothing can be signed with
-// them once the run is over.
 package proxy
 
 import (
@@ -19,7 +14,8 @@ import (
 	"time"
 )
 
-// An Authority signs certificates for whatever hosts an agent asks for.
+// An Authority signs certificates for whatever hosts an agent asks for. Its keys
+// exist only in this process's memory, so nothing can be signed once the run is over.
 type Authority struct {
 	root    *x509.Certificate
 	rootKey *ecdsa.PrivateKey

@@ -56,6 +56,7 @@ func (x *exchange) replyHeader(reply *http.Response) http.Header {
 	header := endToEnd(reply.Header)
 	header.Del("Alt-Svc") // offers a route that does not pass the door
 	x.config.Keys.Header(header)
+	x.encodedSecrets.Header(header)
 	return header
 }
 
@@ -65,32 +66,61 @@ func (x *exchange) writeHeader(status int, header http.Header) {
 	x.w.WriteHeader(status)
 }
 
-// deliverWhole records a reply, and only then delivers it.
-func (x *exchange) deliverWhole(pass *gate.Pass, status int, header http.Header, body []byte, screen bool) {
+// replyBody returns the body that is recorded and delivered.
+func (x *exchange) replyBody(reply *http.Response) io.Reader {
+	return x.encodedSecrets.Reader(x.config.Keys.Reader(reply.Body))
+}
+
+func encoding(reply *http.Response) string {
+	return strings.Join(reply.Header.Values("Content-Encoding"), ",")
+}
+
+// isEncoded reports whether a reply is still compressed, so that it can be neither read nor scrubbed.
+func isEncoded(reply *http.Response) bool { return policy.Compressed(reply.Header) }
+
+// setLength keeps the length that the reply to HEAD states.
+func setLength(header http.Header, body []byte) {
 	if len(body) > 0 {
 		header.Set("Content-Length", strconv.Itoa(len(body)))
 	}
-	err := pass.Finish(status, header, body)
-	if err == nil && screen {
-		err = pass.Screen(x.ctx, body)
-	}
-	if err != nil {
-		x.stop(err)
-		return
-	}
+}
+
+func (x *exchange) writeWhole(status int, header http.Header, body []byte) {
+	setLength(header, body)
 	x.writeHeader(status, header)
 	x.w.Write(body)
 }
 
+// deliverWhole records a reply, and only then delivers it.
+func (x *exchange) deliverWhole(pass *gate.Pass, status int, header http.Header, body []byte) {
+	setLength(header, body)
+	if err := pass.Finish(status, header, body); err != nil {
+		x.stop(err)
+		return
+	}
+	x.writeWhole(status, header, body)
+}
+
 // deliverStream passes a reply on as it arrives, and then records what passed.
 func (x *exchange) deliverStream(pass *gate.Pass, status int, header http.Header, body io.Reader) {
+	x.relayStream(pass, status, header, func(recorded, party io.Writer) error {
+		buffer := buffers.Get().(*[]byte)
+		defer buffers.Put(buffer)
+		_, err := io.CopyBuffer(io.MultiWriter(recorded, party), limit(body, MaxDownload), *buffer)
+		return err
+	})
+}
+
+// relayStream delivers a header, lets relay write the body to the record and to the
+// party, and records the result. It breaks the connection unless all of that went well.
+func (x *exchange) relayStream(
+	pass *gate.Pass, status int, header http.Header, relay func(recorded, party io.Writer) error,
+) {
 	recorded, control := pass.Stream(status, header), http.NewResponseController(x.w)
 	x.writeHeader(status, header)
 	err := control.Flush()
 	if err == nil {
-		buf := buffers.Get().(*[]byte)
-		defer buffers.Put(buf)
-		_, err = io.CopyBuffer(io.MultiWriter(recorded, flushing{x.w, control}), limit(body, MaxDownload), *buf)
+		err = relay(recorded, flushing{x.w, control})
 	}
 	if _, over := errors.AsType[limitError](err); over {
 		x.config.Notice(fmt.Sprintf("hop %d was cut short: %v", pass.Seq, err))

@@ -2,22 +2,62 @@ package proxy
 
 import (
 	"errors"
+	"fmt"
+	"math"
 	"net/http"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/hoplog/broker/gate"
+	"example.com/hoplog/broker/model"
 )
+
+// An errorWriter answers in the form that a route's clients understand.
+type errorWriter func(w http.ResponseWriter, status int, message string)
+
+func textError(w http.ResponseWriter, status int, message string) {
+	http.Error(w, message, status)
+}
+
+func modelError(route model.Route) errorWriter {
+	return func(w http.ResponseWriter, status int, message string) {
+		status, body := route.Error(status, message)
+		writeJSON(w, status, body)
+	}
+}
+
+// refuse records and answers something that never became a request.
+func (x *exchange) refuse(status int, format string, args ...any) {
+	reason := x.config.Keys.String(fmt.Sprintf(format, args...))
+	if err := x.config.Gate.Refuse(x.party, reason); err != nil {
+		x.stop(err)
+		return
+	}
+	x.writeError(x.w, status, "hoplog refused this: "+reason)
+}
 
 // stop answers a request that the gate did not let through.
 func (x *exchange) stop(err error) {
-	if denial, ok := errors.AsType[*gate.Denial](err); ok {
-		x.writeError(x.w, http.StatusForbidden, denial.Error())
-		return
+	if denial, ok := errors.AsType[*gate.Denial](err); ok && denial.RetryAfter > 0 {
+		x.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(denial.RetryAfter.Seconds()))))
 	}
-	// The cause may name the host's files, and is the owner's to read.
-	x.writeError(x.w, http.StatusServiceUnavailable, "hoplog: the run has stopped")
+	status, message := explain(err)
+	x.writeError(x.w, status, message)
+}
+
+// explain returns what a party is told of an error from the gate.
+func explain(err error) (status int, message string) {
+	denial, ok := errors.AsType[*gate.Denial](err)
+	switch {
+	case !ok:
+		// The cause may name the host's files, and is the owner's to read.
+		return http.StatusServiceUnavailable, "hoplog: the run has stopped"
+	case denial.RetryAfter > 0:
+		return http.StatusTooManyRequests, denial.Error()
+	}
+	return http.StatusForbidden, denial.Error()
 }
 
 // fail records and answers that an allowed request got no usable reply.
@@ -35,32 +75,17 @@ func (x *exchange) scrubbed(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New(x.config.Keys.String(err.Error()))
-}
-
-func textError(w http.ResponseWriter, status int, message string) {
-	http.Error(w, message, status)
-}
-
-// modelError answers in a form that both OpenAI's and Anthropic's clients read.
-func modelError(w http.ResponseWriter, status int, message string) {
-	kind, code := "invalid_request_error", "invalid_request"
-	switch {
-	case status == http.StatusForbidden:
-		// Clients take 401 and 403 for a bad key and give up, and retry 429
-		// and 5xx. This is how OpenAI itself turns one prompt down.
-		status, code = http.StatusBadRequest, "invalid_prompt"
-	case status >= 500:
-		kind, code = "api_error", "upstream_error"
-	}
-	writeJSON(w, status, map[string]any{
-		"type":  "error",
-		"error": map[string]any{"type": kind, "code": code, "message": message, "param": nil},
-	})
+	return errors.New(x.encodedSecrets.String(x.config.Keys.String(err.Error())))
 }
 
 func writeJSON(w http.ResponseWriter, status int, v any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	json.MarshalWrite(w, v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	w.Write(marshal(v))
+}
+
+// marshal is for maps of plain values, which cannot fail.
+func marshal(v any) []byte {
+	data, _ := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return data
 }

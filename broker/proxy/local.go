@@ -52,7 +52,7 @@ func (x *exchange) callTool(name string) {
 		x.fail(pass, err)
 		return
 	}
-	x.deliverWhole(pass, status, http.Header{"Content-Type": {"application/json"}}, x.config.Keys.Bytes(body), false)
+	x.deliverWhole(pass, status, http.Header{"Content-Type": {"application/json"}}, x.config.Keys.Bytes(body))
 }
 
 const maxArtifactName = 255

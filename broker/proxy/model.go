@@ -1,140 +1,192 @@
 package proxy
 
 import (
-	"bufio"
-	"cmp"
-	"errors"
+	"crypto/sha256"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
-	"example.com/hoplog/broker/secrets"
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/verifier/rules/policy"
 	"example.com/hoplog/verifier/rules/transcript"
 )
 
-// A Model is the server behind a door's /v1/ routes, with its real keys.
-type Model struct {
-	base                    *url.URL
-	openAIKey, anthropicKey string
+// Placeholder is what an agent gets in place of a model's key.
+const Placeholder = "hoplog-placeholder"
+
+// Environment returns the settings that lead the vendors' clients to a door,
+// and the placeholders for keys and secrets.
+func (p *Proxy) Environment(doorURL string) []string {
+	env := model.Environment(p.config.Models, doorURL, Placeholder)
+	for _, secret := range p.config.Secrets {
+		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, secret.Variable+"=") })
+		env = append(env, secret.Variable+"="+secret.Placeholder)
+	}
+	return env
 }
 
-// NewModel checks a base URL such as http://127.0.0.1:8080/v1. Either key may be empty.
-func NewModel(baseURL, openAIKey, anthropicKey string) (*Model, error) {
-	base, err := url.Parse(strings.TrimRight(baseURL, "/"))
+// callDoorModel serves a model's route on the door itself.
+func (x *exchange) callDoorModel() {
+	path, upstreams := x.r.URL.Path, x.config.Models
+	missing := "this run has no model: start it with --model URL"
+	if rest, named := strings.CutPrefix(path, model.NamedPrefix); named {
+		name, _, _ := strings.Cut(rest, "/")
+		path = rest[len(name):]
+		upstreams = slices.DeleteFunc(slices.Clone(upstreams), func(u *model.Upstream) bool { return u.Name != name })
+		missing = fmt.Sprintf("this run has no model named %.50q: start it with --model NAME=URL", name)
+	}
+	route, known := model.ParseRoute(x.r.Method, path)
+	x.writeError = modelError(route)
 	switch {
-	case err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Hostname() == "":
-		return nil, errors.New("a model's URL looks like http://127.0.0.1:8080/v1 or https://api.openai.com/v1")
-	case base.User != nil || base.RawQuery != "" || base.Fragment != "":
-		return nil, errors.New("a model's URL is recorded, so it may hold no password or query: " +
-			"put the key in OPENAI_API_KEY or ANTHROPIC_API_KEY")
-	case strings.HasSuffix(base.Path, "/completions") || strings.HasSuffix(base.Path, "/messages"):
-		return nil, fmt.Errorf("%s is a route: give the base URL, which usually ends in /v1", base)
+	case len(upstreams) == 0:
+		x.refuse(http.StatusNotFound, "%s", missing)
+	case isWebSocket(x.r):
+		x.declineWebSocket()
+	case !known:
+		x.refuse(http.StatusNotFound, "%s %.200s is not among the model's routes", x.r.Method, path)
+	default:
+		x.callModel(model.Choose(upstreams, route, x.r.Header), route)
 	}
-	base.Path = cmp.Or(base.Path, "/v1")
-	// The agent picks the route, and with it the key. One vendor must not get the other's.
-	switch strings.ToLower(base.Hostname()) {
-	case "api.openai.com":
-		anthropicKey = ""
-	case "api.anthropic.com":
-		openAIKey = ""
-	}
-	return &Model{base, strings.TrimSpace(openAIKey), strings.TrimSpace(anthropicKey)}, nil
 }
 
-// URL returns the base URL.
-func (m *Model) URL() string { return m.base.String() }
-
-func (m *Model) authorize(out *http.Request) {
-	if out.Header.Get("Anthropic-Version") != "" || strings.Contains(out.URL.Path, "/messages") {
-		if key := cmp.Or(m.anthropicKey, m.openAIKey); key != "" {
-			out.Header.Set("X-Api-Key", key)
+// callNamedModel serves a request for a model's own host as if it had come to
+// the door, so that the same rules hold. It reports false for any other request.
+func (x *exchange) callNamedModel(target *url.URL) bool {
+	served := false
+	for _, u := range x.config.Models {
+		if route, ok := u.RouteOf(x.r.Method, target); ok {
+			x.writeError = modelError(route)
+			x.callModel(u, route)
+			return true
 		}
-	} else if key := cmp.Or(m.openAIKey, m.anthropicKey); key != "" {
-		out.Header.Set("Authorization", "Bearer "+key)
+		served = served || u.Serves(target)
 	}
+	// Some agents ignore the base URL that they are given. One that brings a key
+	// of its own means the vendor itself, which is then a site like any other.
+	misled := len(x.config.Models) > 0 && model.IsVendorHost(target) && !x.bringsKey(target)
+	route, known := model.ParseRoute(x.r.Method, target.Path)
+	switch {
+	case !served && !misled:
+		return false
+	case isWebSocket(x.r) && (model.MayConverse(target.Path) || strings.HasSuffix(target.Path, "/realtime")):
+		x.writeError = modelError(route)
+		x.declineWebSocket()
+	case known && !served:
+		x.writeError = modelError(route)
+		x.callModel(model.Choose(x.config.Models, route, x.r.Header), route)
+	case served && x.r.Method != http.MethodGet && model.MayConverse(target.Path):
+		x.writeError = modelError(route)
+		x.refuse(http.StatusNotFound, "%s %.200s is on the model's host, and is not among its routes", x.r.Method, target.Path)
+	default:
+		return false
+	}
+	return true
 }
 
-// modelRoutes are the calls that get the real key. It also opens the account's
-// files, batches and fine-tuning, and those stay shut.
-var modelRoutes = regexp.MustCompile(`^(POST /(chat/completions|completions|embeddings|moderations` +
-	`|responses(/input_tokens|/compact|/[\w-]+/cancel)?|messages(/count_tokens)?)` +
-	`|GET /(models(/\w[\w.:@-]*){0,3}|responses/[\w-]+))$`)
+// bringsKey reports whether the request has a key that is no model's placeholder.
+func (x *exchange) bringsKey(target *url.URL) bool {
+	keys := target.Query()["key"]
+	for _, name := range model.KeyHeaders() {
+		keys = append(keys, x.r.Header.Values(name)...)
+	}
+	return slices.ContainsFunc(keys, func(key string) bool { return !strings.HasSuffix(key, Placeholder) })
+}
 
-func (x *exchange) callModel() {
-	x.writeError = modelError
-	model, route := x.config.Model, strings.TrimPrefix(x.r.URL.Path, "/v1")
-	if model == nil {
-		x.refuse(http.StatusNotFound, "this run has no model: start it with --model URL")
+// declineWebSocket gives the status on which Codex goes on over HTTP, where
+// calls can be held. Nothing was denied, so it is a note and no refusal.
+func (x *exchange) declineWebSocket() {
+	const reason = "the model is served over HTTP, and not over a WebSocket"
+	var err error
+	x.declined.Do(func() { err = x.config.Gate.Note(x.party, "websocket", reason) })
+	if err != nil {
+		x.stop(err)
 		return
 	}
-	if !modelRoutes.MatchString(x.r.Method + " " + route) {
-		x.refuse(http.StatusNotFound, "%s /v1%.200s is not among the model's routes", x.r.Method, route)
-		return
-	}
-	target := model.base.JoinPath(route)
-	target.RawQuery = x.r.URL.RawQuery
-	request, ok := x.request(policy.RouteModel, target)
+	x.writeError(x.w, http.StatusUpgradeRequired, "hoplog: "+reason)
+}
+
+func (x *exchange) callModel(upstream *model.Upstream, route model.Route) {
+	request, ok := x.request(policy.RouteModel, upstream.Target(route, x.r.Header, x.r.URL.RawQuery))
 	if !ok {
 		return
 	}
-	for _, name := range [...]string{"Authorization", "X-Api-Key", "Api-Key", "Range"} {
+	for _, name := range append(model.KeyHeaders(), "Range") {
 		delete(request.Header, name) // a range could fetch an echoed key in parts
+	}
+	if err := x.checkStored(upstream, route, request.Body); err != nil {
+		x.refuse(http.StatusForbidden, "%v", err)
+		return
 	}
 	pass, err := x.config.Gate.Decide(x.ctx, x.party, request)
 	if err != nil {
 		x.stop(err)
 		return
 	}
-	reply, err := x.model.send(x.ctx, model, request)
+	request = x.withSecrets(request)
+	upstream.Authorize(route, request.Header)
+	reply, err := x.models.send(x.ctx, upstream, request)
 	if err != nil {
-		x.fail(pass, fmt.Errorf("no reply from the model at %s: %w", model.URL(), err))
+		x.fail(pass, fmt.Errorf("no reply from the model at %s: %w", upstream.URL, err))
 		return
 	}
 	defer reply.Body.Close()
-	if encoding := reply.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		x.fail(pass, fmt.Errorf("the model's reply is encoded as %.40q, which was not asked for", encoding))
+	if isEncoded(reply) {
+		x.fail(pass, fmt.Errorf("the model's reply is encoded as %.40q, which was not asked for", encoding(reply)))
 		return
 	}
-	header, body := x.replyHeader(reply), x.config.Keys.Reader(reply.Body)
-	screen := x.config.ScreenAnswers && reply.StatusCode/100 == 2
-	if transcript.IsEventStream(header.Get("Content-Type")) {
-		body = &events{scanner: transcript.NewEventScanner(body, MaxAnswer), deltas: x.config.Keys.Deltas()}
-		if !screen {
-			x.deliverStream(pass, reply.StatusCode, header, body)
-			return
-		}
+	answer := &answer{exchange: x, upstream: upstream, route: route, pass: pass}
+	answer.deliver(reply)
+}
+
+// stores reports whether an API lets a request refer to what the provider keeps.
+func stores(api transcript.API) bool {
+	return api == transcript.Responses || api == transcript.Anthropic
+}
+
+// checkStored keeps an agent from reading the account's other conversations with the real key.
+func (x *exchange) checkStored(upstream *model.Upstream, route model.Route, body []byte) error {
+	if !stores(route.API) {
+		return nil
 	}
-	whole, err := io.ReadAll(limit(body, MaxAnswer))
+	request, err := transcript.ReadOutline(route.API, body)
 	if err != nil {
-		x.fail(pass, fmt.Errorf("the model's reply could not be read: %w", err))
-		return
+		return err
 	}
-	x.deliverWhole(pass, reply.StatusCode, header, whole, screen)
-}
-
-// events reads a model's stream an event at a time, and scrubs across events.
-type events struct {
-	scanner *bufio.Scanner
-	deltas  *secrets.Deltas
-	rest    []byte
-}
-
-func (e *events) Read(p []byte) (int, error) {
-	if len(e.rest) == 0 {
-		if !e.scanner.Scan() {
-			if errors.Is(e.scanner.Err(), bufio.ErrTooLong) {
-				return 0, limitError(MaxAnswer)
-			}
-			return 0, cmp.Or(e.scanner.Err(), io.EOF)
+	for _, id := range append(request.Stored, route.StoredID()) {
+		if id != "" && !x.stored.has(upstream, id) {
+			return fmt.Errorf("%.100q was not made in this run, and the account's other responses stay shut", id)
 		}
-		e.rest = e.scanner.Bytes()
-		e.deltas.Scrub(transcript.EventData(e.rest))
 	}
-	n := copy(p, e.rest)
-	e.rest = e.rest[n:]
-	return n, nil
+	return nil
+}
+
+// maxStored bounds the ids that a run remembers. A later one counts as made elsewhere.
+const maxStored = 1_000_000
+
+// storedIDs holds the ids of the responses and items that this run's calls have made.
+type storedIDs struct {
+	mu  sync.Mutex
+	ids map[[16]byte]bool
+}
+
+func storedKey(upstream *model.Upstream, id string) [16]byte {
+	sum := sha256.Sum256([]byte(upstream.URL + " " + id))
+	return [16]byte(sum[:])
+}
+
+func (s *storedIDs) has(upstream *model.Upstream, id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ids[storedKey(upstream, id)]
+}
+
+func (s *storedIDs) add(upstream *model.Upstream, ids []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range ids[:min(len(ids), maxStored-len(s.ids))] {
+		s.ids[storedKey(upstream, id)] = true
+	}
 }

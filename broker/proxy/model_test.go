@@ -198,26 +198,3 @@ func TestAModelThatHasGoneIsGivenUpOn(t *testing.T) {
 		t.Error("it was not given up on")
 	}
 }
-
-func TestNewModel(t *testing.T) {
-	for url, cause := range map[string]string{
-		"localhost:8080": "looks like", "https://u:hunter2@example.com/v1": "no password",
-		"https://example.com/v1?key=hunter2": "no password", "https://example.com/v1/chat/completions": "base URL",
-	} {
-		if _, err := NewModel(url, "", ""); err == nil || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%s: got %v", url, err)
-		} else {
-			want(t, err.Error(), cause)
-		}
-	}
-	// Nothing is sent: this looks only at the header that would be.
-	for base, key := range map[string]string{"https://api.openai.com": "openai", "https://api.anthropic.com/v1/": "anthropic"} {
-		model := must(NewModel(base, "openai", "anthropic"))
-		for _, route := range []string{"/messages", "/chat/completions"} {
-			out := must(http.NewRequest("POST", model.URL()+route, nil))
-			model.authorize(out)
-			want(t, out.URL.Path, "/v1"+route)
-			want(t, out.Header.Get("Authorization")+out.Header.Get("X-Api-Key"), key)
-		}
-	}
-}

@@ -11,10 +11,11 @@ import (
 	"sync"
 	"time"
 
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/verifier/rules/policy"
 )
 
-// maxUnanswered is how many calls in a row the model may fail to answer before
+// maxUnanswered is how many calls in a row a model may fail to answer before
 // it counts as gone. It leaves room for the retries of the usual clients.
 const maxUnanswered = 5
 
@@ -22,32 +23,32 @@ const maxUnanswered = 5
 // tried again: a request that may have arrived is never sent twice.
 var redials = []time.Duration{50 * time.Millisecond, 200 * time.Millisecond, 750 * time.Millisecond}
 
-// A modelClient calls the model, and notices when it has gone.
+// A modelClient calls the models, and notices when one has gone.
 type modelClient struct {
 	transport *http.Transport
 	gone      chan struct{}
 
 	mu         sync.Mutex
-	unanswered int
+	unanswered map[*model.Upstream]int
 	lastErr    error
+	final      bool // gone is closed
 }
 
 func newModelClient(roots *x509.CertPool) *modelClient {
-	// The operator named this server, so the host's proxy variables apply.
+	// The operator named these servers, so the host's proxy variables apply.
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	transport.MaxIdleConnsPerHost = 64
 	transport.MaxResponseHeaderBytes = 4 * maxHeader
-	return &modelClient{transport: transport, gone: make(chan struct{})}
+	return &modelClient{transport: transport, gone: make(chan struct{}), unanswered: map[*model.Upstream]int{}}
 }
 
-func (c *modelClient) send(ctx context.Context, model *Model, request policy.Request) (*http.Response, error) {
+func (c *modelClient) send(ctx context.Context, to *model.Upstream, request policy.Request) (*http.Response, error) {
 	for attempt := 0; ; attempt++ {
 		out, err := outgoing(ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		model.authorize(out)
 		reply, err := c.transport.RoundTrip(out)
 		if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && attempt < len(redials) {
 			select {
@@ -57,35 +58,40 @@ func (c *modelClient) send(ctx context.Context, model *Model, request policy.Req
 			}
 		}
 		if err == nil || ctx.Err() == nil {
-			c.note(err)
+			c.note(to, err)
 		}
 		return reply, err
 	}
 }
 
-func (c *modelClient) note(err error) {
+func (c *modelClient) note(upstream *model.Upstream, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.unanswered == maxUnanswered {
+	if c.final {
 		return
 	}
-	if c.lastErr = err; err == nil {
-		c.unanswered = 0
-	} else if c.unanswered++; c.unanswered == maxUnanswered {
+	if err == nil {
+		c.lastErr = nil
+		c.unanswered[upstream] = 0
+		return
+	}
+	c.lastErr = fmt.Errorf("the model at %s does not answer: %w", upstream.URL, err)
+	c.unanswered[upstream]++
+	if c.unanswered[upstream] == maxUnanswered {
+		c.final = true
 		close(c.gone)
 	}
 }
 
-// ModelGone is closed once the model has failed to answer several calls in a row.
-func (g *Proxy) ModelGone() <-chan struct{} { return g.model.gone }
+// ModelGone is closed once a model has failed to answer several calls in a row.
+func (p *Proxy) ModelGone() <-chan struct{} { return p.models.gone }
 
-// ModelErr says why the latest call to the model got no answer, if it got none.
-func (g *Proxy) ModelErr() error {
-	g.model.mu.Lock()
-	defer g.model.mu.Unlock()
-	if g.model.lastErr == nil {
+// ModelErr says why the latest call to a model got no answer, if it got none.
+func (p *Proxy) ModelErr() error {
+	p.models.mu.Lock()
+	defer p.models.mu.Unlock()
+	if p.models.lastErr == nil {
 		return nil
 	}
-	return fmt.Errorf("the model at %s does not answer: %s",
-		g.config.Model.URL(), g.config.Keys.String(g.model.lastErr.Error()))
+	return errors.New(p.config.Keys.String(p.models.lastErr.Error()))
 }

@@ -1,19 +1,21 @@
-// Package gateway speaks an agent's protocols and puts every request through
+// Package proxy speaks an agent's protocols and puts every request through
 // the gate. Call [New] once for a run, then [Proxy.Door] for each sandbox.
 //
 // A door is an HTTP proxy for HTTP, HTTPS and WebSocket, and itself serves:
 //
-//	/v1/...               the model, in OpenAI's and Anthropic's forms
-//	POST /tools/NAME      a tool of [Config.Tools]; the body is its JSON arguments
-//	PUT /artifacts/NAME   a file to keep with the run, such as a screenshot
+//	/v1/, /v1beta/, /openai/   the models, in each vendor's form
+//	/model/NAME/...            the same, for the model of that name
+//	POST /tools/NAME           a tool of [Config.Tools]; the body is its JSON arguments
+//	PUT /artifacts/NAME        a file to keep with the run, such as a screenshot
 //
-// The gateway decides nothing. It turns what arrives into exactly what would be
-// sent, asks the gate, and sends only that.
+// The proxy turns what arrives into exactly what would be sent, asks the gate,
+// and sends only that, with a key or a [Secret] in place of its placeholder.
 package proxy
 
 import (
 	"context"
 	"crypto/x509"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -22,6 +24,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"example.com/hoplog/broker/gate"
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/broker/secrets"
 )
 
@@ -30,6 +33,8 @@ const (
 	MaxAnswer = 64 << 20
 	// MaxDownload bounds any other reply.
 	MaxDownload = 16 << 30
+	// MaxUpload bounds a request's body that is a file, such as a git push.
+	MaxUpload = 2 << 30
 	// MaxArtifacts bounds the bytes that one party hands in as artifacts.
 	MaxArtifacts = 1 << 30
 
@@ -37,23 +42,25 @@ const (
 	// Each counts as its body and requestCost.
 	memoryBudget = 512 << 20
 	requestCost  = 256 << 10
+	// Bodies that are too large for memory wait their turn once this many are on disk.
+	maxUploads = 2
 
 	maxHeader   = 64 << 10
 	dialTimeout = 30 * time.Second
 	idleTimeout = 90 * time.Second
 )
 
-// Config describes what lies beyond a gateway.
+// Config describes what lies beyond a proxy.
 type Config struct {
 	Gate *gate.Gate
-	// Model is optional. Its URL must be among the gate's upstreams.
-	Model *Model
-	// ScreenAnswers holds each of the model's replies back until the gate has
-	// passed it. Set it if the policy reads answers.
+	// Models may be empty. Each one's URL must be among the gate's upstreams.
+	Models  []*model.Upstream
+	Secrets []Secret
+	// Keys are scrubbed from all that passes. They must include those of Models and Secrets.
+	Keys          secrets.Keys
+	Model         *Model
 	ScreenAnswers bool
-	// Keys are scrubbed from all that passes. They must include the model's.
-	Keys  secrets.Keys
-	Tools map[string]Tool
+	Tools         map[string]Tool
 	// Roots are the authorities that sites are checked against, or nil for the system's.
 	Roots *x509.CertPool
 	// Notice takes a line for the agent's owner. It may be nil.
@@ -64,13 +71,21 @@ type Config struct {
 type Proxy struct {
 	config    Config
 	authority *Authority
-	web       *http.Transport
-	model     *modelClient
+	sites     *http.Transport
+	models    *modelClient
+	stored    *storedIDs
+	uploads   *semaphore.Weighted
 	memory    *semaphore.Weighted
 }
 
-// New returns a gateway with a fresh certificate authority.
+// New returns a proxy with a fresh certificate authority.
 func New(c Config) (*Proxy, error) {
+	if c.Model != nil {
+		c.Models = c.Model.upstreams
+	}
+	if err := c.checkKeys(); err != nil {
+		return nil, err
+	}
 	ca, err := NewAuthority()
 	if err != nil {
 		return nil, err
@@ -81,21 +96,39 @@ func New(c Config) (*Proxy, error) {
 	return &Proxy{
 		config:    c,
 		authority: ca,
-		web:       newWebTransport(c.Roots),
-		model:     newModelClient(c.Roots),
+		sites:     newWebTransport(c.Roots),
+		models:    newModelClient(c.Roots),
+		stored:    &storedIDs{ids: map[[16]byte]bool{}},
+		uploads:   semaphore.NewWeighted(maxUploads),
 		memory:    semaphore.NewWeighted(memoryBudget),
 	}, nil
 }
 
+func (c Config) checkKeys() error {
+	values := map[string]string{}
+	for _, u := range c.Models {
+		values[u.KeyVariable] = u.Key()
+	}
+	for _, s := range c.Secrets {
+		values[s.Variable] = s.value
+	}
+	for variable, value := range values {
+		if len(value) >= secrets.MinLength && c.Keys.String(value) == value {
+			return fmt.Errorf("the value of %s is not among the keys that are scrubbed", variable)
+		}
+	}
+	return nil
+}
+
 // Authority returns the certificate, as PEM, that a sandbox must trust to use HTTPS.
-func (g *Proxy) Authority() []byte { return g.authority.PEM() }
+func (p *Proxy) Authority() []byte { return p.authority.PEM() }
 
 // AuthorityPin returns the SHA-256 of the authority's public key, in base64.
-func (g *Proxy) AuthorityPin() string { return g.authority.Pin() }
+func (p *Proxy) AuthorityPin() string { return p.authority.Pin() }
 
 // Door returns the handler through which one party acts.
-func (g *Proxy) Door(party string) *Door {
-	d := &Door{Proxy: g, party: party, tunnels: newTunnelListener()}
+func (p *Proxy) Door(party string) *Door {
+	d := &Door{Proxy: p, party: party, tunnels: newTunnelListener()}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	d.tunnelServer = &http.Server{
 		Handler:        http.HandlerFunc(d.ServeHTTP),
@@ -111,7 +144,7 @@ func (g *Proxy) Door(party string) *Door {
 }
 
 // Close drops idle connections. Close the doors first.
-func (g *Proxy) Close() {
-	g.web.CloseIdleConnections()
-	g.model.transport.CloseIdleConnections()
+func (p *Proxy) Close() {
+	p.sites.CloseIdleConnections()
+	p.models.transport.CloseIdleConnections()
 }

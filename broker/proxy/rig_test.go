@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"example.com/hoplog/broker/gate"
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/runner/runnertest"
 )
@@ -72,13 +73,13 @@ func newRig(t testing.TB, rules string, upstream http.HandlerFunc) *rig {
 	r.model, r.http = serve(nil)
 	_, r.https = serve(&tls.Config{Certificates: []tls.Certificate{*must(ca.Certificate("site.test"))}})
 
-	model := must(NewModel(r.model.URL+"/v1", realKey, ""))
+	models := must(model.Keys{"OPENAI_API_KEY": realKey}.Upstreams([]string{r.model.URL + "/v1"}))
 	r.Run = runnertest.Start(t, rules, gate.Config{
-		Upstreams: []string{model.URL()},
+		Upstreams: []string{models[0].URL},
 		Resolve:   func(_ context.Context, host string) ([]netip.Addr, error) { return r.resolve(host), nil },
 	})
 	g := must(New(Config{
-		Gate: r.Gate, Model: model, ScreenAnswers: r.Policy.ReadsAnswers(), Keys: secrets.NewKeys(realKey), Roots: roots,
+		Gate: r.Gate, Models: models, Keys: secrets.NewKeys(realKey), Roots: roots,
 	}))
 	r.door = g.Door("agent")
 	front := httptest.NewServer(r.door)

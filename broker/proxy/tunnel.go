@@ -93,7 +93,8 @@ func (x *exchange) open(t *tunnel, from *bufio.Reader) bool {
 				text.Short(t.host, 80), alert.Err))
 		})
 	}
-	t.Conn, t.scheme = secure, "https"
+	t.Conn = secure
+	t.scheme = "https"
 	return err == nil
 }
 
@@ -127,7 +128,8 @@ func (t *tunnel) target(r *http.Request) (*url.URL, error) {
 		return nil, fmt.Errorf("the tunnel to %.200q carries a request for %.200q", t.address, r.Host)
 	}
 	target := *r.URL
-	target.Scheme, target.Host = t.scheme, r.Host
+	target.Scheme = t.scheme
+	target.Host = r.Host
 	return &target, nil
 }
 

@@ -13,7 +13,7 @@ import (
 	"net/url"
 	"strings"
 
-	"example.com/hoplog/broker/internal/rpc"
+	"example.com/hoplog/broker/gate"
 	"example.com/hoplog/verifier/rules/policy"
 	"example.com/hoplog/verifier/rules/transcript"
 )
@@ -29,7 +29,10 @@ func (x *exchange) web(target *url.URL) {
 		x.refuse(http.StatusBadRequest, "the scheme %.20q is not http or https", target.Scheme)
 		return
 	}
-	if strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket") {
+	if x.callNamedModel(target) {
+		return
+	}
+	if isWebSocket(x.r) {
 		x.webSocket(target)
 		return
 	}
@@ -37,40 +40,55 @@ func (x *exchange) web(target *url.URL) {
 	if !ok {
 		return
 	}
-	pass, err := x.config.Gate.Decide(x.ctx, x.party, request)
+	pass, err := x.decideWeb(request)
 	if err != nil {
-		// An MCP client takes 403 for a failed login, and drops its session.
-		if reply := rpc.Denied(request.Body, err); reply != nil {
-			x.w.Header().Set("Content-Type", "application/json")
-			x.w.Write(reply)
-		} else {
-			x.stop(err)
-		}
+		x.stopWeb(request.Body, err)
 		return
 	}
-	out, err := outgoing(x.ctx, request)
+	request.Address = pass.Address
+	reply, err := x.sendWeb(request)
 	if err != nil {
-		x.fail(pass, err)
-		return
-	}
-	reply, err := pinned{x.Proxy.web, pass.Address}.RoundTrip(out)
-	if err != nil {
-		x.fail(pass, fmt.Errorf("no reply from %s: %w", out.URL.Host, err))
+		x.fail(pass, fmt.Errorf("no reply from %s: %w", target.Host, err))
 		return
 	}
 	defer reply.Body.Close()
-	if reply.StatusCode < http.StatusOK {
-		x.fail(pass, fmt.Errorf("%s switched protocols unasked", out.URL.Host))
-		return
+	status, header, body := reply.StatusCode, x.replyHeader(reply), x.replyBody(reply)
+	switch {
+	case status < http.StatusOK:
+		x.fail(pass, fmt.Errorf("%s switched protocols unasked", target.Host))
+	case isEncoded(reply) && (x.credited || pass.IsMCP()):
+		x.fail(pass, fmt.Errorf("the reply from %s is encoded as %.40q, which was not asked for", target.Host, encoding(reply)))
+	case pass.IsMCP():
+		x.deliverMCP(pass, request.Body, status, header, body)
+	case reply.ContentLength < 0 || reply.ContentLength > smallReply || transcript.IsEventStream(header.Get("Content-Type")):
+		x.deliverStream(pass, status, header, body)
+	default:
+		whole, err := io.ReadAll(body)
+		if err != nil {
+			x.fail(pass, fmt.Errorf("the reply from %s broke off: %w", target.Host, err))
+			return
+		}
+		x.deliverWhole(pass, status, header, whole)
 	}
-	header, body := x.replyHeader(reply), x.config.Keys.Reader(reply.Body)
-	if reply.ContentLength < 0 || reply.ContentLength > smallReply || transcript.IsEventStream(header.Get("Content-Type")) {
-		x.deliverStream(pass, reply.StatusCode, header, body)
-	} else if whole, err := io.ReadAll(body); err != nil {
-		x.fail(pass, fmt.Errorf("the reply from %s broke off: %w", out.URL.Host, err))
-	} else {
-		x.deliverWhole(pass, reply.StatusCode, header, whole, false)
+}
+
+func (x *exchange) decideWeb(request policy.Request) (*gate.Pass, error) {
+	if x.upload != nil {
+		return x.config.Gate.DecideUpload(x.ctx, x.party, request, x.upload.reader())
 	}
+	return x.config.Gate.Decide(x.ctx, x.party, request)
+}
+
+func (x *exchange) sendWeb(request policy.Request) (*http.Response, error) {
+	out, err := outgoing(x.ctx, x.withSecrets(request))
+	if err != nil {
+		return nil, err
+	}
+	if x.upload != nil {
+		out.Body = io.NopCloser(x.upload.reader())
+		out.ContentLength = x.upload.size
+	}
+	return pinned{x.sites, request.Address}.RoundTrip(out)
 }
 
 // pinned sends requests to the one address that the gate checked.
@@ -85,10 +103,9 @@ type pinned struct {
 func (p pinned) RoundTrip(r *http.Request) (*http.Response, error) {
 	out, target := *r, *r.URL
 	target.Host = hex.EncodeToString(p.address.AsSlice()) + "." + target.Hostname()
-	if target.Host = net.JoinHostPort(target.Host, r.URL.Port()); r.URL.Port() == "" {
-		target.Host = strings.TrimSuffix(target.Host, ":")
-	}
-	out.URL, out.Host = &target, r.URL.Host
+	target.Host = strings.TrimSuffix(net.JoinHostPort(target.Host, r.URL.Port()), ":")
+	out.URL = &target
+	out.Host = r.URL.Host
 	return p.transport.RoundTrip(&out)
 }
 

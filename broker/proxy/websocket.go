@@ -39,11 +39,13 @@ func (x *exchange) webSocket(target *url.URL) {
 		x.stop(err)
 		return
 	}
-	site, reply, err := websocket.Dial(x.ctx, request.URL, &websocket.DialOptions{
-		HTTPHeader:   header,
+	request.Address = pass.Address
+	sent := x.withSecrets(request)
+	site, reply, err := websocket.Dial(x.ctx, sent.URL, &websocket.DialOptions{
+		HTTPHeader:   sent.Header,
 		Subprotocols: strings.Fields(strings.ReplaceAll(strings.Join(header[subprotocol], ","), ",", " ")),
 		HTTPClient: &http.Client{
-			Transport:     pinned{x.Proxy.web, pass.Address},
+			Transport:     pinned{x.sites, pass.Address},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	})
@@ -51,7 +53,7 @@ func (x *exchange) webSocket(target *url.URL) {
 		// The library keeps only the start of the body, so none of it is passed on.
 		header := x.replyHeader(reply)
 		header.Del("Content-Length")
-		x.deliverWhole(pass, reply.StatusCode, header, nil, false)
+		x.deliverWhole(pass, reply.StatusCode, header, nil)
 		return
 	} else if err != nil {
 		x.fail(pass, fmt.Errorf("no WebSocket at %s: %w", target.Host, errors.Unwrap(err)))
@@ -88,6 +90,10 @@ func (x *exchange) webSocket(target *url.URL) {
 	})
 	<-sending
 	received.Close(x.scrubbed(err))
+}
+
+func isWebSocket(r *http.Request) bool {
+	return strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
 }
 
 const subprotocol = "Sec-Websocket-Protocol"
@@ -128,7 +134,7 @@ func (x *exchange) relay(from, to *websocket.Conn,
 	for {
 		kind, data, err := from.Read(x.ctx)
 		if err == nil {
-			data = x.config.Keys.Bytes(data)
+			data = x.encodedSecrets.Bytes(x.config.Keys.Bytes(data))
 			err = pass(kind, data, func() error { return to.Write(x.ctx, kind, data) })
 		}
 		if err == nil {

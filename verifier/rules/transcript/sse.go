@@ -76,6 +76,12 @@ func (s *splitter) take(event []byte) (int, []byte, error) {
 	return len(event), event, nil
 }
 
+// isComplete reports whether an event ends with an empty line.
+func isComplete(event []byte) bool {
+	lines := bytes.TrimSuffix(bytes.TrimSuffix(event, []byte("\n")), []byte("\r"))
+	return bytes.HasSuffix(lines, []byte("\n")) || bytes.HasSuffix(lines, []byte("\r"))
+}
+
 const byteOrderMark = "\uFEFF"
 
 // fields returns the name and value of each line of an event. A comment has an empty name.

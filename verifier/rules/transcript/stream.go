@@ -9,10 +9,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// DenialNotice begins each line of the text that stands for denied calls.
+const DenialNotice = "[hoplog: the call of "
+
 // A Denial says that a call must not reach the agent.
 type Denial struct {
 	Item int // of the [Call]
-	// Reason completes the sentence "the call was not run: ".
+	// Reason is a sentence for the agent.
 	Reason string
 }
 
@@ -33,7 +36,7 @@ func newDenials(reply *Reply, denied []Denial) *denials {
 	for _, call := range reply.Calls() {
 		if reason, ok := reasons[call.Item]; ok && !d.items[call.Item] {
 			d.items[call.Item] = true
-			lines = append(lines, fmt.Sprintf("[hoplog: the call of %.100s was withheld: %s]", call.Name, reason))
+			lines = append(lines, fmt.Sprintf("%s%.100s was withheld: %s]", DenialNotice, call.Name, reason))
 		}
 	}
 	d.notice = strings.Join(lines, "\n")
@@ -123,7 +126,9 @@ func (s *Stream) Add(event []byte) bool {
 	wrote := s.builder.wrote
 	// Readers keep nodes, so they get bytes that stay as they are.
 	doc, when := s.builder.readEvent(bytes.Clone(event))
-	held := when == afterGate || when == inOrder && s.waiting || s.ordered && doc != nil
+	// An event with no end would run on into those that are delivered after it.
+	mayOvertake := when == atOnce && isComplete(event) && (doc == nil || !s.ordered)
+	held := when == afterGate || s.waiting && !mayOvertake
 	s.waiting = s.waiting || held
 	s.ordered = s.ordered || held && s.builder.wrote > wrote
 	s.body = append(s.body, event...)
