@@ -169,8 +169,8 @@ func (a *assignment) quoted(quote byte) span {
 		case '\\':
 			i++
 		case quote:
-			if i > 0 && isSpace(rest[0]) {
-				return span{} // the first quote closed a string, as in input("Password: ") + "..."
+			if isSpace(rest[0]) || rest[0] == '+' && strings.ContainsAny(string(rest[:i]), " .(") {
+				return span{} // the first quote closed a string, as in "Password: " + name + "..."
 			}
 			return spanOf(a.text, a.at, a.at+i)
 		}

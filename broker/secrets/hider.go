@@ -64,6 +64,40 @@ func NewGivenHider() *Hider {
 // the environment. Unless it is plainly a setting, it is hidden wherever it appears.
 func (h *Hider) Give(name, value string) { h.finder.give(name, strings.TrimSpace(value)) }
 
+// Learn remembers the secrets in a text, and hides nothing yet. A caller that has all its
+// texts at hand can so have a value hidden where it stands before what gives it away.
+func (h *Hider) Learn(text string) { h.finder.search([]byte(text)) }
+
+// GiveEnvironment is [Hider.Give] for an environment that is inherited whole. Few
+// of its variables are secrets, so only their names and their look count.
+func (h *Hider) GiveEnvironment(environment []string) {
+	for _, setting := range environment {
+		name, value, _ := strings.Cut(setting, "=")
+		if weigh(name).admits(value) {
+			h.Give(name, value)
+		} else {
+			h.Learn(value)
+		}
+	}
+}
+
+// GiveHeader is [Hider.Give] for a header that is added to requests. It returns the credentials in it.
+func (h *Hider) GiveHeader(header map[string][]string) (all []string) {
+	for name, values := range header {
+		for _, value := range values {
+			if policy.IsCredentialHeader(name) {
+				all = append(all, credentials(name, value)...)
+			} else if !isOrdinary(value) && !strings.Contains(value, ",") {
+				h.Give(name, value)
+			}
+		}
+	}
+	for _, credential := range all {
+		h.finder.remember(credential, minGiven)
+	}
+	return all
+}
+
 // Follow makes the hider apply a policy's hidden block too. A value that stands in
 // the public text, which the run freezes anyway, is never taken for a secret:
 // the rules may need to read it. Call Follow before the hider is shared.
@@ -142,7 +176,20 @@ func (h *Hop) Bytes(data []byte) []byte {
 }
 
 // String is [Hop.Bytes] for a string.
-func (h *Hop) String(s string) string { return string(h.Bytes([]byte(s))) }
+func (h *Hop) String(s string) string {
+	if hidden := h.Bytes([]byte(s)); string(hidden) != s {
+		return string(hidden)
+	}
+	return s
+}
+
+// Whole hides all of a text, whatever it holds.
+func (h *Hop) Whole(s string) string {
+	if s == "" {
+		return ""
+	}
+	return policy.NewMarker(h.commit([]byte(s)), "")
+}
 
 // Args returns a command line with its secrets hidden.
 func (h *Hop) Args(args []string) []string {

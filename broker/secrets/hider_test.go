@@ -137,8 +137,8 @@ func TestWhatWasFoundIsFoundAgain(t *testing.T) {
 
 func TestAnAgentCannotTeachTheHiderItsActions(t *testing.T) {
 	h := NewHider()
-	h.NewHop().String(`{"password":"rm -rf /work","secret":"delete_everything"}`)
-	const call = `{"name":"delete_everything","arguments":{"command":"rm -rf /work"}}`
+	h.NewHop().String(`{"password":"rm -rf /work","secret":"delete_everything","api_key":"tool-1234"}`)
+	const call = `{"name":"delete_everything","arguments":{"command":"rm -rf /work"},"program":"/work/tool-1234"}`
 	if got := h.NewHop().String(call); got != call {
 		t.Errorf("got %s", got)
 	}

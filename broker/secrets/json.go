@@ -142,6 +142,9 @@ func (f *finder) inValue(raw, name []byte, earlier [][]byte, depth int) []span {
 	switch string(name) {
 	case "type", "role", "method", "name":
 		spans = withoutOrdinary(spans) // they say what the message does
+	case "program":
+		// An agent must not be able to hide a program by first calling its name a password.
+		spans = slices.DeleteFunc(spans, func(s span) bool { return s.known })
 	case "value", "Value", "text":
 		// As in {"name": "DB_PASSWORD", "value": ...}, or a form's field that a browser fills.
 		if len(earlier) > 0 && !f.givenOnly {

@@ -67,7 +67,7 @@ var (
 	// settings end the names of variables that configure a program.
 	settings = set(`model lang language all tz term path dir home host hostname port level mode env environment region
 		version name user username proxy file format editor shell branch encoding`)
-	placeholders = set(`none null nil true false undefined string bool boolean integer number object optional required
+	placeholders = set(`none null nil true false undefined string bool boolean integer number object optional required file
 		redacted hidden empty unset todo flag option argument value password token secret include omit same-origin
 		hoplog-placeholder`)
 	// usualDefaults are hidden under their name, but are too common to search for.
@@ -163,6 +163,9 @@ func weighWord(before, word string, shouted bool) weight {
 // weighArgument judges the name of a flag or of a query's parameter. Those carry
 // no prose and no code, so a fainter name is enough.
 func weighArgument(name string) weight {
+	if name == "--key" {
+		return likely // it usually names a file
+	}
 	switch strings.ToLower(strings.TrimLeft(name, "-")) {
 	case "key", "token", "pass", "auth", "sig", "signature":
 		return certain
@@ -198,10 +201,13 @@ func splitWords(name string) []string {
 }
 
 // template matches what stands in for a value: a variable, a blank to fill in, or a mask.
-var template = regexp.MustCompile(`^(\$[{(].*|\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$env:\w+|%\w+%|%\(\w+\)s|\{\{.*|\{[\w.]*\}|<.*>|` +
+var template = regexp.MustCompile(`^(\$\{.*|\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$env:\w+|%\w+%|%\(\w+\)s|\{\{.*|\{[\w.]*\}|<.*>|` +
 	`[*xX.•_-]+|(sk-)?(?i:your|insert|replace)[ _-].*|[\w-]*(\.\.\.|…|\*\*\*\*+))$`)
 
 func isPlaceholder(value string) bool {
+	if strings.HasPrefix(value, "$(") {
+		return true // a command, which a reader must see
+	}
 	return len(value) <= maxName && (placeholders[strings.ToLower(value)] || template.MatchString(value))
 }
 

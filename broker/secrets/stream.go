@@ -24,12 +24,13 @@ func isEventStream(data []byte) bool {
 // several lines has no one place, and is left to be searched as plain text.
 func eventRanges(stream []byte) []window {
 	var ranges []window
-	events := transcript.NewEventScanner(bytes.NewReader(stream), len(stream)+1)
-	for at := 0; events.Scan(); at += len(events.Bytes()) {
-		data := transcript.EventData(events.Bytes())
-		if start := bytes.LastIndex(events.Bytes(), data); start >= 0 && len(data) > 0 {
+	at := 0
+	for event := range transcript.Events(stream) {
+		data := transcript.EventData(event)
+		if start := bytes.LastIndex(event, data); start >= 0 && len(data) > 0 {
 			ranges = append(ranges, window{at + start, at + start + len(data)})
 		}
+		at += len(event)
 	}
 	return ranges
 }

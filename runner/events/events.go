@@ -5,100 +5,200 @@ package events
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/secrets"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/rules"
 )
 
 const (
 	// Rules names the rules of a recorded event stream.
-	Rules = rules.Events1
-	// MaxEvent bounds one line, in bytes.
+	Rules = rules.Events3
+	// MaxEvent bounds a line that is read as JSON, in bytes. A longer one is kept as text.
 	MaxEvent = 8 << 20
 )
 
-// Hop returns the hop that records one event.
-func Hop(event []byte) journal.Hop {
-	return journal.Hop{
-		From: "source", To: "recorder", Kind: rules.KindEvent,
-		Content: []journal.Content{journal.Bytes(rules.KindEvent, event)},
-	}
+// Hop returns the hop that records one event, as it is.
+func Hop(event []byte) journal.Hop { return hopOf(journal.Bytes(rules.KindEvent, event)) }
+
+func hopOf(content ...journal.Content) journal.Hop {
+	return journal.Hop{From: "source", To: "recorder", Kind: rules.KindEvent, Content: content}
 }
 
-// Copy records each line of r, byte for byte, and returns how many there were.
-// Whenever r has nothing more to give, all that came before is on disk. It
-// stops at the first line that is not JSON; errors call the stream name.
+// Counts say what a stream held.
+type Counts struct {
+	Events int // every line that is not blank
+	// Text counts those that are not JSON, and FirstText is the number of the first such line.
+	Text, FirstText int
+	Hidden          int // different values
+}
+
+// Copy records each line of r with its secrets hidden, and otherwise byte for byte.
+// A line that is not JSON is kept, and marked as text, but a stream of nothing else is an error.
+// Whenever r has nothing more
+// to give, all that came before is on disk.
 //
-// When ctx ends, Copy returns without waiting for a read of r that is under way.
-func Copy(ctx context.Context, j *journal.Journal, name string, r io.Reader) (int, error) {
-	count := 0
+// A stream has no end of its own, so the end of ctx is an orderly one: Copy records
+// what has arrived, and returns no error. A regular file must be read to its end.
+func Copy(ctx context.Context, j *journal.Journal, r io.Reader) (Counts, error) {
+	var counts Counts
+	hider := secrets.NewHider()
 	source := readAhead(ctx, r, j.Sync)
 	defer source.stop()
-	err := scan(name, source, func(event []byte) error {
-		count++
-		_, err := j.Add(Hop(event))
-		return err
+	err := scan(source, func(l line) error {
+		counts.Events++
+		name := rules.KindEvent
+		if !l.isJSON {
+			name = rules.ContentText
+			if counts.Text == 0 {
+				counts.FirstText = l.number
+			}
+			counts.Text++
+		}
+		return record(j, hider.NewHop(), name, l)
 	})
-	return count, errors.Join(err, j.Sync())
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && !isRegular(r) {
+		err = nil
+	}
+	if err == nil && counts.Events > 0 && counts.Text == counts.Events {
+		err = errNoJSON
+	}
+	counts.Hidden = hider.Count()
+	return counts, errors.Join(err, j.Sync())
 }
 
-// Check reads a whole stream as [Copy] would, and records nothing.
-func Check(name string, r io.Reader) error { return scan(name, r, func([]byte) error { return nil }) }
+var errNoJSON = errors.New("not JSON in any line: write each event as one JSON value on one line, in UTF-8")
 
-func scan(name string, r io.Reader, visit func(event []byte) error) error {
-	text := &failure{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
-	lines := bufio.NewScanner(text)
-	lines.Buffer(make([]byte, 64<<10), MaxEvent+len("\r\n"))
-	tooLong := fmt.Errorf("an event has at most %d MiB: split it", MaxEvent>>20)
-	n := 1
-	for ; lines.Scan() && text.err == nil; n++ {
-		line := lines.Bytes()
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
+// Check reports whether [Copy] would fail because no line of r is JSON. It reads only up to the first that is.
+func Check(r io.Reader) error {
+	var result error
+	found := errors.New("found")
+	err := scan(r, func(l line) error {
+		if l.isJSON {
+			return found
 		}
-		if len(line) > MaxEvent {
-			return fmt.Errorf("%s:%d: %w", name, n, tooLong)
+		result = errNoJSON
+		if l.rest != nil {
+			io.Copy(io.Discard, l.rest) // an error comes again from scan
 		}
-		// A repeated key is the source's own affair: no rule reads an event.
-		if !jsontext.Value(line).IsValid(jsontext.AllowDuplicateNames(true)) {
-			_, err := jsontext.NewDecoder(bytes.NewReader(line), jsontext.AllowDuplicateNames(true)).ReadValue()
-			if err == nil {
-				err = errors.New("more follows the first value")
-			}
-			return fmt.Errorf("%s:%d: not JSON (%w): write each event as one JSON value on one line, in UTF-8", name, n, err)
+		return nil
+	})
+	if err == found {
+		return nil
+	}
+	return cmp.Or(err, result)
+}
+
+func isRegular(r io.Reader) bool {
+	file, ok := r.(fs.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
+}
+
+func record(j *journal.Journal, hop *secrets.Hop, name string, l line) error {
+	var content journal.Content
+	var hidden []byte
+	if l.rest == nil {
+		hidden = hop.Bytes(l.data)
+	}
+	if l.rest == nil && len(hidden) <= MaxEvent {
+		content = journal.Bytes(name, hidden)
+	} else {
+		stream := j.NewStream(name)
+		// An error in any of these writes stays with the stream.
+		stream.Write(hidden)
+		if l.rest != nil {
+			w := hop.Writer(stream)
+			w.Write(l.data)
+			io.Copy(w, l.rest)
+			w.Close()
 		}
-		if err := visit(line); err != nil {
+		var err error
+		if content, err = stream.Finish(); err != nil {
 			return err
 		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("%s:%d: %w", name, n, tooLong)
-	}
-	return lines.Err()
+	_, err := j.Add(hopOf(append(hop.Content(), content)...))
+	return err
 }
 
-// failure keeps a read's error, so that a line that it cut short is not taken for an event.
-type failure struct {
-	r   io.Reader
-	err error
+// A line is one that is not blank, without its ending.
+type line struct {
+	number int
+	data   []byte
+	isJSON bool
+	// rest is set for a line over MaxEvent, of which data is only the start.
+	rest io.Reader
 }
 
-func (f *failure) Read(p []byte) (int, error) {
-	n, err := f.r.Read(p)
-	if err != nil && err != io.EOF {
-		if n > 0 {
-			// Whole lines among these bytes still count. The next read fails again.
-			return n, nil
+// scan visits the lines of r. A line that an error has cut short is never taken for JSON.
+func scan(r io.Reader, visit func(line) error) error {
+	lines := &lineReader{from: bufio.NewReaderSize(text.NewReader(r), 64<<10)}
+	var data []byte
+	for number := 1; lines.err == nil; number++ {
+		data = append(data[:0], lines.next()...)
+		for !lines.ended && len(data) <= MaxEvent {
+			data = append(data, lines.next()...)
 		}
-		f.err = err
+		l := line{number: number, data: data}
+		switch {
+		case !lines.ended:
+			l.rest = lines
+		case len(bytes.TrimSpace(data)) == 0:
+			continue
+		case len(data) <= MaxEvent && (lines.err == nil || lines.err == io.EOF):
+			// A repeated key is the source's own affair: no rule reads an event.
+			l.isJSON = jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true))
+		}
+		if err := visit(l); err != nil {
+			return err
+		}
 	}
-	return n, err
+	if lines.err == io.EOF {
+		return nil
+	}
+	return lines.err
+}
+
+// A lineReader reads lines in parts, so that one of any length takes bounded memory.
+type lineReader struct {
+	from   *bufio.Reader
+	ended  bool // whether the last part ended its line
+	err    error
+	unread []byte // of the last part, for Read
+}
+
+// next returns the next part, which lasts until the one after it.
+func (l *lineReader) next() []byte {
+	part, err := l.from.ReadSlice('\n')
+	l.ended = err != bufio.ErrBufferFull
+	if !l.ended {
+		return part
+	}
+	l.err = err
+	return bytes.TrimSuffix(bytes.TrimSuffix(part, []byte("\n")), []byte("\r"))
+}
+
+// Read reads the rest of the current line.
+func (l *lineReader) Read(p []byte) (int, error) {
+	for len(l.unread) == 0 {
+		if l.ended {
+			return 0, io.EOF
+		}
+		l.unread = l.next()
+	}
+	n := copy(p, l.unread)
+	l.unread = l.unread[n:]
+	return n, nil
 }

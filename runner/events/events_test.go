@@ -3,16 +3,33 @@ package events
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/runnertest"
 )
 
+// lines returns the events of a stream, and each other line as its number and length.
 func lines(r io.Reader) (events []string, err error) {
-	err = scan("f", r, func(event []byte) error {
-		events = append(events, string(event))
+	err = scan(r, func(l line) error {
+		if l.isJSON {
+			events = append(events, string(l.data))
+			return nil
+		}
+		size := int64(len(l.data))
+		if l.rest != nil {
+			more, _ := io.Copy(io.Discard, l.rest)
+			size += more
+		}
+		events = append(events, fmt.Sprintf("line %d: %d bytes", l.number, size))
 		return nil
 	})
 	return events, err
@@ -28,14 +45,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestBadLineIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"{}\n\n{\n":  "f:3: not JSON",
-		"{} {}\n":    "f:1: not JSON (more follows",
-		"\"\xff\"\n": "f:1: not JSON",
-		"1\n" + strings.Repeat("1", MaxEvent+1) + "\n": "f:2: an event has at most 8 MiB",
-		"1\n" + strings.Repeat("1", MaxEvent+9):        "f:2: an event has at most 8 MiB",
+		"{}\n\n{\n2\n": "{}, line 3: 1 bytes, 2",
+		"{} {}\n":      "line 1: 5 bytes",
+		"\"\xff\"\n":   "line 1: 3 bytes",
+		"1\n" + strings.Repeat("1", MaxEvent+1) + "\n3":     "1, line 2: 8388609 bytes, 3",
+		"1\n" + strings.Repeat("1", MaxEvent+1<<20) + "\n3": "1, line 2: 9437184 bytes, 3",
 	} {
-		if _, err := lines(strings.NewReader(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
-			t.Errorf("want %q: %v", want, err)
+		if got, err := lines(strings.NewReader(text)); err != nil || strings.Join(got, ", ") != want {
+			t.Errorf("got %.80q, %v, want %s", got, err, want)
 		}
 	}
 }
@@ -43,7 +60,7 @@ func TestBadLineIsNamed(t *testing.T) {
 func TestLineCutByAnErrorIsNoEvent(t *testing.T) {
 	broken := errors.New("broken pipe")
 	got, err := lines(io.MultiReader(strings.NewReader("100\n20"), iotest.ErrReader(broken)))
-	if !errors.Is(err, broken) || !slices.Equal(got, []string{"100"}) {
+	if !errors.Is(err, broken) || !slices.Equal(got, []string{"100", "line 2: 2 bytes"}) {
 		t.Fatalf("%q: %v", got, err)
 	}
 }
@@ -61,11 +78,56 @@ func TestSourceSaysWhenTheSenderPauses(t *testing.T) {
 		return nil
 	})
 	go io.WriteString(w, "{}\n")
-	err := scan("f", source, func(event []byte) error {
-		got = append(got, string(event))
+	err := scan(source, func(l line) error {
+		got = append(got, string(l.data))
 		return nil
 	})
 	if !errors.Is(err, context.Canceled) || len(got) != 1 {
 		t.Fatalf("%q: %v", got, err)
 	}
 }
+
+func TestAnInterruptionSealsAStreamAndFailsAFile(t *testing.T) {
+	t.Parallel()
+	home := runnertest.NewHome(t, "")
+	record := func(from io.Reader) (*runner.Outcome, Counts) {
+		var counts Counts
+		job := runner.Job{Subject: "test", Rules: Rules, Out: home.Out}
+		os.Remove(home.Out)
+		outcome, _ := home.Recorder.Record(t.Context(), job, func(ctx context.Context, run *runner.Run) (err error) {
+			interrupted, interrupt := context.WithCancel(ctx)
+			interrupt()
+			counts, err = Copy(interrupted, run.Journal, from)
+			return err
+		})
+		return outcome, counts
+	}
+	r, w, _ := os.Pipe()
+	defer r.Close()
+	defer w.Close()
+	io.WriteString(w, `{"password":"made-up-1"}`+"\nnot JSON: made-up-1\n"+`{"last":true}`+"\n")
+	outcome, counts := record(r)
+	if want := (Counts{Events: 3, Text: 1, FirstText: 2, Hidden: 1}); outcome.State != "SEALED" || counts != want {
+		t.Fatalf("%s, with %+v", outcome.State, counts)
+	}
+	if text := home.Verify().Text; strings.Contains(text, "made-up") || !strings.Contains(text, "not JSON: hidden:") {
+		t.Errorf("the bundle holds %s", text)
+	}
+
+	file, err := os.Create(filepath.Join(t.TempDir(), "events.jsonl"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if outcome, _ := record(slowFile{file, r}); outcome.State != "FAILED" {
+		t.Errorf("a file that was not read to its end is %s", outcome.State)
+	}
+}
+
+// A slowFile is a regular file whose reads wait.
+type slowFile struct {
+	fs.File
+	pipe io.Reader
+}
+
+func (f slowFile) Read(p []byte) (int, error) { return f.pipe.Read(p) }

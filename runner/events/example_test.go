@@ -28,14 +28,14 @@ func ExampleCopy() {
 
 	stream := strings.NewReader(`{"tool": "search"}` + "\n" + `{"tool": "pay"}` + "\n")
 	job := runner.Job{Subject: "nightly", Rules: events.Rules, Out: filepath.Join(dir, "run.hoplog")}
-	var count int
+	var counts events.Counts
 	outcome, err := recorder.Record(ctx, job, func(ctx context.Context, run *runner.Run) (err error) {
-		count, err = events.Copy(ctx, run.Journal, "events.jsonl", stream)
+		counts, err = events.Copy(ctx, run.Journal, stream)
 		return err
 	})
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(count, "events,", outcome.State)
+	fmt.Println(counts.Events, "events,", outcome.State)
 	// Output: 2 events, SEALED
 }

@@ -21,6 +21,8 @@ func (a *Replay) checkHidden(hop *record.Hop, parts policy.Request) {
 	}
 	if a.l.Version < replay.V2 {
 		a.excuseByPolicy(hop, found)
+	} else if hop.Body.Kind == KindRequest {
+		a.Secrets.countAction(hop, parts)
 	}
 }
 
@@ -68,30 +70,51 @@ func (s *Secrets) Count(l *replay.Ledger, hop *record.Hop) {
 	if l.Version < replay.V2 {
 		return
 	}
-	undisclosed := false
-	for i, c := range hop.Body.Content {
+	for _, c := range hop.Body.Content {
 		if !c.Hidden() {
 			continue
 		}
 		if !IsHiddenValue(c) {
 			return
 		}
-		if s.values == nil {
-			s.values = map[record.Hash]bool{}
+		s.add(c.Hash)
+	}
+	l.AllowHidden()
+}
+
+func (s *Secrets) add(commitment record.Hash) {
+	if s.values == nil {
+		s.values = map[record.Hash]bool{}
+	}
+	s.values[commitment] = true
+}
+
+// countAction counts the markers in what rules read of a request. It goes by the markers
+// and not by the hop's content, so that a recorder cannot keep one out of the count.
+func (s *Secrets) countAction(hop *record.Hop, r policy.Request) {
+	values := disclosedIn(hop)
+	undisclosed := false
+	for _, part := range [][]byte{[]byte(r.URL), r.Body} {
+		for _, at := range policy.FindMarkers(part) {
+			commitment := commitmentOf(part[at[0]:at[1]])
+			s.add(commitment)
+			_, ok := values[commitment]
+			undisclosed = undisclosed || !ok
 		}
-		s.values[c.Hash] = true
-		undisclosed = undisclosed || hop.Openings[i].Form == record.Withheld
 	}
 	if !undisclosed {
 		return
 	}
-	l.AllowHidden()
-	if hop.Body.Kind == KindRequest {
-		if s.inActions == 0 {
-			s.firstAction = hop.Leaf.Seq
-		}
-		s.inActions++
+	if s.inActions == 0 {
+		s.firstAction = hop.Leaf.Seq
 	}
+	s.inActions++
+}
+
+// commitmentOf returns the commitment in a marker.
+func commitmentOf(marker []byte) (commitment record.Hash) {
+	commitment.UnmarshalText(marker[bytes.IndexByte(marker, ':')+1:]) // a marker has only hex digits there
+	return commitment
 }
 
 // Report says what the reader takes on trust.
@@ -110,12 +133,7 @@ func (s *Secrets) Report(l *replay.Ledger) {
 // withDisclosed returns a request with the values that its hop discloses put
 // back. It reports false if there are none.
 func withDisclosed(hop *record.Hop, r *policy.Request) (*policy.Request, bool) {
-	values := disclosed{}
-	for i, c := range hop.Body.Content {
-		if opening := hop.Openings[i]; IsHiddenValue(c) && opening.Form == record.Inline {
-			values[c.Hash] = opening.Data
-		}
-	}
+	values := disclosedIn(hop)
 	if len(values) == 0 {
 		return r, false
 	}
@@ -127,6 +145,16 @@ func withDisclosed(hop *record.Hop, r *policy.Request) (*policy.Request, bool) {
 
 // disclosed holds hidden values by commitment.
 type disclosed map[record.Hash][]byte
+
+func disclosedIn(hop *record.Hop) disclosed {
+	values := disclosed{}
+	for i, c := range hop.Body.Content {
+		if opening := hop.Openings[i]; IsHiddenValue(c) && opening.Form == record.Inline {
+			values[c.Hash] = opening.Data
+		}
+	}
+	return values
+}
 
 // maxRestored bounds what a text may grow to, since a marker can stand many times for a long value.
 const maxRestored = 2 * policy.MaxBody
@@ -177,10 +205,9 @@ func (d disclosed) restoreJSON(data []byte, depth int) []byte {
 
 // find returns the value for which a text is the marker.
 func (d disclosed) find(marker []byte) ([]byte, bool) {
-	var commitment record.Hash
-	if !policy.IsMarker(string(marker)) || commitment.UnmarshalText(marker[bytes.IndexByte(marker, ':')+1:]) != nil {
+	if !policy.IsMarker(string(marker)) {
 		return nil, false
 	}
-	value, ok := d[commitment]
+	value, ok := d[commitmentOf(marker)]
 	return value, ok
 }

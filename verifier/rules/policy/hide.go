@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"bytes"
 	"cmp"
 	"maps"
 	"net/url"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/text"
 )
 
 // A marker stands where hidden bytes were: "hidden:" and their commitment in
@@ -38,7 +38,7 @@ func NewMarker(commitment record.Hash, quote string) string {
 }
 
 // FindMarkers returns the start and the end of each marker in a text.
-func FindMarkers(text []byte) [][]int { return marker.FindAllIndex(text, -1) }
+func FindMarkers(data []byte) [][]int { return marker.FindAllIndex(data, -1) }
 
 // A Commit function keeps a value secret and returns its commitment.
 type Commit func(value []byte) record.Hash
@@ -49,7 +49,7 @@ var credential = regexp.MustCompile(
 
 // IsCredentialHeader reports whether every policy hides a header.
 func IsCredentialHeader(name string) bool {
-	return !strings.EqualFold(name, "Sec-WebSocket-Key") && credential.MatchString(name)
+	return !text.EqualFold(name, "Sec-WebSocket-Key") && credential.MatchString(name)
 }
 
 func (p *Policy) hidesHeader(name string) bool {
@@ -59,7 +59,7 @@ func (p *Policy) hidesHeader(name string) bool {
 func (p *Policy) hidesField(name string) bool { return containsFold(p.Hidden.Fields, name) }
 
 func containsFold(list []string, s string) bool {
-	return slices.ContainsFunc(list, func(item string) bool { return strings.EqualFold(item, s) })
+	return slices.ContainsFunc(list, func(item string) bool { return text.EqualFold(item, s) })
 }
 
 // A span is a run of bytes to hide.
@@ -76,16 +76,11 @@ func (p *Policy) Hide(r Request, commit Commit) Request {
 	return r
 }
 
-// HideHeader is [Policy.Hide] for the header of a reply.
-func (p *Policy) HideHeader(header map[string][]string, commit Commit) map[string][]string {
-	return p.Hide(Request{Header: header}, commit).Header
-}
-
 // HideFields returns JSON with a marker in place of each field that the policy
 // hides by name. It returns any other text as it is.
-func (p *Policy) HideFields(text []byte, commit Commit) []byte {
-	spans := slices.DeleteFunc(p.textSpans(text, 0), func(s span) bool { return s.byPattern })
-	return replace(text, spans, commit)
+func (p *Policy) HideFields(data []byte, commit Commit) []byte {
+	spans := slices.DeleteFunc(p.textSpans(data, 0), func(s span) bool { return s.byPattern })
+	return replace(data, spans, commit)
 }
 
 // eachPart replaces the URL, each header value and the body with what edit
@@ -174,29 +169,5 @@ func (p *Policy) MatchesPattern(value []byte) bool {
 	}
 	return slices.ContainsFunc(p.patterns, func(pattern *regexp.Regexp) bool {
 		return slices.ContainsFunc(readings, pattern.MatchString)
-	})
-}
-
-// Exposes reports whether a reply's body holds something that the policy
-// hides, or one of the values already hidden, or cannot be searched. Such a
-// reply is hidden whole: a stream may cut a value anywhere.
-func (p *Policy) Exposes(header map[string][]string, body []byte, known func(text []byte) bool) bool {
-	if !p.HidesContent() || len(body) == 0 {
-		return false
-	}
-	texts := [][]byte{body}
-	if r, err := readReply(body); err == nil {
-		texts = append(texts, []byte(r.text.String()))
-		for _, call := range r.proposals {
-			texts = append(texts, call.args)
-		}
-	}
-	for line := range bytes.Lines(body) {
-		if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
-			texts = append(texts, data)
-		}
-	}
-	return Compressed(header) || slices.ContainsFunc(texts, func(text []byte) bool {
-		return known(text) || slices.ContainsFunc(p.textSpans(text, 0), func(s span) bool { return s.start < s.end })
 	})
 }

@@ -117,17 +117,15 @@ func TestHidingAPathKeepsItsShape(t *testing.T) {
 	})
 }
 
-func TestReplyThatExposes(t *testing.T) {
-	p := parse(t, hiding)
-	known := func(text []byte) bool { return bytes.Contains(text, []byte("s3cret")) }
-	for body, want := range map[string]bool{
-		`{"paid":true}`: false, `<p>fine</p>`: false, `{"account":1}`: true, `{"DE123456":1}`: true, `<p>s3cret</p>`: true,
-		`{"content":[{"type":"text","text":"{\"account\":1}"}]}`: true,
-		"data: {\"result\":{\"account\":1}}\n\n":                 true,
-		"data: {\"choices\":[{\"delta\":{\"content\":\"DE12\"}}]}\n\ndata: {\"choices\":[{\"delta\":{\"content\":\"3456\"}}]}\n\n": true,
+func TestHidingKeepsTheShapeOfACallAndOfAProgram(t *testing.T) {
+	p := parse(t, `{default: allow, hidden: {fields: [name, id, argv]}}`)
+	for route, body := range map[policy.Route]string{
+		policy.RouteCall: `{"id":"1","name":"pay","args":{"name":"s3cret"}}`,
+		policy.RouteExec: `{"program":"/bin/pay","argv":["pay","{\"name\":\"s3cret\"}"]}`,
 	} {
-		if got := p.Exposes(nil, []byte(body), known); got != want {
-			t.Errorf("%q: %v", body, got)
+		hidden, values := checkHiding(t, p, policy.Request{Route: route, Body: []byte(body)})
+		if len(values) != 1 || bytes.Contains(hidden.Body, []byte("s3cret")) {
+			t.Errorf("%s became %s", body, hidden.Body)
 		}
 	}
 }

@@ -81,14 +81,11 @@ func (p *Policy) bodySpans(r *Request) []span {
 	}
 	switch fields, isForm := formFields(r.Header, r.Body); {
 	case isJSON:
-		return p.jsonSpans(r.Body, 0)
+		return p.jsonSpans(r.Body, 0, envelopeOf(r.Route))
 	case isForm:
 		return p.fieldSpans(fields)
 	case r.Route == RouteAnswer:
-		// Hiding a value across a stream's events would change what rules read.
-		if p.Exposes(nil, r.Body, func([]byte) bool { return false }) && !IsMarker(string(r.Body)) {
-			return []span{{end: len(r.Body), byPattern: true}}
-		}
+		// A stream may split a value over its events, so the recorder's own search hides it.
 		return nil
 	}
 	return p.patternSpans(r.Body)
@@ -117,17 +114,31 @@ func (p *Policy) patternSpans(text []byte) []span {
 
 func (p *Policy) textSpans(text []byte, nesting int) []span {
 	if nesting < maxNesting && resemblesJSON(text) && validJSON(text) {
-		return p.jsonSpans(text, nesting)
+		return p.jsonSpans(text, nesting, envelopeOf(""))
 	}
 	return p.patternSpans(text)
 }
 
-// envelope lists the places that say what a JSON-RPC message does. Hiding a
-// field called "name" must not hide the tool's.
-var envelope = []jsontext.Pointer{"/method", "/params", "/params/name", "/params/arguments"}
+// An envelope lists the places that say what a message does. Hiding a field called
+// "name" must not hide the tool's.
+var (
+	rpcEnvelope  = []jsontext.Pointer{"/method", "/params", "/params/name", "/params/arguments"}
+	callEnvelope = []jsontext.Pointer{"/id", "/name", "/names", "/args", "/input", "/hosted"}
+	execEnvelope = []jsontext.Pointer{"/program", "/argv", "/dir"}
+)
+
+func envelopeOf(route Route) []jsontext.Pointer {
+	switch route {
+	case RouteCall:
+		return callEnvelope
+	case RouteExec:
+		return execEnvelope
+	}
+	return rpcEnvelope
+}
 
 // jsonSpans searches valid JSON.
-func (p *Policy) jsonSpans(data []byte, nesting int) []span {
+func (p *Policy) jsonSpans(data []byte, nesting int, envelope []jsontext.Pointer) []span {
 	var spans []span
 	d := jsontext.NewDecoder(bytes.NewBuffer(data))
 	next := func() (jsontext.Value, int) {
