@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/broker/approvals"
+	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner"
@@ -90,11 +91,13 @@ Alerts do not change the exit status.`,
 // prepare reads every input, so that a mistake in one leaves no run in the log.
 func (f *reviewFlags) prepare(path string) (err error) {
 	job := &f.job
-	if job.Rules, err = endpointRules(f.rules); err != nil {
+	job.Rules, err = endpointRules(f.rules)
+	if err != nil {
 		return err
 	}
 	if f.zone != "" {
-		if f.read.Zone, err = time.LoadLocation(f.zone); err != nil {
+		f.read.Zone, err = time.LoadLocation(f.zone)
+		if err != nil {
 			return fmt.Errorf("--zone: %w; name one as in UTC, Local or Europe/Berlin", err)
 		}
 	}
@@ -113,7 +116,8 @@ func (f *reviewFlags) prepare(path string) (err error) {
 	} else if job.Service, err = hosted.FromEnv(); err != nil && !errors.Is(err, hosted.ErrNoKey) {
 		return err
 	}
-	if job.Events, err = endpoint.Read(path, f.read); err != nil {
+	job.Events, err = endpoint.Read(path, f.read)
+	if err != nil {
 		return err
 	}
 	return runner.CheckOut(job.Out)
@@ -156,7 +160,8 @@ func (f *reviewFlags) review(cmd *cobra.Command, path string) error {
 	}
 	defer rec.Close()
 	job, out := f.job, bufio.NewWriter(cmd.OutOrStdout())
-	if job.Approvals, err = approvals.Open(rec.Home.Path(approvals.Folder)); err != nil {
+	job.Approvals, err = approvals.Open(rec.Home.Path(approvals.Folder))
+	if err != nil {
 		return err
 	}
 	job.Forest = job.Forest || cmd.Flags().Changed("seed")
@@ -167,6 +172,7 @@ func (f *reviewFlags) review(cmd *cobra.Command, path string) error {
 			out.Flush()
 		}
 	}
+	job.Secrets = secrets.NewHider()
 	outcome, review, err := endpoint.Record(cmd.Context(), rec, job)
 	if review != nil && f.asJSON {
 		err = errors.Join(err, cli.PrintJSON(out, struct {
@@ -177,5 +183,7 @@ func (f *reviewFlags) review(cmd *cobra.Command, path string) error {
 	} else if review != nil {
 		report.PrintIsolations(out, review)
 	}
-	return f.announce(cmd, rec, outcome, cmp.Or(err, out.Flush()))
+	err = cmp.Or(err, out.Flush())
+	reportHidden(cmd, outcome, job.Secrets.Count())
+	return f.announce(cmd, rec, outcome, err)
 }

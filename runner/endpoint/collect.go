@@ -1,8 +1,3 @@
-// Package collect gathers endpoint events on this computer, from the sources
-// that its user names and no others. Call [NewCollector], then [Collector.Run].
-//
-// It looks at intervals, with no driver and no privilege, so it misses a file
-// or a process that comes and goes between two looks.
 package endpoint
 
 import (
@@ -37,7 +32,8 @@ type CollectConfig struct {
 // A source returns what is new since it was last called.
 type source func() ([]endpointrules.Event, error)
 
-// A Collector remembers what it has seen.
+// A Collector looks at its sources at intervals, with no driver and no privilege. So it
+// misses a file or a process that comes and goes between two looks.
 type Collector struct {
 	user, host string
 	sources    []source
@@ -52,7 +48,8 @@ func NewCollector(config CollectConfig) (*Collector, error) {
 		return nil, err
 	}
 	c := &Collector{user: me.Username, notice: config.Notice}
-	if c.host, err = os.Hostname(); err != nil {
+	c.host, err = os.Hostname()
+	if err != nil {
 		return nil, err
 	}
 	if sameFile(config.Links, config.Ignore) {
@@ -90,7 +87,8 @@ func (c *Collector) look() (events []endpointrules.Event) {
 		}
 		c.failing[i] = err != nil
 		for _, e := range found {
-			e.Time, e.User, e.Host = now, c.user, c.host
+			e.Time = now
+			e.User, e.Host = c.user, c.host
 			// A review must be able to read whatever is collected.
 			for _, text := range []*string{&e.URL, &e.Path, &e.Process, &e.Parent, &e.Command} {
 				*text = strings.ToValidUTF8((*text)[:min(len(*text), endpointrules.MaxEvent/4)], "?")

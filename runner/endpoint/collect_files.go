@@ -10,8 +10,8 @@ import (
 	endpointrules "example.com/hoplog/verifier/rules/endpoint"
 )
 
-// maxShortcuts bounds the file of links, in bytes.
-const maxShortcuts = 16 << 20
+// maxLinkFile bounds the file of links, in bytes.
+const maxLinkFile = 16 << 20
 
 // unfinished lists what browsers call a file until it is whole.
 var unfinished = []string{".crdownload", ".part", ".partial", ".download", ".opdownload", ".tmp"}
@@ -31,7 +31,8 @@ func (f *folder) look() (events []endpointrules.Event, err error) {
 	seen := make(map[string]bool, len(entries))
 	for _, entry := range entries {
 		name := entry.Name()
-		if seen[name] = true; f.seen[name] || entry.IsDir() || slices.Contains(unfinished, filepath.Ext(name)) {
+		seen[name] = true
+		if f.seen[name] || entry.IsDir() || slices.Contains(unfinished, filepath.Ext(name)) {
 			continue
 		}
 		if path := filepath.Join(f.path, name); !sameFile(path, f.ignore) {
@@ -67,22 +68,24 @@ func (l *links) look() (events []endpointrules.Event, err error) {
 	if quiet && !l.held {
 		return nil, nil
 	}
-	text, err := text.Read(l.path, maxShortcuts)
+	content, err := text.Read(l.path, maxLinkFile)
 	if err != nil {
 		return nil, err
 	}
 	seen := map[string]int{}
 	l.held = false
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(string(content)) {
 		link := strings.TrimSpace(line)
 		if link == "" || link[0] == '#' {
 			continue
 		}
 		fresh := seen[link] >= l.seen[link]
-		if l.held = fresh && !first && !quiet && !strings.HasSuffix(line, "\n"); l.held {
+		l.held = fresh && !first && !quiet && !strings.HasSuffix(line, "\n")
+		if l.held {
 			break
 		}
-		if seen[link]++; fresh {
+		seen[link]++
+		if fresh {
 			events = append(events, endpointrules.Event{Type: endpointrules.LinkClick, URL: link})
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	endpointrules "example.com/hoplog/verifier/rules/endpoint"
 )
 
-// youth is how many looks a new process gets. One that is seen between its
+// looksAtNew is how many looks a new process gets. One that is seen between its
 // fork and its exec is not yet the program that it will be.
-const youth = 5
+const looksAtNew = 5
 
 // AllProcesses lists every process of this computer.
 func AllProcesses() ([]int32, error) { return process.Pids() }
@@ -41,12 +41,13 @@ func (s *shells) look() (events []endpointrules.Event, err error) {
 	for _, pid := range pids {
 		left, known := s.looks[pid]
 		if !known && s.looks != nil {
-			left = youth
+			left = looksAtNew
 		}
 		if left > 0 {
 			left--
 			if e, ok := s.launch(pid); ok {
-				events, left = append(events, e), 0
+				events = append(events, e)
+				left = 0
 			}
 		}
 		looks[pid] = left

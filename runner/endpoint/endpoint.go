@@ -2,8 +2,8 @@
 // link to an analyst's signed decision.
 //
 // Call [Read] for a file's events, then [Record] to record and score them as a
-// run. Package rules raises the alerts, package collect gathers events, and
-// package synthetic measures how well the rules and the forest do.
+// run. [NewCollector] gathers events on this computer, and [Measure] says how well
+// the rules and the forest do on synthetic ones.
 package endpoint
 
 import (
@@ -18,6 +18,7 @@ import (
 	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/broker/gate"
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/endpoint/internal/forest"
@@ -36,26 +37,23 @@ const (
 	party = "review"
 )
 
-// ReadOptions settle what a file's times leave open.
-type ReadOptions = Options
-
 // Read returns the events of a file of JSON Lines or a table, in the order that
 // a review needs. Errors name the file and the line.
 func Read(path string, options ReadOptions) ([]*endpointrules.Event, error) {
-	text, err := text.Read(path, MaxFile)
+	content, err := text.Read(path, MaxFile)
 	if err != nil {
 		return nil, err
 	}
-	return parseEvents(path, text, options)
+	return parseEvents(path, content, options)
 }
 
 // Parse is [Read] for a file's bytes.
 func Parse(name string, data []byte, options ReadOptions) ([]*endpointrules.Event, error) {
-	text, err := text.Decode(name, data, MaxFile)
+	content, err := text.Decode(name, data, MaxFile)
 	if err != nil {
 		return nil, err
 	}
-	return parseEvents(name, text, options)
+	return parseEvents(name, content, options)
 }
 
 // Lacking names the optional fields of a launch that none among the events has.
@@ -64,7 +62,9 @@ func Lacking(events []*endpointrules.Event) (fields []string) {
 	var launches, parents, commands bool
 	for _, e := range events {
 		if e.Type == endpointrules.ProcessStart {
-			launches, parents, commands = true, parents || e.Parent != "", commands || e.Command != ""
+			launches = true
+			parents = parents || e.Parent != ""
+			commands = commands || e.Command != ""
 		}
 	}
 	if launches && !parents {
@@ -78,11 +78,11 @@ func Lacking(events []*endpointrules.Event) (fields []string) {
 
 // LoadRules reads a file of rules.
 func LoadRules(path string) (*endpointrules.Set, error) {
-	text, err := text.Read(path, MaxRuleFile)
+	data, err := text.ReadBytes(path, MaxRuleFile)
 	if err != nil {
 		return nil, err
 	}
-	return ParseRules(path, text)
+	return ParseRules(path, data)
 }
 
 // A Job is one review.
@@ -90,6 +90,9 @@ type Job struct {
 	Subject, Out string
 	Events       []*endpointrules.Event // as [Read] returns them
 	Rules        *endpointrules.Set     // nil for the default
+
+	// Secrets, if set, hides the secrets in the events, so that the caller can count them.
+	Secrets *secrets.Hider
 
 	// Forest adds the isolation forest's advice, from Seed.
 	Forest bool
@@ -122,13 +125,14 @@ func (job *Job) gateConfig() (gate.Config, error) {
 		})
 		err = p.Check()
 	}
-	return gate.Config{Policy: p, Approvals: job.Approvals, Notice: job.Notice}, err
+	// A request quotes events whose secrets are hidden already, and the replay expects its very words.
+	return gate.Config{Policy: p, Secrets: secrets.NewGivenHider(), Approvals: job.Approvals, Notice: job.Notice}, err
 }
 
 // Record records the events, scores them, and asks an analyst about each
 // account with a severe alert. An isolation that is denied or not answered in
 // time is no error. The review is nil unless the events were scored.
-func Record(ctx context.Context, rec *runner.Recorder, job Job) (outcome *runner.Outcome, review *endpointrules.Review, err error) {
+func Record(ctx context.Context, rec *runner.Recorder, job Job) (*runner.Outcome, *endpointrules.Review, error) {
 	if job.Rules == nil {
 		job.Rules = DefaultRules()
 	}
@@ -141,20 +145,23 @@ func Record(ctx context.Context, rec *runner.Recorder, job Job) (outcome *runner
 		return nil, nil, err
 	}
 	terms := runner.Job{
-		Subject: cmp.Or(job.Subject, "endpoint review"), Rules: endpointrules.Name1, Out: job.Out,
+		Subject: cmp.Or(job.Subject, "endpoint review"), Rules: endpointrules.Name2, Out: job.Out,
 		Frozen: append(config.Frozen(), journal.JSON(endpointrules.ContentSet, job.Rules)),
 	}
-	outcome, err = rec.Record(ctx, terms, func(ctx context.Context, run *runner.Run) error {
+	var review *endpointrules.Review
+	outcome, err := rec.Record(ctx, terms, func(ctx context.Context, run *runner.Run) error {
 		if job.Started != nil {
 			job.Started(run)
 		}
-		sightings, err := recordEvents(ctx, run.Journal, engine, job.Events)
+		events, hidden := hideEvents(cmp.Or(job.Secrets, secrets.NewHider()), engine, job.Events)
+		sightings, err := recordEvents(ctx, run.Journal, engine, events, hidden)
 		if err != nil {
 			return err
 		}
 		review = &endpointrules.Review{Events: uint64(len(sightings)), Alerts: engine.Alerts(), Links: []endpointrules.Link{}}
 		for _, alert := range review.Alerts {
-			if _, err := run.Add(hop(party, endpointrules.KindAlert, journal.JSON(endpointrules.KindAlert, alert.Claim()))); err != nil {
+			claim := journal.JSON(endpointrules.KindAlert, alert.Claim())
+			if _, err := run.Add(hop(party, endpointrules.KindAlert, claim)); err != nil {
 				return err
 			}
 		}
@@ -163,18 +170,19 @@ func Record(ctx context.Context, rec *runner.Recorder, job Job) (outcome *runner
 			return err
 		}
 		if job.Forest {
-			review.Advice = advise(job.Events, sightings, job.Seed)
+			review.Advice = advise(events, sightings, job.Seed)
 		}
 		return errors.Join(job.act(ctx, g, review), g.Close())
 	})
 	return outcome, review, err
 }
 
-func hop(from, kind string, content journal.Content) journal.Hop {
-	return journal.Hop{From: from, To: "recorder", Kind: kind, Content: []journal.Content{content}}
+func hop(from, kind string, content ...journal.Content) journal.Hop {
+	return journal.Hop{From: from, To: "recorder", Kind: kind, Content: content}
 }
 
-func recordEvents(ctx context.Context, j *journal.Journal, engine *endpointrules.Engine, events []*endpointrules.Event) ([]endpointrules.Sighting, error) {
+func recordEvents(ctx context.Context, j *journal.Journal, engine *endpointrules.Engine,
+	events []*endpointrules.Event, hidden hiddenValues) ([]endpointrules.Sighting, error) {
 	sightings := make([]endpointrules.Sighting, len(events))
 	for i, e := range events {
 		if err := ctx.Err(); err != nil {
@@ -187,7 +195,8 @@ func recordEvents(ctx context.Context, j *journal.Journal, engine *endpointrules
 		}
 		data, err := json.Marshal(e)
 		if err == nil {
-			_, err = j.Add(hop("source", endpointrules.KindEvent, journal.Bytes(endpointrules.KindEvent, data)))
+			content := append(hidden[e], journal.Bytes(endpointrules.KindEvent, data))
+			_, err = j.Add(hop("source", endpointrules.KindEvent, content...))
 		}
 		if err != nil {
 			return nil, err

@@ -48,7 +48,7 @@ func replayed(t *testing.T, office *runnertest.Home, review *endpointrules.Revie
 	t.Helper()
 	bundle := office.Verify()
 	reported, _ := json.Marshal(review)
-	if recomputed, _ := json.Marshal(bundle.Summary); string(reported) != string(recomputed) {
+	if recomputed, _ := json.Marshal(bundle.Summary.Endpoint.Review); string(reported) != string(recomputed) {
 		t.Errorf("reported   %s\nrecomputed %s", reported, recomputed)
 	}
 	return bundle
@@ -189,4 +189,43 @@ func ExampleParse() {
 	_, err := endpoint.Parse("events.csv", []byte("time;user;host;type\n2026-03-02 09:00;support;pc-022;link_click\n"), endpoint.ReadOptions{})
 	fmt.Println(err)
 	// Output: events.csv:2: a link_click needs a url
+}
+
+func TestSecretsInEventsAreHiddenAndBlindNoRule(t *testing.T) {
+	t.Parallel()
+	launch := func(user, command string) string {
+		return event(user, fmt.Sprintf(`"type":"process_start","process":"cmd","command":%q`, command))
+	}
+	office, job := setUp(t, launch("a", "net user admin made-up-1 /add")+launch("a", "echo made-up-1")+
+		launch("pattern", "run --password FromBase64String")+
+		event("file", `"type":"link_click","url":"https://a:made-up-2@made-up-1.example/?token=tool-123.exe"`)+
+		event("file", `"type":"download","url":"https://a.example/tool-123.exe?sig=made-up-3"`)+
+		launch("file", "cmd /c tool-123.exe")+
+		launch("long", strings.Repeat("made-up-1 ", 6000)))
+	_, review, err := endpoint.Record(t.Context(), office.Recorder, job)
+	must(t, err)
+	text := replayed(t, office, review).Text
+	if left := strings.ReplaceAll(text, "made-up-1.example", ""); strings.Contains(left, "made-up") || left == text {
+		t.Errorf("the bundle holds %.3000s", text)
+	}
+	rules := map[string][]string{}
+	for _, alert := range review.Alerts {
+		rules[alert.User] = alert.Rules
+	}
+	if !slices.Contains(rules["pattern"], "encoded-command") || !slices.Contains(rules["file"], "link-download-launch") {
+		t.Errorf("the alerts are %v", rules)
+	}
+}
+
+func TestEveryKindOfSpaceSeparatesACommand(t *testing.T) {
+	for _, space := range []string{" ", "\u00a0", "\u2003", "\u3000", "\v"} {
+		engine, _ := endpointrules.NewEngine(endpoint.DefaultRules())
+		must(t, engine.Add(endpointrules.Sighting{Event: &endpointrules.Event{
+			Time: time.Unix(1e9, 0), User: "a", Host: "h", Type: endpointrules.ProcessStart, Process: "powershell.exe",
+			Command: strings.Join([]string{"powershell", "-enc", "SQBFAFgA"}, space),
+		}}))
+		if alerts := engine.Alerts(); len(alerts) != 1 || alerts[0].Rules[0] != "encoded-command" {
+			t.Errorf("with %q the alerts are %v", space, alerts)
+		}
+	}
 }

@@ -59,7 +59,8 @@ func targets(alerts []*endpointrules.Alert) (found []endpointrules.Target) {
 	for _, alert := range alerts {
 		for _, e := range alert.Events {
 			if target := endpointrules.ParseTarget(e.URL); target.Domain != "" && !slices.Contains(found, target) {
-				if found = append(found, target); len(found) == maxLinks {
+				found = append(found, target)
+				if len(found) == maxLinks {
 					return found
 				}
 			}
@@ -105,7 +106,9 @@ func lookUp(ctx context.Context, client *hosted.Client, domain string, link *end
 		failures = append(failures, "fetch: "+err.Error())
 	} else {
 		page := found.Pages[0]
-		link.Title, link.FinalURL, link.Excerpt = cut(page.Title, 200), cut(page.FinalURL, 2000), strings.Join(strings.Fields(cut(page.Text, 400)), " ")
+		link.Title = cut(page.Title, 200)
+		link.FinalURL = cut(page.FinalURL, 2000)
+		link.Excerpt = strings.Join(strings.Fields(cut(page.Text, 400)), " ")
 	}
 	link.Why = cut(strings.Join(failures, "; "), 1000)
 }

@@ -1,5 +1,3 @@
-// Package eventfile reads endpoint events as people save them: JSON Lines, a
-// JSON array, or a table. Call [parseEvents].
 package endpoint
 
 import (
@@ -17,8 +15,8 @@ import (
 // MaxEvents bounds the events of one file. They are sorted in memory.
 const MaxEvents = 4_000_000
 
-// Options settle what a file leaves open.
-type Options struct {
+// ReadOptions settle what a file leaves open.
+type ReadOptions struct {
 	// Zone is that of times without one. By default they are UTC, and may not be mixed with others.
 	Zone *time.Location
 	// Dates is "dmy" or "mdy", for dates such as 01/02/2026. By default another date in the file must show which.
@@ -66,11 +64,11 @@ type reader struct {
 
 // parseEvents returns the events in the text of a file, in the order of
 // [endpointrules.Compare]. Errors start with the file's name and a line.
-func parseEvents(name string, content []byte, options Options) ([]*endpointrules.Event, error) {
+func parseEvents(name string, content []byte, options ReadOptions) ([]*endpointrules.Event, error) {
 	if options.Dates != "" && options.Dates != "dmy" && options.Dates != "mdy" {
 		return nil, fmt.Errorf("--dates is dmy or mdy, not %q", options.Dates)
 	}
-	r := &reader{name: name, clock: clock{Options: options}, known: map[string]string{}, types: map[string]string{}}
+	r := &reader{name: name, clock: clock{ReadOptions: options}, known: map[string]string{}, types: map[string]string{}}
 	var err error
 	if body := afterComments(content); len(body) > 0 && (body[0] == '{' || body[0] == '[') {
 		err = r.json(body, 1+bytes.Count(content[:len(content)-len(body)], []byte("\n")))
@@ -93,7 +91,8 @@ func parseEvents(name string, content []byte, options Options) ([]*endpointrules
 // afterComments skips the notes that an export or a person puts at the top of a file.
 func afterComments(text []byte) []byte {
 	for {
-		if text = bytes.TrimLeft(text, " \t\r\n"); !bytes.HasPrefix(text, []byte("#")) && !bytes.HasPrefix(text, []byte("//")) {
+		text = bytes.TrimLeft(text, " \t\r\n")
+		if !bytes.HasPrefix(text, []byte("#")) && !bytes.HasPrefix(text, []byte("//")) {
 			return text
 		}
 		_, text, _ = bytes.Cut(text, []byte("\n"))
@@ -140,7 +139,8 @@ func (r *reader) typeOf(content string) string {
 		if i < 0 {
 			return content
 		}
-		known, r.types[content] = endpointrules.Types[i], endpointrules.Types[i]
+		known = endpointrules.Types[i]
+		r.types[content] = known
 	}
 	return known
 }

@@ -14,7 +14,7 @@ const wanted = "write it as in 2026-03-02T09:00:00Z"
 
 // A clock reads the times of one file. What one time leaves open, another may settle.
 type clock struct {
-	Options
+	ReadOptions
 	// The first line of each kind, or 0.
 	zoned, local, dayFirst, monthFirst int
 
@@ -123,7 +123,8 @@ func (c *clock) either(at *time.Time, layouts [2]string, text string, on func(ti
 	month := err == nil && c.Dates != "dmy"
 	switch {
 	case day && month:
-		if *at = on(dayFirst); !dayFirst.Equal(monthFirst) {
+		*at = on(dayFirst)
+		if !dayFirst.Equal(monthFirst) {
 			c.open = append(c.open, openDate{at, on(monthFirst)})
 			c.openLine, c.openText = cmp.Or(c.openLine, line), cmp.Or(c.openText, text)
 		}

@@ -19,7 +19,7 @@ func TestEventsAreBounded(t *testing.T) {
 func TestAUserAndAHostAreBounded(t *testing.T) {
 	for _, value := range []string{`"7"`, `"h"`} {
 		parse := func(size int) error {
-			_, err := parseEvents("f", []byte(strings.Replace(login, value, `"`+strings.Repeat("n", size)+`"`, 1)), Options{})
+			_, err := parseEvents("f", []byte(strings.Replace(login, value, `"`+strings.Repeat("n", size)+`"`, 1)), ReadOptions{})
 			return err
 		}
 		if err := parse(256); err != nil {

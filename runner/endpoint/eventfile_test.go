@@ -38,7 +38,7 @@ func TestSpellingsGiveTheSameEvents(t *testing.T) {
 		{Time: nine.Add(5 * time.Second), User: "7", Host: "h", Type: endpointrules.ProcessStart, Process: "sh", Command: `a, "b"`},
 	}
 	for name, text := range spellings {
-		if got, err := parseEvents("f", []byte(text), Options{}); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := parseEvents("f", []byte(text), ReadOptions{}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %v, %v", name, got, err)
 		}
 	}
@@ -54,7 +54,7 @@ func table(times ...string) []byte {
 
 func TestTimes(t *testing.T) {
 	want := time.Date(2026, 3, 2, 21, 0, 0, 0, time.UTC)
-	check := func(o Options, times ...string) {
+	check := func(o ReadOptions, times ...string) {
 		t.Helper()
 		if events, err := parseEvents("f", table(times...), o); err != nil || events[0].Time != want {
 			t.Errorf("%q: %v, %v", times, events, err)
@@ -66,13 +66,13 @@ func TestTimes(t *testing.T) {
 		"Mon, 02 Mar 2026 21:00:00 GMT", "March 2, 2026 at 9:00\u202fPM", "02/Mar/2026:21:00:00 +0000", "02-MAR-26 21:00",
 		"1772485200", "1772485200.0", "1772485200000", "1772485200000000000", "46083.875",
 	} {
-		check(Options{}, text)
+		check(ReadOptions{}, text)
 	}
-	check(Options{}, "3/2/2026 21:00", "3/13/2026 12:00 AM")
-	check(Options{}, "2/3/2026 21:00", "13/3/2026 1:00")
-	check(Options{Dates: "mdy"}, "03/02/26 21:00")
-	check(Options{Dates: "dmy"}, "02-03-2026 21:00")
-	check(Options{Zone: time.FixedZone("", 3600)}, "2026-03-02 22:00", "2026-03-02T21:30:00Z")
+	check(ReadOptions{}, "3/2/2026 21:00", "3/13/2026 12:00 AM")
+	check(ReadOptions{}, "2/3/2026 21:00", "13/3/2026 1:00")
+	check(ReadOptions{Dates: "mdy"}, "03/02/26 21:00")
+	check(ReadOptions{Dates: "dmy"}, "02-03-2026 21:00")
+	check(ReadOptions{Zone: time.FixedZone("", 3600)}, "2026-03-02 22:00", "2026-03-02T21:30:00Z")
 }
 
 func TestMalformedEventsNameFileAndLine(t *testing.T) {
@@ -113,7 +113,7 @@ func TestMalformedEventsNameFileAndLine(t *testing.T) {
 		string(table("13/1/2026 9:00", "1/13/2026 9:00")):         "f:3: this date has the month first, and that of line 2",
 		string(table("2026-03-02T09:00:00Z", "2026-03-02 09:00")): "f:3: this time has no zone and that of line 2 has",
 	} {
-		if _, err := parseEvents("f", []byte(text), Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parseEvents("f", []byte(text), ReadOptions{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.200q: %v, want %q", text, err, want)
 		}
 	}
@@ -127,7 +127,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(table("3/2/2026 9:00 PM", "3/13/2026 1:00", "46083.875"))
 	f.Add([]byte(strings.Replace(login, `"h"`, `"\ud800"`, 1)))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		events, err := parseEvents("f", text, Options{})
+		events, err := parseEvents("f", text, ReadOptions{})
 		if err != nil || !utf8.Valid(text) {
 			if err != nil && !strings.HasPrefix(err.Error(), "f") {
 				t.Errorf("%v does not name the file", err)
@@ -138,7 +138,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		again, err := parseEvents("f", recorded, Options{})
+		again, err := parseEvents("f", recorded, ReadOptions{})
 		if err != nil || !slices.EqualFunc(events, again, func(a, b *endpointrules.Event) bool { return endpointrules.Compare(a, b) == 0 }) {
 			t.Errorf("%s reads back otherwise: %v", recorded, err)
 		}

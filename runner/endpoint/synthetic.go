@@ -1,9 +1,3 @@
-// Package synthetic makes up endpoint events with known attacks in them, and
-// measures the rules and the forest on those. Call [Measure], or [Generate] for
-// the events alone.
-//
-// The generator and the default rules have one author, so the figures say how
-// the methods differ, and not how they would do in a real office.
 package endpoint
 
 import (
@@ -15,7 +9,8 @@ import (
 	endpointrules "example.com/hoplog/verifier/rules/endpoint"
 )
 
-// SyntheticOptions describe a made-up office.
+// SyntheticOptions describe a made-up office. The generator and the default rules have one
+// author, so its figures say how the methods differ, and not how they would do in a real one.
 type SyntheticOptions struct {
 	Seed        uint64
 	Users, Days int
@@ -112,7 +107,8 @@ func (a *actor) base64() string {
 
 func (a *actor) add(e endpointrules.Event) {
 	a.now = a.now.Add(time.Duration(2+a.IntN(90)) * time.Second)
-	e.Time, e.User, e.Host = a.now, a.user, a.host
+	e.Time = a.now
+	e.User, e.Host = a.user, a.host
 	a.events = append(a.events, &e)
 }
 

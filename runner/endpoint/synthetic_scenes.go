@@ -17,7 +17,8 @@ func (a *actor) work() {
 	a.login()
 	a.start("explorer.exe", "outlook.exe", "")
 	for range 15 + a.IntN(25) {
-		if a.at(8, 18); a.IntN(100) == 0 {
+		a.at(8, 18)
+		if a.IntN(100) == 0 {
 			a.at(18, 23)
 		}
 		site := a.pick(popular...)

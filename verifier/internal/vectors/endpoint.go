@@ -22,7 +22,9 @@ const reviewRules = `rules:
 // A reviewScene is an endpoint review, which is honest until its fields are changed.
 type reviewScene struct {
 	*scene
+	rules    string
 	set      *endpointrules.Set
+	hidden   forge.Content // beside the one event
 	events   []endpointrules.Event
 	claims   []endpointrules.Claim
 	analyst  *record.Key // nil for none
@@ -37,7 +39,7 @@ type reviewScene struct {
 func newReviewScene(s *scene) *reviewScene {
 	at := func(minute int) time.Time { return time.Date(2026, 3, 2, 9, minute, 0, 0, time.UTC) }
 	r := &reviewScene{
-		scene: s, set: must(endpoint.ParseRules("rules", []byte(reviewRules))), analyst: s.Key("analyst"),
+		scene: s, rules: endpointrules.Name1, set: must(endpoint.ParseRules("rules", []byte(reviewRules))), analyst: s.Key("analyst"),
 		decision: policy.Ask, reply: endpointrules.Simulated, granted: true,
 		events: []endpointrules.Event{
 			{Time: at(0), User: "accounts", Host: "a", Type: endpointrules.LinkClick, URL: "https://examp1e.example/"},
@@ -65,20 +67,30 @@ func (r *reviewScene) isolate(user string) {
 	r.request = must((&endpointrules.Isolation{Alert: alert}).Request())
 }
 
-// score records the review up to its alerts.
-func (r *reviewScene) score() {
+// freeze records the review up to its start.
+func (r *reviewScene) freeze() {
 	p := must(policy.New(policy.Deny, &policy.Rule{Name: "isolate", Action: policy.TypeTool, Decision: r.decision}))
 	if r.analyst != nil {
 		p.Approvers = []string{r.analyst.VKey()}
 	}
 	r.Open(record.Setting{})
-	r.Freeze(endpointrules.Name1, forge.Content{
+	r.Freeze(r.rules, forge.Content{
 		agentrules.ContentPolicy: p.Freeze(), agentrules.ContentUpstreams: "[]",
 		endpointrules.ContentSet: must(json.Marshal(r.set, json.Deterministic(true))),
 	})
 	r.Start()
+}
+
+// score records the review up to its alerts.
+func (r *reviewScene) score() {
+	r.freeze()
 	for _, e := range r.events {
-		r.event(e)
+		if r.hidden == nil {
+			r.event(e)
+			continue
+		}
+		r.hidden[endpointrules.KindEvent] = e
+		r.Add(forge.Hop{From: "source", Kind: endpointrules.KindEvent, Content: r.hidden})
 	}
 	for _, claim := range r.claims {
 		r.Add(forge.Hop{From: "review", Kind: endpointrules.KindAlert, Content: forge.Content{endpointrules.KindAlert: claim}})
@@ -197,4 +209,12 @@ func reviews(s *set) {
 		r.ask()
 		r.Seal()
 	})
+	played("event-with-ref", "An event refers to an earlier hop.", "INVALID lifecycle=FAIL", func(r *reviewScene) {
+		r.analyst = nil
+		r.freeze()
+		r.Add(forge.Hop{Kind: endpointrules.KindEvent, Ref: 1, Content: forge.Content{endpointrules.KindEvent: r.events[0]}})
+		r.Seal()
+	})
+	reviewsOfCommands(s)
+	streamsWithText(s)
 }

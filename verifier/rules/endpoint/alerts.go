@@ -11,13 +11,7 @@ import (
 	"example.com/hoplog/log/record"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 	"example.com/hoplog/verifier/rules/policy"
-)
-
-// The checks that a replay finds faults for.
-const (
-	CheckLifecycle = "lifecycle"
-	CheckResults   = "results"
-	CheckApprovals = "approvals"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // An Alerts recomputes a review from its hops. It does not check the gate's
@@ -27,7 +21,7 @@ type Alerts struct {
 	// Lost says why the alerts could not be recomputed.
 	Lost error
 
-	fault     func(check string, err error)
+	l         *replay.Ledger
 	set       Set
 	approvers int
 	engine    *Engine
@@ -38,21 +32,22 @@ type Alerts struct {
 	unread    bool // the policy or a request is withheld, so nothing can be called left out
 }
 
-// NewAlerts starts from the freeze hop. It calls fault for each contradiction,
-// and with a [*record.WithheldError] for each input that it lacks.
-func NewAlerts(freeze *record.Hop, fault func(check string, err error)) *Alerts {
-	r := &Alerts{fault: fault, requested: map[uint64]*Isolation{}}
+// newAlerts starts from the freeze hop.
+func newAlerts(l *replay.Ledger, freeze *record.Hop) *Alerts {
+	r := &Alerts{l: l, requested: map[uint64]*Isolation{}}
 	err := freeze.Decode(ContentSet, &r.set)
 	if err == nil {
-		if r.engine, err = NewEngine(&r.set); err != nil {
+		r.engine, err = newEngine(&r.set, l.Version)
+		if err != nil {
 			err = fmt.Errorf("the frozen rules are malformed: %w", err)
 		}
 	}
 	r.follows(err)
 	// A malformed policy is for the replay of the gate to find.
 	if data, err := freeze.Content(agentrules.ContentPolicy); err != nil {
-		r.approvers, r.unread = 1, true
-		fault(CheckApprovals, err)
+		r.approvers = 1
+		r.unread = true
+		l.Holds(replay.Approvals, err)
 	} else if p, err := policy.Thaw(data); err == nil {
 		r.approvers = len(p.Approvers)
 	}
@@ -62,7 +57,7 @@ func NewAlerts(freeze *record.Hop, fault func(check string, err error)) *Alerts 
 // follows reports whether the alerts can still be recomputed after err.
 func (r *Alerts) follows(err error) bool {
 	if err != nil {
-		r.fault(CheckResults, err)
+		r.l.Holds(replay.Results, err)
 		r.Lost = cmp.Or(r.Lost, err)
 	}
 	return r.Lost == nil
@@ -76,8 +71,8 @@ func (r *Alerts) Step(hop *record.Hop) {
 	}
 	switch b.Kind {
 	case KindEvent, KindAlert:
-		if b.Decision != "" || len(b.Content) != 1 || b.Kind == KindEvent && r.scored {
-			r.fault(CheckLifecycle, fmt.Errorf("hop %d (%s) has no place there in a review", hop.Leaf.Seq, b.Kind))
+		if b.Decision != "" || b.Ref != 0 || r.contents(b) != 1 || b.Kind == KindEvent && r.scored {
+			r.l.Holds(replay.Lifecycle, fmt.Errorf("hop %d (%s) has no place there in a review", hop.Leaf.Seq, b.Kind))
 		} else if b.Kind == KindEvent {
 			r.event(hop)
 		} else {
@@ -92,6 +87,17 @@ func (r *Alerts) Step(hop *record.Hop) {
 	case agentrules.KindNote:
 		r.note(hop)
 	}
+}
+
+// contents counts a hop's content, without the hidden values that an event may have.
+func (r *Alerts) contents(b *record.Body) int {
+	count := 0
+	for _, c := range b.Content {
+		if r.l.Version < replay.V2 || b.Kind != KindEvent || !agentrules.IsHiddenValue(c) {
+			count++
+		}
+	}
+	return count
 }
 
 func (r *Alerts) event(hop *record.Hop) {
@@ -118,12 +124,12 @@ func (r *Alerts) alert(hop *record.Hop) {
 	var claim Claim
 	switch err := hop.Decode(KindAlert, &claim); {
 	case err != nil:
-		r.fault(CheckResults, err)
+		r.l.Holds(replay.Results, err)
 	case r.Lost != nil:
 	case place >= len(r.Alerts):
-		r.fault(CheckResults, fmt.Errorf("hop %d records an alert about %.64q that the rules do not raise", hop.Leaf.Seq, claim.User))
+		r.l.Holds(replay.Results, fmt.Errorf("hop %d records an alert about %.64q that the rules do not raise", hop.Leaf.Seq, claim.User))
 	case !reflect.DeepEqual(claim, r.Alerts[place].Claim()):
-		r.fault(CheckResults, fmt.Errorf("hop %d is not the alert that the rules raise there: %s", hop.Leaf.Seq, r.Alerts[place]))
+		r.l.Holds(replay.Results, fmt.Errorf("hop %d is not the alert that the rules raise there: %s", hop.Leaf.Seq, r.Alerts[place]))
 	}
 }
 
@@ -138,29 +144,30 @@ func (r *Alerts) request(hop *record.Hop) {
 	request, err := agentrules.ReadRequest(hop)
 	if err != nil {
 		r.unread = true
-		r.fault(CheckApprovals, err)
+		r.l.Holds(replay.Approvals, err)
 		return
 	}
 	var tool string
-	if actions, _ := policy.Derive(request); len(actions) == 1 && actions[0].Type == policy.TypeTool {
+	if actions, _ := agentrules.Actions(r.l.Version, request); len(actions) == 1 && actions[0].Type == policy.TypeTool {
 		tool = actions[0].Tool
 	}
 	switch {
 	case tool == ToolSearch || tool == ToolFetch:
 	case tool != ToolIsolate:
-		r.fault(CheckApprovals, fmt.Errorf("hop %d requests something that a review does not do", seq))
+		r.l.Holds(replay.Approvals, fmt.Errorf("hop %d requests something that a review does not do", seq))
 	case hop.Body.Decision != string(policy.Ask):
-		r.fault(CheckApprovals, fmt.Errorf("hop %d decides an isolation without asking an analyst", seq))
+		r.l.Holds(replay.Approvals, fmt.Errorf("hop %d decides an isolation without asking an analyst", seq))
 	case r.Lost == nil:
 		at := slices.IndexFunc(r.due, func(i *Isolation) bool {
 			expected, err := i.Request()
 			return err == nil && bytes.Equal(expected.Body, request.Body)
 		})
 		if at < 0 {
-			r.fault(CheckApprovals, fmt.Errorf("hop %d asks for an isolation that no alert calls for in those words", seq))
+			r.l.Holds(replay.Approvals, fmt.Errorf("hop %d asks for an isolation that no alert calls for in those words", seq))
 			return
 		}
-		r.requested[seq], r.due[at].Status = r.due[at], Waiting
+		r.requested[seq] = r.due[at]
+		r.due[at].Status = Waiting
 		r.due = slices.Delete(r.due, at, at+1)
 	}
 }
@@ -173,7 +180,7 @@ func (r *Alerts) outcome(i *Isolation, hop *record.Hop) {
 			err = fmt.Errorf("hop %d does not say that the isolation was simulated", hop.Leaf.Seq)
 		}
 		if err != nil {
-			r.fault(CheckResults, err)
+			r.l.Holds(replay.Results, err)
 		} else if i.Status == Approved {
 			i.Status = Isolated
 		}
@@ -201,17 +208,18 @@ func (r *Alerts) note(hop *record.Hop) {
 
 // Sealed checks that the review left nothing out.
 func (r *Alerts) Sealed() {
-	if r.score(); r.Lost != nil {
+	r.score()
+	if r.Lost != nil {
 		if _, withheld := errors.AsType[*record.WithheldError](r.Lost); withheld && r.approvers > 0 {
-			r.fault(CheckApprovals, r.Lost)
+			r.l.Holds(replay.Approvals, r.Lost)
 		}
 		return
 	}
 	if r.claimed < len(r.Alerts) {
-		r.fault(CheckResults, fmt.Errorf("the review records %d of the %d alerts that the rules raise; the last is %s",
+		r.l.Holds(replay.Results, fmt.Errorf("the review records %d of the %d alerts that the rules raise; the last is %s",
 			r.claimed, len(r.Alerts), r.Alerts[len(r.Alerts)-1]))
 	}
 	if len(r.due) > 0 && !r.unread {
-		r.fault(CheckApprovals, fmt.Errorf("the review names an approver, and never asked about %.64q", r.due[0].User))
+		r.l.Holds(replay.Approvals, fmt.Errorf("the review names an approver, and never asked about %.64q", r.due[0].User))
 	}
 }

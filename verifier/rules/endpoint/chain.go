@@ -15,7 +15,7 @@ type partial struct {
 // A chainKey names the partials that have got as far as a step. With a file,
 // it names those among them whose last event brought that file.
 type chainKey struct {
-	seat
+	account
 	rule *Rule
 	step int
 	file string
@@ -33,7 +33,7 @@ type chains struct {
 func (c *chains) advance(r *compiled, f *facts, s Sighting) (complete []Sighting) {
 	// From the last step down, so that one event never takes two steps of a chain.
 	for step := len(r.steps) - 1; step >= 0; step-- {
-		key := chainKey{seat: seat{f.user, f.host}, rule: r.Rule, step: step}
+		key := chainKey{account: account{f.user, f.host}, rule: r.Rule, step: step}
 		before := c.before(r, key, f)
 		if before == nil || r.excuses(f) {
 			continue
@@ -44,7 +44,8 @@ func (c *chains) advance(r *compiled, f *facts, s Sighting) (complete []Sighting
 			continue
 		}
 		c.keep(key, next)
-		if key.file = f.file; key.file != "" {
+		key.file = f.file
+		if key.file != "" {
 			c.keep(key, next)
 		}
 	}

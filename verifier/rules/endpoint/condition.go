@@ -7,6 +7,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"example.com/hoplog/log/text"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 const (
@@ -25,20 +28,37 @@ type Condition map[string][]string
 // facts are what conditions read of one event.
 type facts struct {
 	*Event
-	user, host, file, extension, inner, process, parent string
-	target                                              Target
-	matched                                             []bool // by rule, so far
+	user, host       string
+	file             string
+	extension, inner string
+	process, parent  string
+	command          string // under /2, with every kind of space as a plain one
+	target           Target
+	matched          []bool // by rule, so far
 }
 
-func (f *facts) read(e *Event) {
-	*f = facts{Event: e, matched: f.matched}
+func (f *facts) read(e *Event, version replay.Version) {
 	clear(f.matched)
-	f.user, f.host, f.file = strings.ToLower(e.User), strings.ToLower(e.Host), e.File()
+	*f = facts{
+		Event: e, user: text.Lower(e.User), host: text.Lower(e.Host), file: e.File(),
+		process: Program(e.Process), parent: Program(e.Parent), command: e.Command, matched: f.matched,
+	}
 	f.extension, f.inner = Extensions(f.file)
-	f.process, f.parent = Program(e.Process), Program(e.Parent)
 	if e.URL != "" {
 		f.target = ParseTarget(e.URL)
 	}
+	if version >= replay.V2 {
+		f.command = strings.Map(plainSpace, e.Command)
+	}
+}
+
+// plainSpace maps what PowerShell takes for a space, and a pattern's \s does not, to a space.
+func plainSpace(r rune) rune {
+	const others = "\u0085\u00a0\u1680\u180e\u2028\u2029\u202f\u205f\u3000"
+	if r == '\v' || r > '~' && ('\u2000' <= r && r <= '\u200a' || strings.ContainsRune(others, r)) {
+		return ' '
+	}
+	return r
 }
 
 // A test returns what in an event fits a key, or nothing.
@@ -55,8 +75,8 @@ type key struct {
 var keys = []key{
 	{"type", "", (*compiler).types},
 	{"rule", "it matches %s", (*compiler).rules},
-	{"user", "the user is %s", oneOf(strings.ToLower, func(f *facts) string { return f.user })},
-	{"host", "the host is %s", oneOf(strings.ToLower, func(f *facts) string { return f.host })},
+	{"user", "the user is %s", oneOf(text.Lower, func(f *facts) string { return f.user })},
+	{"host", "the host is %s", oneOf(text.Lower, func(f *facts) string { return f.host })},
 	{"parent", "the parent is %s", oneOf(Program, func(f *facts) string { return f.parent })},
 	{"process", "the program is %s", oneOf(Program, func(f *facts) string { return f.process })},
 	{"extension", "the file ends in .%s", oneOf(extension, func(f *facts) string { return f.extension })},
@@ -64,11 +84,13 @@ var keys = []key{
 	{"domain", "the link is under %s", (*compiler).domains},
 	{"network", "the link names the address %s", (*compiler).networks},
 	{"lookalike_of", "%s", (*compiler).lookalikes},
-	{"url", "the link has %.40q", patterns(func(f *facts) string { return f.URL })},
-	{"path", "the path has %.40q", patterns(func(f *facts) string { return f.Path })},
-	{"command", "the command has %.40q", patterns(func(f *facts) string { return f.Command })},
+	{"url", "the link has %.40q", patterns("url", func(f *facts) [2]string { return [2]string{f.URL, f.URL} })},
+	{"path", "the path has %.40q", patterns("path", func(f *facts) [2]string { return [2]string{f.Path, f.Path} })},
+	{"command", "the command has %.40q",
+		patterns("command", func(f *facts) [2]string { return [2]string{f.command, f.Command} })},
 }
 
+// KeyNames lists the keys that a condition may have.
 func KeyNames() (names []string) {
 	for _, k := range keys {
 		names = append(names, k.name)
@@ -79,7 +101,7 @@ func KeyNames() (names []string) {
 // A compiler makes the tests of one set.
 type compiler struct {
 	single   map[string]int // the rules so far that read one event, with their places
-	patterns int
+	patterns []pattern
 }
 
 // A matcher is a compiled condition.
@@ -110,7 +132,8 @@ func (c *compiler) matcher(condition Condition, mayOpen bool) (m matcher, err er
 			if err != nil {
 				return m, fmt.Errorf("%s: %w", k.name, err)
 			}
-			m.tests, m.says = append(m.tests, t), append(m.says, k.says)
+			m.tests = append(m.tests, t)
+			m.says = append(m.says, k.says)
 		}
 	}
 	return m, nil
@@ -136,7 +159,7 @@ func (m *matcher) explain(f *facts) string {
 	return strings.Join(reasons, ", and ")
 }
 
-func extension(value string) string { return strings.ToLower(strings.TrimLeft(value, "*.")) }
+func extension(value string) string { return text.Lower(strings.TrimLeft(value, "*.")) }
 
 func oneOf(normal func(string) string, field func(*facts) string) func(*compiler, []string) (test, error) {
 	return func(_ *compiler, values []string) (test, error) {
@@ -150,18 +173,19 @@ func oneOf(normal func(string) string, field func(*facts) string) func(*compiler
 
 func (c *compiler) types(values []string) (test, error) {
 	for _, value := range values {
-		if !slices.Contains(Types, strings.ToLower(value)) {
+		if !slices.Contains(Types, text.Lower(value)) {
 			return nil, fmt.Errorf("%.40q is none of %s", value, strings.Join(Types, ", "))
 		}
 	}
-	return oneOf(strings.ToLower, func(f *facts) string { return f.Type })(c, values)
+	return oneOf(text.Lower, func(f *facts) string { return f.Type })(c, values)
 }
 
 func (c *compiler) rules(names []string) (test, error) {
 	places := make([]int, len(names))
 	for i, name := range names {
 		var ok bool
-		if places[i], ok = c.single[name]; !ok {
+		places[i], ok = c.single[name]
+		if !ok {
 			return nil, fmt.Errorf("%.64q is not a rule with a when above this one", name)
 		}
 	}
@@ -176,7 +200,8 @@ func (c *compiler) rules(names []string) (test, error) {
 func domainList(values []string) ([]string, error) {
 	domains := make([]string, len(values))
 	for i, value := range values {
-		if domains[i] = domainName(strings.TrimLeft(value, "*.")); domains[i] == "" || strings.ContainsAny(domains[i], "/:*, ") {
+		domains[i] = domainName(strings.TrimLeft(value, "*."))
+		if domains[i] == "" || strings.ContainsAny(domains[i], "/:*, ") {
 			return nil, fmt.Errorf("%.80q is not a domain; write it as in example.com, one to an item", value)
 		}
 	}
@@ -202,7 +227,8 @@ func (*compiler) networks(values []string) (test, error) {
 	networks := make([]netip.Prefix, len(values))
 	for i, value := range values {
 		var err error
-		if networks[i], err = netip.ParsePrefix(value); err != nil {
+		networks[i], err = netip.ParsePrefix(value)
+		if err != nil {
 			return nil, fmt.Errorf("%.80q is not a network; write it as in 192.0.2.0/24, or 192.0.2.1/32 for one address", value)
 		}
 	}
@@ -230,32 +256,60 @@ func (*compiler) lookalikes(values []string) (test, error) {
 	return func(f *facts) string { return judge(f.target.Domain) }, err
 }
 
-func patterns(field func(*facts) string) func(*compiler, []string) (test, error) {
+// A pattern is one regular expression of a set, for one key.
+type pattern struct {
+	name string // as [Hidden] lists it
+	find test
+}
+
+// patterns compiles the values of a key that reads an event's text in these forms.
+func patterns(key string, forms func(*facts) [2]string) func(*compiler, []string) (test, error) {
 	return func(c *compiler, values []string) (test, error) {
-		var compiled []*regexp.Regexp
+		var all []pattern
 		for _, value := range values {
-			if c.patterns++; c.patterns > maxPatterns || len(value) > maxPattern {
-				return nil, fmt.Errorf("a file has at most %d patterns, of %d bytes each", maxPatterns, maxPattern)
-			}
-			pattern, err := regexp.Compile("(?i)" + value)
+			expression, err := c.expression(value)
 			if err != nil {
-				return nil, fmt.Errorf(`%w; this is a regular expression, so write a backslash as \\ inside single quotes`, err)
+				return nil, err
 			}
-			if pattern.MatchString("") {
-				return nil, fmt.Errorf("the pattern %.80q matches empty text, and so every event", value)
-			}
-			compiled = append(compiled, pattern)
-		}
-		find := memo(func(text string) string {
-			for _, pattern := range compiled {
-				if found := pattern.FindString(text); found != "" {
+			search := memo(expression.FindString)
+			p := pattern{name: key + ": " + value}
+			p.find = func(f *facts) string {
+				texts := forms(f)
+				if found := search(texts[0]); found != "" || texts[1] == texts[0] {
 					return found
+				}
+				return search(texts[1])
+			}
+			all = append(all, p)
+			c.patterns = append(c.patterns, p)
+		}
+		return func(f *facts) string {
+			for _, p := range all {
+				if found := p.find(f); found != "" {
+					return found
+				}
+				if f.Hidden != nil && slices.Contains(f.Hidden.Patterns, p.name) {
+					return "(hidden)"
 				}
 			}
 			return ""
-		})
-		return func(f *facts) string { return find(field(f)) }, nil
+		}, nil
 	}
+}
+
+func (c *compiler) expression(value string) (*regexp.Regexp, error) {
+	if len(c.patterns) == maxPatterns || len(value) > maxPattern {
+		return nil, fmt.Errorf("a file has at most %d patterns, of %d bytes each", maxPatterns, maxPattern)
+	}
+	expression, err := regexp.Compile("(?i)" + value)
+	if err != nil {
+		const advice = `this is a regular expression, so write a backslash as \\ inside single quotes`
+		return nil, fmt.Errorf("%w; %s", err, advice)
+	}
+	if expression.MatchString("") {
+		return nil, fmt.Errorf("the pattern %.80q matches empty text, and so every event", value)
+	}
+	return expression, nil
 }
 
 // memo remembers recent answers, since a day's commands and hosts mostly repeat.
@@ -267,7 +321,8 @@ func memo(f func(string) string) func(string) string {
 			if len(known) == maxMemo {
 				clear(known)
 			}
-			if answer = f(text); len(text) <= 512 {
+			answer = f(text)
+			if len(text) <= 512 {
 				known[text] = answer
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 const (
@@ -62,30 +64,36 @@ func (a *Alert) EndingAt(hop uint64) []Finding {
 	return slices.DeleteFunc(slices.Clone(a.Findings), func(f Finding) bool { return f.Hops[len(f.Hops)-1] != hop })
 }
 
-// A seat is a user on a host, both in lower case.
-type seat struct{ user, host string }
+// An account is a user on a host, both in lower case.
+type account struct{ user, host string }
 
 // An Engine applies a set to events, in time that grows with their number
 // alone. It is not safe for concurrent use.
 type Engine struct {
+	version  replay.Version
 	rules    []compiled
+	patterns []pattern
 	gap      time.Duration
 	facts    facts
 	chains   chains
-	latest   map[seat]*Alert
+	latest   map[account]*Alert
 	alerts   []*Alert
 	findings int
 }
 
-// NewEngine checks a set, and returns an engine that has seen no event.
-func NewEngine(s *Set) (*Engine, error) {
-	rules, err := s.compile()
+// NewEngine checks a set, and returns an engine for the newest rules that has seen no event.
+func NewEngine(s *Set) (*Engine, error) { return newEngine(s, replay.V2) }
+
+func newEngine(s *Set, version replay.Version) (*Engine, error) {
+	var c compiler
+	rules, err := s.compile(&c)
 	if err != nil {
 		return nil, err
 	}
 	return &Engine{
-		rules: rules, gap: time.Duration(s.GapSeconds) * time.Second, facts: facts{matched: make([]bool, len(rules))},
-		chains: chains{open: map[chainKey]*partial{}}, latest: map[seat]*Alert{},
+		version: version, rules: rules, patterns: c.patterns, gap: time.Duration(s.GapSeconds) * time.Second,
+		facts:  facts{matched: make([]bool, len(rules))},
+		chains: chains{open: map[chainKey]*partial{}}, latest: map[account]*Alert{},
 	}, nil
 }
 
@@ -99,7 +107,10 @@ func (e *Engine) Add(s Sighting) error {
 	if f.Event != nil && Compare(f.Event, s.Event) > 0 {
 		return errors.New("the event is out of order")
 	}
-	f.read(s.Event)
+	if s.Hidden != nil && (e.version < replay.V2 || !s.hasMarker()) {
+		return errors.New("the event says what its hidden values hold, and has none")
+	}
+	f.read(s.Event, e.version)
 	for i := range e.rules {
 		r := &e.rules[i]
 		if len(r.steps) > 1 {
@@ -124,10 +135,11 @@ func (e *Engine) Add(s Sighting) error {
 
 func (e *Engine) find(r *compiled, why string, events ...Sighting) {
 	f := &e.facts
-	a := e.latest[seat{f.user, f.host}]
+	a := e.latest[account{f.user, f.host}]
 	if a == nil || f.Time.Sub(a.Events[len(a.Events)-1].Time) > e.gap || len(a.Findings) == alertFindings {
 		a = &Alert{User: f.User, Host: f.Host}
-		e.latest[seat{f.user, f.host}], e.alerts = a, append(e.alerts, a)
+		e.latest[account{f.user, f.host}] = a
+		e.alerts = append(e.alerts, a)
 	}
 	if r.Severity.Rank() > a.Severity.Rank() {
 		a.Severity = r.Severity

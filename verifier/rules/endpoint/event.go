@@ -37,6 +37,8 @@ type Event struct {
 	Process string    `json:"process,omitempty"`
 	Parent  string    `json:"parent,omitempty"`
 	Command string    `json:"command,omitempty"`
+	// Hidden is set, under /2, where hiding a secret took away something that the rules read.
+	Hidden *Hidden `json:"hidden,omitzero"`
 }
 
 // Check says what keeps the rules from reading an event.

@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
+	"example.com/hoplog/log/text"
 )
 
 // longBrand is the length from which a brand is recognised inside a word, or
-// with one typing slip. Shorter ones are too often part of an honest name.
+// with one typo. Shorter ones are too often part of an honest name.
 const longBrand = 6
 
 // A brand is a protected domain, known by its first label.
@@ -43,7 +43,7 @@ func shape(name string) string {
 			return -1
 		}
 		return r
-	}, norm.NFKD.String(name)))
+	}, text.NFKD(name)))
 }
 
 // resembled returns the first protected domain that a host imitates, if any.
@@ -68,7 +68,7 @@ func resembled(host string, brands []brand) string {
 }
 
 func (b brand) imitatedBy(word string) bool {
-	return word == b.shape || len(b.label) >= longBrand && (strings.Contains(word, b.shape) || oneSlip(word, b.shape))
+	return word == b.shape || len(b.label) >= longBrand && (strings.Contains(word, b.shape) || oneTypo(word, b.shape))
 }
 
 // national reports whether labels are a country's suffix, as in de or co.uk.
@@ -80,9 +80,9 @@ func national(labels []string) bool {
 	return len(labels) == 1 && len(labels[0]) == 2
 }
 
-// oneSlip reports whether a is b with one character added, dropped or changed,
+// oneTypo reports whether a is b with one character added, dropped or changed,
 // or with two neighbours swapped.
-func oneSlip(first, second string) bool {
+func oneTypo(first, second string) bool {
 	a, b := []rune(first), []rune(second)
 	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
 		a, b = a[1:], b[1:]

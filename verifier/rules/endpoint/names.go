@@ -3,10 +3,12 @@ package endpointrules
 import (
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/idna"
 
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/rules/policy"
 )
 
@@ -30,7 +32,7 @@ var refang = strings.NewReplacer("[.]", ".", "(.)", ".", "[:]", ":", "。", ".",
 func ParseTarget(link string) Target {
 	t, rest := Target{Scheme: "https"}, refang.Replace(link)
 	if scheme, after, ok := strings.Cut(rest, ":"); ok && !strings.ContainsAny(scheme, "./[") {
-		switch strings.ToLower(scheme) {
+		switch text.Lower(scheme) {
 		case "http", "hxxp", "ftp":
 			t.Scheme, rest = "http", after
 		case "https", "hxxps":
@@ -56,7 +58,7 @@ func ParseTarget(link string) Target {
 }
 
 func domainName(host string) string {
-	host = strings.TrimSuffix(strings.ToLower(host[max(len(host)-maxDomain, 0):]), ".")
+	host = strings.TrimSuffix(text.Lower(host[max(len(host)-maxDomain, 0):]), ".")
 	if strings.Contains(host, "xn--") {
 		if decoded, err := idna.Punycode.ToUnicode(host); err == nil {
 			return decoded
@@ -84,7 +86,7 @@ func baseName(path string) string {
 	return strings.Trim(strings.TrimRight(path[strings.LastIndexAny(path, `/\`)+1:], `. "'`), ` "'`)
 }
 
-func fileName(path string) string { return strings.ToLower(baseName(path)) }
+func fileName(path string) string { return text.Lower(baseName(path)) }
 
 // Program reduces a program's path to its name in lower case, without ".exe".
 func Program(path string) string { return strings.TrimSuffix(fileName(path), ".exe") }
@@ -113,13 +115,20 @@ func Extensions(name string) (last, inner string) {
 }
 
 // opened lists the names of the files that a process may be running or reading.
-func (e *Event) opened() []string {
-	names := []string{fileName(e.Process), fileName(e.Path), fileName(e.Parent)}
-	for quoted := range strings.FieldsFuncSeq(e.Command, func(r rune) bool { return r == '"' || r == '\'' }) {
-		names = append(names, fileName(quoted))
-		for word := range strings.FieldsFuncSeq(quoted, func(r rune) bool { return strings.ContainsRune(" \t,;&|", r) }) {
-			names = append(names, fileName(word))
+func (f *facts) opened() []string {
+	names := []string{fileName(f.Process), fileName(f.Path), fileName(f.Parent)}
+	isQuote := func(r rune) bool { return r == '"' || r == '\'' }
+	endsWord := func(r rune) bool { return strings.ContainsRune(" \t,;&|", r) }
+	for _, command := range slices.Compact([]string{f.Command, f.command}) {
+		for quoted := range strings.FieldsFuncSeq(command, isQuote) {
+			names = append(names, fileName(quoted))
+			for word := range strings.FieldsFuncSeq(quoted, endsWord) {
+				names = append(names, fileName(word))
+			}
 		}
+	}
+	if f.Hidden != nil {
+		names = append(names, f.Hidden.Files...)
 	}
 	return names
 }

@@ -1,6 +1,8 @@
 package endpointrules
 
 import (
+	"fmt"
+
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
 	agentrules "example.com/hoplog/verifier/rules/agent"
@@ -18,14 +20,16 @@ type Replay struct {
 
 // NewReplay starts from the freeze hop.
 func NewReplay(l *replay.Ledger, freeze *record.Hop) *Replay {
-	r := &Replay{l: l, Gate: agentrules.NewReplay(l, freeze)}
-	r.Alerts = NewAlerts(freeze, func(check string, err error) { l.Holds(replay.Check(check), err) })
-	return r
+	return &Replay{l: l, Gate: agentrules.NewReplay(l, freeze), Alerts: newAlerts(l, freeze)}
 }
 
 func (r *Replay) Step(hop *record.Hop) {
 	r.Alerts.Step(hop)
-	if kind := hop.Body.Kind; kind != KindEvent && kind != KindAlert {
+	switch hop.Body.Kind {
+	case KindEvent:
+		r.Gate.Secrets.Count(r.l, hop)
+	case KindAlert:
+	default:
 		r.Gate.Step(hop)
 	}
 }
@@ -40,4 +44,22 @@ func (r *Replay) Finish(ending record.State) {
 		r.l.Weak(replay.Results, "the review FAILED after %s, so its alerts are not final", text.Count(found.Events, "event"))
 	}
 	r.Gate.Finish(ending)
+	r.l.Claim = replay.Claim{Tested: text.Count(found.Events, "endpoint event") + ", under frozen rules"}
+	if ending == record.Sealed && r.Alerts.Lost == nil {
+		figures := Figures{Events: found.Events, Alerts: len(found.Alerts)}
+		for _, alert := range found.Alerts {
+			if alert.Severity == High {
+				figures.High++
+			}
+		}
+		r.l.Claim.Figures = figures
+		r.l.Claim.Result = fmt.Sprintf("%s, %d of them HIGH", text.Count(figures.Alerts, "alert"), figures.High)
+	}
+}
+
+// Figures are what a review's claim states.
+type Figures struct {
+	Events uint64 `json:"events"`
+	Alerts int    `json:"alerts"`
+	High   int    `json:"high"`
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/rules/policy"
 )
 
@@ -52,12 +53,14 @@ func Isolations(alerts []*Alert, least Severity, approvers int) (all, due []*Iso
 	all = []*Isolation{}
 	seen := map[string]bool{}
 	for _, a := range alerts {
-		account := strings.ToLower(a.User)
+		account := text.Lower(a.User)
 		if a.Severity.Rank() < least.Rank() || seen[account] {
 			continue
 		}
 		i := &Isolation{User: a.User, Status: NotAsked, Alert: a}
-		switch seen[account], all = true, append(all, i); {
+		seen[account] = true
+		all = append(all, i)
+		switch {
 		case approvers == 0:
 			i.Why = "no approver was named"
 		case len(due) == MaxIsolations:
@@ -75,7 +78,9 @@ func (i *Isolation) Request() (policy.Request, error) {
 	var events []string
 	for _, e := range a.Events[:min(len(a.Events), shownEvents)] {
 		line := fmt.Sprintf("hop %d %s %s", e.Hop, e.Time.UTC().Format(time.RFC3339), e.Type)
-		for _, field := range [][2]string{{"url", e.URL}, {"path", e.Path}, {"process", e.Process}, {"parent", e.Parent}, {"command", e.Command}} {
+		for _, field := range [][2]string{
+			{"url", e.URL}, {"path", e.Path}, {"process", e.Process}, {"parent", e.Parent}, {"command", e.Command},
+		} {
 			if field[1] != "" {
 				line += " " + field[0] + "=" + field[1]
 			}

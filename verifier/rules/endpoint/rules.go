@@ -1,16 +1,19 @@
-// Package rules turns endpoint events into alerts, under the rules endpoint/1.
+// Package endpointrules turns endpoint events into alerts.
 // It is pure, so the verifier replays a review with the code that made it.
 //
-// Call [endpoint.ParseRules] or [DefaultRules] for a [Set], then [NewEngine], and give the engine
-// each [Event] in the order of [Compare]. To follow a recorded review, call
-// [NewAlerts]. docs/rules-endpoint.md is the specification.
+// Call [NewEngine] with a [Set], and give the engine each [Event] in the order of
+// [Compare]. To follow a recorded review, call [NewReplay].
+// docs/rules-endpoint.md is the specification.
 package endpointrules
 
-// Name1 is what the freeze hop calls these rules.
-const Name1 = "endpoint/1"
+// What the freeze hop calls each version of these rules.
+const (
+	Name1 = "endpoint/1"
+	Name2 = "endpoint/2"
+)
 
 // The kinds of hop that a review has, besides those of an agent's run. Each
-// has one content, of the same name.
+// has one content, of the same name, and under /2 an event may have hidden values.
 const (
 	KindEvent = "event" // Event
 	KindAlert = "alert" // Claim

@@ -3,9 +3,10 @@ package endpointrules
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
+
+	"example.com/hoplog/log/text"
 )
 
 const (
@@ -51,7 +52,7 @@ type Rule struct {
 	Unless []Condition `json:"unless,omitempty"`
 }
 
-// A RuleError says which rule is at fault, so that Parse can name its line.
+// A RuleError says which rule is at fault, so that a reader of the file can name its line.
 type RuleError struct {
 	Index int
 	error
@@ -65,15 +66,13 @@ type compiled struct {
 	within time.Duration
 }
 
-var ruleName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN ._-]{0,63}$`)
-
 // Check reports whether the set can be used. A fault in one rule is a [*RuleError].
 func (s *Set) Check() error {
-	_, err := s.compile()
+	_, err := s.compile(new(compiler))
 	return err
 }
 
-func (s *Set) compile() ([]compiled, error) {
+func (s *Set) compile(c *compiler) ([]compiled, error) {
 	switch {
 	case s.Version != 1:
 		return nil, fmt.Errorf("this hoplog reads version 1 of the rules' format, not %d", s.Version)
@@ -86,7 +85,8 @@ func (s *Set) compile() ([]compiled, error) {
 	case s.values() > maxValues:
 		return nil, fmt.Errorf("a file has at most %d values", maxValues)
 	}
-	c, rules := &compiler{single: map[string]int{}}, make([]compiled, len(s.Rules))
+	c.single = map[string]int{}
+	rules := make([]compiled, len(s.Rules))
 	for i := range s.Rules {
 		r := &s.Rules[i]
 		err := r.check()
@@ -120,7 +120,7 @@ func (s *Set) values() (n int) {
 func (r *Rule) check() error {
 	chain := len(r.Steps) > 0
 	switch {
-	case !ruleName.MatchString(r.Name):
+	case !text.IsRuleName(r.Name):
 		return errors.New("it needs a name of up to 64 letters, digits, spaces, dots, - and _")
 	case r.Severity.Rank() < 0:
 		return fmt.Errorf("severity is LOW, MEDIUM or HIGH, not %.40q", r.Severity)
@@ -143,7 +143,8 @@ func (c *compiler) rule(r *Rule) (compiled, error) {
 	list := func(conditions []Condition, mayOpen bool) (matchers []matcher) {
 		for _, condition := range conditions {
 			m, err := c.matcher(condition, mayOpen)
-			if matchers = append(matchers, m); err != nil {
+			matchers = append(matchers, m)
+			if err != nil {
 				errs = append(errs, err)
 			}
 		}
