@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/hosted"
@@ -62,7 +63,7 @@ func newHostedTaskCommand(kind hosted.Kind, arguments, short, example string) *c
 	f.StringVar(&job.Subject, "subject", "", fmt.Sprintf("the run's public `NAME` in the log (default \"tinyfish %s\")", kind))
 	f.BoolVar(&asJSON, "json", false, "print JSON")
 	if kind == hosted.Research || kind == hosted.Browse {
-		f.DurationVar(&job.Stall, "stall", hosted.DefaultStall, "cancel the task once it has made no progress for this long")
+		f.DurationVar(&job.Stall, "stall", hosted.DefaultStall, "cancel the task once it has started, and made no progress for this long")
 		f.DurationVar(&job.Timeout, "timeout", hosted.DefaultTimeout, "cancel the task after this long")
 	}
 	return cmd
@@ -83,6 +84,7 @@ func recordHosted(cmd *cobra.Command, flags *recorderFlags, job hosted.Job, asJS
 	}
 	defer rec.Close()
 	job.Notice = func(line string) { cmd.PrintErrln("hoplog:", line) }
+	job.Secrets = secrets.NewHider()
 	outcome, result, err := hosted.Record(cmd.Context(), rec, service, job)
 	var printed error
 	if result != nil && asJSON {
@@ -90,5 +92,6 @@ func recordHosted(cmd *cobra.Command, flags *recorderFlags, job hosted.Job, asJS
 	} else if result != nil {
 		_, printed = fmt.Fprint(cmd.OutOrStdout(), result)
 	}
+	reportHidden(cmd, outcome, job.Secrets.Count())
 	return flags.announce(cmd, rec, outcome, cmp.Or(err, printed))
 }

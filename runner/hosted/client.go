@@ -109,8 +109,8 @@ func (r *refusal) Error() string {
 	return message
 }
 
-// passing reports whether the same request might fare better later.
-func (r *refusal) passing() bool {
+// isTemporary reports whether the same request might fare better later.
+func (r *refusal) isTemporary() bool {
 	return r.status == 0 || r.status == http.StatusTooManyRequests || r.status >= 500
 }
 
@@ -128,7 +128,7 @@ func (c *Client) ask(ctx context.Context, request call, v any) error {
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case !ok || !refused.passing() || attempt == maxAttempts || refused.retryAfter > maxPause:
+		case !ok || !refused.isTemporary() || attempt == maxAttempts || refused.retryAfter > maxPause:
 			return err
 		case request.billed && refused.status != http.StatusTooManyRequests:
 			return fmt.Errorf("%w. The task may have started, so it is not sent again: look in the account's list of runs", err)

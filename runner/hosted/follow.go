@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/hoplog/log/text"
@@ -66,7 +68,8 @@ func (s *state) ended() bool {
 }
 
 func (s *state) fill(r *Result) {
-	r.Status, r.Report, r.Citations = cmp.Or(s.Status, r.Status), s.Deep.Result, s.Deep.Citations
+	r.Status = cmp.Or(s.Status, r.Status)
+	r.Report, r.Citations = s.Deep.Result, s.Deep.Citations
 	if r.Report == "" {
 		r.Report, r.Citations = s.Quick.Answer, s.Quick.Citations
 	}
@@ -79,12 +82,14 @@ func (s *state) fill(r *Result) {
 // cancelled, since it would otherwise go on costing money.
 func (c *Client) follow(ctx context.Context, t Task, start string, body map[string]any, runs string) (*Result, error) {
 	var started state
-	if err := c.ask(ctx, call{http.MethodPost, c.service.agent + start, body, t.Kind, true}, &started); err != nil {
+	request := call{kind: t.Kind, Method: http.MethodPost, URL: c.service.agent + start, Body: body, billed: true}
+	if err := c.ask(ctx, request, &started); err != nil {
 		return nil, err
 	}
 	r := &Result{Kind: t.Kind, ID: cmp.Or(started.ResearchID, started.RunID), Status: "PENDING"}
 	if !taskID.MatchString(r.ID) {
-		return nil, fmt.Errorf("TinyFish named no task: %s", text.Short(cmp.Or(started.Error.String(), "its answer has no usable id"), 200))
+		reason := cmp.Or(started.Error.String(), "its answer has no usable id")
+		return nil, fmt.Errorf("TinyFish named no task: %s", text.Short(reason, 200))
 	}
 	at := c.service.agent + runs + r.ID
 	last, err := c.poll(ctx, t, at, r)
@@ -93,11 +98,29 @@ func (c *Client) follow(ctx context.Context, t Task, start string, body map[stri
 		// Not wrapped: the run's reason must keep what became of the task, even after Ctrl-C.
 		return r, errors.New(err.Error() + "; " + c.cancel(ctx, at, r))
 	case last.Status != "COMPLETED":
-		return r, fmt.Errorf("the task %s ended as %s: %s", r.ID, last.Status, text.Short(cmp.Or(last.Error.String(), "no reason was given"), 300))
+		reason := cmp.Or(last.Error.String(), "no reason was given")
+		return r, fmt.Errorf("the task %s ended as %s: %s", r.ID, last.Status, text.Short(reason, 300))
 	case r.Report == "" && r.Data == nil:
 		return r, fmt.Errorf("the task %s is COMPLETED, but has no result", r.ID)
 	}
+	if reason, failed := goalFailure(r.Data); failed {
+		return r, fmt.Errorf("the task %s is COMPLETED, but its goal failed: %s", r.ID, text.Short(reason, 300))
+	}
 	return r, nil
+}
+
+// goalFailure reads a result for the signs that TinyFish documents. COMPLETED says
+// only that its browser worked.
+func goalFailure(result jsontext.Value) (reason string, failed bool) {
+	var fields struct {
+		Status any     `json:"status"`
+		Reason problem `json:"reason"`
+		Error  problem `json:"error"`
+	}
+	json.Unmarshal(result, &fields) // a result that is no object has neither sign
+	status, _ := fields.Status.(string)
+	failed = strings.EqualFold(status, "failure") || fields.Error.String() != ""
+	return cmp.Or(fields.Reason.String(), fields.Error.String(), "no reason was given"), failed
 }
 
 func (c *Client) poll(ctx context.Context, t Task, at string, r *Result) (*state, error) {
@@ -112,15 +135,19 @@ func (c *Client) poll(ctx context.Context, t Task, at string, r *Result) (*state
 		if err := c.ask(ctx, call{kind: t.Kind, Method: http.MethodGet, URL: at}, &s); err != nil {
 			return nil, err
 		}
-		if s.fill(r); s.ended() {
+		s.fill(r)
+		if s.ended() {
 			return &s, nil
 		}
 		switch now := c.now(); {
 		case now.Sub(began) >= timeout:
 			return nil, fmt.Errorf("the task took over %v (see --timeout)", timeout)
 		case s.progress() != seen:
-			moved, seen = now, s.progress()
+			moved = now
+			seen = s.progress()
 			c.notice("%s is %s; steps so far: %d", r.ID, s.Status, seen.steps)
+		case s.Status == "PENDING":
+			// It waits in the account's queue, which only the timeout bounds.
 		case now.Sub(moved) >= stall:
 			return nil, fmt.Errorf("the task made no progress for %v (see --stall)", stall)
 		}

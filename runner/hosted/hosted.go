@@ -6,7 +6,7 @@
 //
 // Each HTTP request passes the gate as a tool call, so it is on disk before it
 // is sent. What the service does with it happens elsewhere, so a run's coverage
-// is observed. The package is tested against package hostedtest only, and is
+// is observed. The package is tested against a stand-in only, and is
 // not verified against the live service.
 package hosted
 
@@ -51,11 +51,13 @@ type Service struct {
 func FromEnv() (*Service, error) { return newService(os.Getenv(KeyVariable), os.Getenv(FakeVariable)) }
 
 func newService(key, fake string) (*Service, error) {
-	switch key = strings.TrimSpace(key); {
+	key = strings.TrimSpace(key)
+	unfit := func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }
+	switch {
 	case key == "":
 		return nil, ErrNoKey
 	// A shorter key could not be told from ordinary text in a reply, and so not kept out of the record.
-	case len(key) < secrets.MinLength || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }):
+	case len(key) < secrets.MinLength || strings.ContainsFunc(key, unfit):
 		return nil, fmt.Errorf("%s does not hold a key: it has at least %d characters, and no spaces or quotes", KeyVariable, secrets.MinLength)
 	}
 	s := &Service{
@@ -68,8 +70,7 @@ func newService(key, fake string) (*Service, error) {
 	if u, err := url.Parse(fake); err == nil && u.Scheme == "http" {
 		if at, err := netip.ParseAddrPort(u.Host); err == nil && at.Addr().IsLoopback() {
 			base := "http://" + at.String()
-			s.search, s.fetch, s.agent, s.fake = base+"/v1/search", base+"/v1/fetch", base, true
-			return s, nil
+			return &Service{key: s.key, search: base + "/v1/search", fetch: base + "/v1/fetch", agent: base, fake: true}, nil
 		}
 	}
 	return nil, fmt.Errorf("%s must be a loopback URL such as http://127.0.0.1:8080: the key goes to no other host", FakeVariable)
@@ -89,6 +90,8 @@ type Job struct {
 	Task
 	Subject string // by default "tinyfish" and the kind; never the query, since it is public
 	Out     string
+	// Secrets, if set, hides the run's secrets, so that the caller can count them.
+	Secrets *secrets.Hider
 	// Notice, if set, is told of each change in the task's state.
 	Notice func(string)
 	// Started, if set, is called once the run is RUNNING.
@@ -101,8 +104,9 @@ func Record(ctx context.Context, rec *runner.Recorder, s *Service, job Job) (out
 	if err := job.Check(); err != nil {
 		return nil, nil, err
 	}
-	var config gate.Config
-	if config.Policy, err = policy.New(policy.Deny, Rule(job.Kind)); err != nil {
+	config := gate.Config{Secrets: job.Secrets}
+	config.Policy, err = policy.New(policy.Deny, Rule(job.Kind))
+	if err != nil {
 		return nil, nil, err
 	}
 	if job.Subject == "" {
@@ -127,7 +131,8 @@ func Record(ctx context.Context, rec *runner.Recorder, s *Service, job Job) (out
 		}
 		client := s.Client(g, party)
 		client.Notice = job.Notice
-		if result, err = client.Do(ctx, job.Task); result != nil {
+		result, err = client.Do(ctx, job.Task)
+		if result != nil {
 			_, recorded := g.Artifact(party, string(job.Kind)+".txt", strings.NewReader(result.String()))
 			err = errors.Join(err, recorded)
 		}

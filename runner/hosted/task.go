@@ -123,7 +123,8 @@ func (r *Result) String() string {
 	var b strings.Builder
 	// The bar keeps a page's text from passing for a line of ours.
 	quote := func(message string) {
-		if message = strings.TrimSpace(strings.ReplaceAll(message, "\r\n", "\n")); message != "" {
+		message = strings.TrimSpace(strings.ReplaceAll(message, "\r\n", "\n"))
+		if message != "" {
 			b.WriteString("  | " + strings.ReplaceAll(text.Block(message), "\n", "\n  | ") + "\n")
 		}
 	}
