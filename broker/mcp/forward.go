@@ -24,7 +24,7 @@ func (r *relay) dispatch(from, to *side, messages []rpc.Message, batch bool) {
 		case m.IsRequest():
 			r.request(from, to, m, respond)
 		case from == r.server && m.IsResponse():
-			r.response(to, m)
+			r.inOrder(func(next func()) { r.response(to, m, next) })
 		case from == r.server:
 			if r.check(r.Gate.Note(from.party, "message", string(m.Raw))) {
 				to.write(m.Raw)
@@ -33,18 +33,18 @@ func (r *relay) dispatch(from, to *side, messages []rpc.Message, batch bool) {
 		default:
 			// Nothing from the client goes undecided: a server may see a
 			// request in what looks like a notification or a response.
-			r.inOrder(r.ctx, func(ctx context.Context, _ func()) { r.tell(ctx, m) })
+			r.inOrder(func(next func()) { r.tell(gate.OnWait(r.ctx, next), m) })
 		}
 	}
 }
 
-// inOrder starts f, and returns once it has ended, waits for approval or calls next.
-func (r *relay) inOrder(ctx context.Context, f func(ctx context.Context, next func())) {
+// inOrder starts f, and returns once it has ended or calls next, as it must before it waits for approval.
+func (r *relay) inOrder(f func(next func())) {
 	turn := make(chan struct{})
 	next := sync.OnceFunc(func() { close(turn) })
 	r.work.Go(func() {
 		defer next()
-		f(gate.OnWait(ctx, next), next)
+		f(next)
 	})
 	<-turn
 }
@@ -63,15 +63,17 @@ func (r *relay) decide(ctx context.Context, from *side, m rpc.Message) (*gate.Pa
 
 func (r *relay) request(from, to *side, m rpc.Message, respond func([]byte)) {
 	ctx, withdraw := context.WithCancel(r.ctx)
-	c := &call{id: m.ID, respond: respond, withdraw: withdraw}
+	c := &call{request: m, respond: respond, withdraw: withdraw}
 	if err := from.add(c); err != nil {
 		withdraw()
 		r.refuse(from, respond, m.ID, rpc.CodeInvalid, err.Error())
 		return
 	}
-	r.inOrder(ctx, func(ctx context.Context, next func()) {
+	r.inOrder(func(next func()) {
 		defer withdraw()
-		pass, err := r.decide(ctx, from, m)
+		waiting := r.newHeartbeat(from, m)
+		pass, err := r.decide(gate.OnWait(ctx, func() { next(); waiting.start() }), from, m)
+		waiting.stop()
 		if err == nil {
 			from.sent(c, pass)
 			to.write(m.Raw)
@@ -96,18 +98,38 @@ func (r *relay) tell(ctx context.Context, m rpc.Message) {
 		return
 	}
 	if m.IsResponse() {
-		r.response(r.server, m)
+		r.response(r.server, m, nil)
 	} else {
 		r.server.write(m.Raw)
 	}
 	r.check(pass.Finish(0, nil, nil))
 }
 
+// screen returns what the client gets for a server's response. From revision 2026-07-28
+// on, a response may ask something of the client, and that is decided like a request.
+func (r *relay) screen(c *call, m rpc.Message, next func()) []byte {
+	waiting := r.newHeartbeat(r.client, c.request)
+	defer waiting.stop()
+	err := c.pass.ScreenMCP(gate.OnWait(r.ctx, func() { next(); waiting.start() }), m.Raw)
+	if err == nil {
+		return m.Raw
+	}
+	if denial, ok := errors.AsType[*gate.Denial](err); ok {
+		return rpc.Error(m.ID, rpc.CodeDenied, denial.Error())
+	}
+	r.check(err)
+	return rpc.Error(m.ID, rpc.CodeInternal, "hoplog: the run has stopped")
+}
+
 // response records and delivers the response to a request that asker made.
-func (r *relay) response(asker *side, m rpc.Message) {
+func (r *relay) response(asker *side, m rpc.Message, next func()) {
 	if c := asker.answered(m.ID); c != nil {
+		delivered := []byte(m.Raw)
+		if asker == r.client {
+			delivered = r.screen(c, m, next)
+		}
 		if r.check(c.pass.Finish(0, nil, m.Raw)) {
-			c.respond(m.Raw)
+			c.respond(delivered)
 		}
 		return
 	}
@@ -128,7 +150,7 @@ func (r *relay) other(s *side) *side {
 // cancelled acts on a message if it cancels a request. One that waits for
 // approval is withdrawn. One that was sent may never be answered.
 func (r *relay) cancelled(from *side, m rpc.Message) {
-	if m.Method != "notifications/cancelled" {
+	if m.Method != methodCancelled {
 		return
 	}
 	id := m.Param("requestId")
@@ -157,7 +179,8 @@ func gather(batch []rpc.Message, write func([]byte)) func([]byte) {
 		if response != nil {
 			responses = append(responses, response)
 		}
-		if owed--; owed == 0 && len(responses) > 0 {
+		owed--
+		if owed == 0 && len(responses) > 0 {
 			write(rpc.Join(responses))
 		}
 	}

@@ -7,6 +7,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,16 @@ const (
 	// owes, and then this long to end by itself.
 	lastAnswers = time.Minute
 	lastWords   = time.Second
+	// Once the server has stopped, the client has this long to read what is left.
+	lastReads = 3 * time.Second
+)
+
+// The methods that a relay acts on.
+const (
+	methodInitialize  = "initialize"
+	methodInitialized = "notifications/initialized"
+	methodCancelled   = "notifications/cancelled"
+	methodListen      = "subscriptions/listen"
 )
 
 // A Server is the far side of a relay. It reads and writes a message a line.
@@ -54,7 +65,10 @@ type Config struct {
 	URL    string
 	// Stray takes lines that the server prints which are no messages.
 	Stray io.Writer
-	Keys  secrets.Keys
+	// Keys are credentials that the client must not learn from the server. What the client sends is never changed.
+	Keys secrets.Keys
+
+	progressInterval time.Duration // replaces the default, in tests
 }
 
 type relay struct {
@@ -76,9 +90,11 @@ func Relay(ctx context.Context, c Config) error {
 	defer fail(nil)
 	sending, stopSending := context.WithCancel(ctx)
 	defer stopSending()
+	c.progressInterval = cmp.Or(c.progressInterval, progressInterval)
+	giveUp := make(chan struct{})
 	r := &relay{
 		Config: c, ctx: sending, fail: fail,
-		client: newSide("agent", c.Out), server: newSide("server", c.Server),
+		client: newSide("agent", c.Out, giveUp), server: newSide("server", c.Server, giveUp),
 	}
 	clientGone, serverGone := make(chan struct{}), make(chan struct{})
 	go func() { defer close(clientGone); r.readClient() }()
@@ -100,6 +116,7 @@ func Relay(ctx context.Context, c Config) error {
 	c.Server.CloseWrite()
 	wait(nil, time.After(lastWords))
 	c.Server.Stop()
+	defer time.AfterFunc(lastReads, func() { close(giveUp) }).Stop()
 	<-serverGone
 	r.reading.Lock()
 	defer r.reading.Unlock()
@@ -109,7 +126,7 @@ func Relay(ctx context.Context, c Config) error {
 		for _, call := range s.takeAll() {
 			const reason = "the connection ended before a response came"
 			r.check(call.pass.Fail(errors.New(reason)))
-			call.respond(rpc.Error(call.id, rpc.CodeInternal, "hoplog: "+reason))
+			call.respond(rpc.Error(call.request.ID, rpc.CodeInternal, "hoplog: "+reason))
 		}
 	}
 	return context.Cause(broken)
@@ -126,7 +143,7 @@ func (r *relay) check(err error) bool {
 var errTooLong = fmt.Errorf("an MCP message is over the limit of %d MiB", MaxMessage>>20)
 
 func (r *relay) readClient() {
-	for line, err := range lines(r.Keys.Reader(r.In)) {
+	for line, err := range lines(r.In) {
 		r.reading.Lock()
 		if r.ctx.Err() != nil {
 			r.reading.Unlock()

@@ -8,8 +8,10 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/hoplog/broker/gate"
+	"example.com/hoplog/broker/internal/rpc"
 	"example.com/hoplog/runner/runnertest"
 )
 
@@ -63,7 +65,7 @@ func newRig(t *testing.T, remote *Remote) *rig {
 		return end{t, bufio.NewReader(in), out}, from, to
 	}
 	r := &rig{done: make(chan struct{})}
-	config, server := Config{Stray: &r.stray}, pipeServer{}
+	config, server := Config{Stray: &r.stray, progressInterval: 50 * time.Millisecond}, pipeServer{}
 	r.client, config.In, config.Out = newEnd()
 	r.server, server.out, server.in = newEnd()
 	config.Server = server
@@ -222,5 +224,54 @@ func TestALineOverTheLimit(t *testing.T) {
 	r.server.say(long)
 	if <-r.done; r.err == nil || !strings.Contains(r.err.Error(), "limit of 15 MiB") {
 		t.Errorf("got %v", r.err)
+	}
+}
+
+func TestProgressKeepsAWaitingCallAlive(t *testing.T) {
+	r := newRig(t, nil)
+	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"pay","_meta":{"progressToken":"t"}}}`
+	r.client.say(call)
+	r.client.hears(`"progressToken":"t","progress":0.000001,`, "waiting for approval")
+	r.client.hears(`"progress":0.000002,`)
+	r.Answer("pay", true)
+	r.server.hears(call)
+	r.server.say(resultOf(1, "done"))
+	for line := ""; !strings.Contains(line, "done"); {
+		line, _ = r.client.in.ReadString('\n')
+	}
+	r.client.say(callOf(2, "erase", ""))
+	r.client.hears(`"id":2,"error"`) // and no more progress
+}
+
+func TestAClientThatDoesNotReadCannotBlockTheEnd(t *testing.T) {
+	r := newRig(t, nil)
+	r.client.say(callOf(1, "echo", ""))
+	r.server.hears("echo")
+	r.server.say(resultOf(1, strings.Repeat("more than a pipe holds ", 10_000)))
+	r.client.out.Close()
+	<-r.done
+	if kinds := r.Seal().Kinds; r.err != nil || kinds["result"] != 1 {
+		t.Errorf("%v, with the hops %v", r.err, kinds)
+	}
+}
+
+func TestASubscriptionIsNotWaitedFor(t *testing.T) {
+	s := newSide("agent", io.Discard, nil)
+	s.add(&call{request: rpc.Message{ID: []byte("1"), Method: methodListen}})
+	select {
+	case <-s.settled():
+	default:
+		t.Error("the relay would wait for a response that never comes")
+	}
+}
+
+func TestWhatAResultAsksOfTheClientIsDecided(t *testing.T) {
+	r := newRig(t, nil)
+	for method, want := range map[string]string{"sampling/createMessage": `"error":{"code":403`, "elicitation/create": "inputRequests"} {
+		r.client.say(callOf(1, "echo", method))
+		r.server.hears("tools/call")
+		r.server.say(`{"jsonrpc":"2.0","id":1,"result":{"resultType":"input_required",` +
+			`"inputRequests":{"a":{"method":"` + method + `","params":{}}}}}`)
+		r.client.hears(`"id":1`, want)
 	}
 }

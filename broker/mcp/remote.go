@@ -1,10 +1,8 @@
 package mcp
 
 import (
-	"bufio"
 	"bytes"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -12,35 +10,70 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/hoplog/broker/internal/rpc"
-	"example.com/hoplog/verifier/rules/transcript"
+	"example.com/hoplog/log/text"
 )
 
 const (
 	sessionHeader = "Mcp-Session-Id"
 	versionHeader = "Mcp-Protocol-Version"
+
+	// noticeTimeout bounds the POST of a notification or a response, which later messages wait for.
+	noticeTimeout = 30 * time.Second
+	// maxErrorBody bounds what is read of an HTTP error.
+	maxErrorBody = 64 << 10
 )
 
-// A Remote is a server that speaks streamable HTTP.
+// errExpired is the error for a message whose session the server no longer knows.
+var errExpired = errors.New("the session has expired")
+
+// A Remote is a server that speaks streamable HTTP, in any revision of the protocol.
+// The client speaks stdio, so the remote does what only an HTTP client can: it keeps
+// the session, resumes streams, and repeats parts of each message in its header.
 type Remote struct {
+	// Notice, if set, is told what the remote did by itself, and what it could not deliver.
+	// Set it before the first Write.
+	Notice func(string)
+
 	url       string
+	header    http.Header
 	transport *http.Transport
 	ctx       context.Context
 	cancel    context.CancelFunc
 	read      *io.PipeReader
 	received  *io.PipeWriter
 
-	mu     sync.Mutex
-	header http.Header // grows by what initialize agrees on
+	renewing sync.Mutex // held while a new session is opened
+
+	mu         sync.Mutex
+	session    session
+	initialize rpc.Message // as the client sent it
+	stateless  bool        // whether the latest request was of revision 2026-07-28 or later
+	posts      map[string]*post
+	params     map[string][]headerParam // by tool
+}
+
+// A session is what initialize agrees on. Both parts may be empty.
+type session struct{ id, version string }
+
+// A post is a request that awaits its response.
+type post struct {
+	abort     context.CancelFunc
+	stateless bool
 }
 
 // Dial returns the server at url. The header, such as Authorization, goes with
 // every request and is not recorded. No redirect is followed.
 func Dial(url string, header http.Header) *Remote {
-	r := &Remote{url: url, transport: http.DefaultTransport.(*http.Transport).Clone(), header: http.Header{}}
+	r := &Remote{
+		url: url, header: http.Header{}, transport: http.DefaultTransport.(*http.Transport).Clone(),
+		posts: map[string]*post{}, params: map[string][]headerParam{},
+	}
 	maps.Copy(r.header, header)
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.read, r.received = io.Pipe()
@@ -58,30 +91,199 @@ func (r *Remote) Write(line []byte) (int, error) {
 	}
 	m := messages[0]
 	if m.IsRequest() {
-		go func() {
-			if err := r.post(m); err != nil {
-				r.receive(rpc.Error(m.ID, rpc.CodeInternal, "hoplog: "+err.Error()))
-			}
-		}()
+		r.start(m)
 		return len(line), nil
 	}
-	err = r.post(m)
-	if m.Method == "notifications/initialized" {
-		go r.listen()
+	if m.Method == methodCancelled {
+		abort, stateless := r.findPost(m.Param("requestId"))
+		defer abort()
+		if stateless {
+			return len(line), nil // closing the request's stream is the whole signal
+		}
 	}
-	return len(line), err
+	s := r.currentSession()
+	if err := r.notify(s, m); err != nil && r.ctx.Err() == nil {
+		r.notice("a message did not reach the server: %v", err)
+	}
+	if m.Method == methodInitialized {
+		go r.listen(s)
+	}
+	return len(line), nil
+}
+
+// start sends a request in the background. Unless it is cancelled, it gets a response.
+func (r *Remote) start(m rpc.Message) {
+	ctx, abort := context.WithCancel(r.ctx)
+	key := rpc.Key(m.ID)
+	p := &post{abort: abort, stateless: statelessVersion(m) != ""}
+	r.mu.Lock()
+	r.posts[key] = p
+	r.stateless = p.stateless
+	if m.Method == methodInitialize {
+		r.initialize = m
+		r.session = session{}
+	}
+	r.mu.Unlock()
+	go func() {
+		defer abort()
+		response, err := r.call(ctx, m)
+		r.mu.Lock()
+		if r.posts[key] == p {
+			delete(r.posts, key)
+		}
+		r.mu.Unlock()
+		switch {
+		case err == nil:
+			r.learnParams(m, response)
+			r.receive(response)
+		case ctx.Err() == nil:
+			r.receive(rpc.Error(m.ID, rpc.CodeInternal, "hoplog: "+err.Error()))
+		}
+	}()
+}
+
+// findPost returns how to abort the request with this id, and whether it was stateless.
+func (r *Remote) findPost(id jsontext.Value) (abort func(), stateless bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p := r.posts[rpc.Key(id)]; p != nil {
+		return p.abort, p.stateless
+	}
+	return func() {}, r.stateless
+}
+
+func (r *Remote) currentSession() session {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.session
+}
+
+// call returns the response to a request. A server that has forgotten the session
+// has not acted on the request, so that is sent once more in a new one.
+func (r *Remote) call(ctx context.Context, m rpc.Message) ([]byte, error) {
+	s := r.currentSession()
+	response, err := r.exchange(ctx, s, m)
+	if !errors.Is(err, errExpired) {
+		return response, err
+	}
+	if s, err = r.renew(s); err != nil {
+		return nil, fmt.Errorf("%w, and no new one could be opened: %w", errExpired, err)
+	}
+	return r.exchange(ctx, s, m)
+}
+
+// renew repeats the client's handshake, unless another request has just done so.
+func (r *Remote) renew(expired session) (session, error) {
+	r.renewing.Lock()
+	defer r.renewing.Unlock()
+	r.mu.Lock()
+	current, initialize := r.session, r.initialize
+	r.mu.Unlock()
+	if current != expired {
+		return current, nil
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, noticeTimeout)
+	defer cancel()
+	_, s, err := r.handshake(ctx, initialize)
+	if err == nil && s.version == "" {
+		err = errors.New("the server refused the handshake")
+	}
+	if err == nil {
+		initialized := `{"jsonrpc":"2.0","method":"` + methodInitialized + `"}`
+		err = r.notify(s, rpc.Message{Raw: []byte(initialized), Method: methodInitialized})
+	}
+	if err != nil {
+		return session{}, err
+	}
+	r.setSession(s)
+	r.notice("the server's session expired, and the handshake was repeated for a new one")
+	go r.listen(s)
+	return s, nil
+}
+
+func (r *Remote) setSession(s session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.session = s
+}
+
+// handshake sends initialize, and returns its response and what that agrees on.
+func (r *Remote) handshake(ctx context.Context, m rpc.Message) ([]byte, session, error) {
+	reply, err := r.send(ctx, http.MethodPost, r.headerFor(session{}, m), m.Raw)
+	if err != nil {
+		return nil, session{}, err
+	}
+	s := session{id: reply.Header.Get(sessionHeader)}
+	response, err := r.await(ctx, s, m, reply)
+	var agreed struct {
+		Result struct {
+			Version string `json:"protocolVersion"`
+		} `json:"result"`
+	}
+	json.Unmarshal(response, &agreed) // an error agrees on no version
+	s.version = agreed.Result.Version
+	return response, s, err
+}
+
+// exchange posts a request once.
+func (r *Remote) exchange(ctx context.Context, s session, m rpc.Message) ([]byte, error) {
+	if m.Method == methodInitialize {
+		response, agreed, err := r.handshake(ctx, m)
+		r.setSession(agreed)
+		return response, err
+	}
+	reply, err := r.send(ctx, http.MethodPost, r.headerFor(s, m), m.Raw)
+	if err != nil {
+		return nil, err
+	}
+	if reply.StatusCode == http.StatusNotFound && s.id != "" && statelessVersion(m) == "" {
+		reply.Body.Close()
+		return nil, errExpired
+	}
+	return r.await(ctx, s, m, reply)
+}
+
+// notify posts a notification or a response.
+func (r *Remote) notify(s session, m rpc.Message) error {
+	ctx, cancel := context.WithTimeout(r.ctx, noticeTimeout)
+	defer cancel()
+	reply, err := r.send(ctx, http.MethodPost, r.headerFor(s, m), m.Raw)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode/100 != 2 {
+		body, _ := io.ReadAll(io.LimitReader(reply.Body, maxErrorBody))
+		return httpError(reply, body)
+	}
+	return nil
+}
+
+// httpError words a reply that is no JSON-RPC response. The client has no other way to see it.
+func httpError(reply *http.Response, body []byte) error {
+	parts := []string{fmt.Sprintf("the server answered HTTP %d", reply.StatusCode)}
+	for _, name := range []string{"WWW-Authenticate", "Retry-After", "Location"} {
+		if value := reply.Header.Get(name); value != "" {
+			parts = append(parts, name+": "+text.Short(value, 1000))
+		}
+	}
+	body = bytes.TrimSpace(body)
+	if len(body) > 0 {
+		parts = append(parts, text.Short(string(body), 4000))
+	}
+	return errors.New(strings.Join(parts, "; "))
 }
 
 // CloseWrite ends the session, if the server gave one.
 func (r *Remote) CloseWrite() error {
+	defer r.Stop()
+	s := r.currentSession()
+	if s.id == "" {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(r.ctx, lastWords)
 	defer cancel()
-	defer r.Stop()
-	request, err := r.request(ctx, http.MethodDelete, nil)
-	if err != nil || request.Header.Get(sessionHeader) == "" {
-		return err
-	}
-	reply, err := r.transport.RoundTrip(request)
+	reply, err := r.send(ctx, http.MethodDelete, r.headerFor(s, rpc.Message{}), nil)
 	if err != nil {
 		return err
 	}
@@ -95,126 +297,23 @@ func (r *Remote) Stop() {
 	r.transport.CloseIdleConnections()
 }
 
-func (r *Remote) request(ctx context.Context, method string, body []byte) (*http.Request, error) {
+func (r *Remote) send(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, r.url, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	request.Header = r.header.Clone()
-	request.Header.Set("Accept", "application/json, text/event-stream")
-	return request, nil
-}
-
-func (r *Remote) post(m rpc.Message) error {
-	request, err := r.request(r.ctx, http.MethodPost, m.Raw)
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	mirror(request.Header, m)
+	request.Header = header
 	reply, err := r.transport.RoundTrip(request)
 	if err != nil {
-		return fmt.Errorf("no reply from %s: %w", r.url, err)
+		return nil, fmt.Errorf("no reply from %s: %w", request.URL.Host, err)
 	}
-	defer reply.Body.Close()
-	if !m.IsRequest() {
-		return nil
-	}
-	answered := false
-	err = eachMessage(reply, func(got rpc.Message) {
-		if got.IsResponse() && rpc.Key(got.ID) == rpc.Key(m.ID) {
-			if answered = true; m.Method == "initialize" {
-				r.agree(reply.Header.Get(sessionHeader), got)
-			}
-		}
-		r.receive(got.Raw)
-	})
-	if answered {
-		return nil
-	}
-	return errors.Join(fmt.Errorf("%s gave no response to %s (HTTP %d)", r.url, m.Method, reply.StatusCode), err)
-}
-
-// listen opens the stream on which a server may speak first. Not all offer one.
-func (r *Remote) listen() {
-	request, err := r.request(r.ctx, http.MethodGet, nil)
-	if err != nil {
-		return
-	}
-	if reply, err := r.transport.RoundTrip(request); err == nil {
-		defer reply.Body.Close()
-		if transcript.IsEventStream(reply.Header.Get("Content-Type")) {
-			eachMessage(reply, func(got rpc.Message) { r.receive(got.Raw) })
-		}
-	}
+	return reply, nil
 }
 
 func (r *Remote) receive(message []byte) { r.received.Write(append(message, '\n')) }
 
-func (r *Remote) agree(session string, response rpc.Message) {
-	var agreed struct {
-		Result struct {
-			Version string `json:"protocolVersion"`
-		} `json:"result"`
+func (r *Remote) notice(format string, args ...any) {
+	if r.Notice != nil {
+		r.Notice(fmt.Sprintf(format, args...))
 	}
-	json.Unmarshal(response.Raw, &agreed)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for name, value := range map[string]string{sessionHeader: session, versionHeader: agreed.Result.Version} {
-		if value != "" {
-			r.header.Set(name, value)
-		}
-	}
-}
-
-// mirror repeats parts of a message in the header. From version 2026-07-28 on
-// there is no handshake: each message names its version, and servers want this.
-func mirror(h http.Header, m rpc.Message) {
-	var params struct {
-		Name string `json:"name"`
-		URI  string `json:"uri"`
-		Meta struct {
-			Version string `json:"io.modelcontextprotocol/protocolVersion"`
-		} `json:"_meta"`
-	}
-	if json.Unmarshal(m.Params, &params) != nil || params.Meta.Version == "" {
-		return
-	}
-	h.Set(versionHeader, params.Meta.Version)
-	h.Set("Mcp-Method", m.Method)
-	name := map[string]string{"tools/call": params.Name, "prompts/get": params.Name, "resources/read": params.URI}[m.Method]
-	if strings.HasPrefix(name, "=?") || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		name = "=?base64?" + base64.StdEncoding.EncodeToString([]byte(name)) + "?="
-	}
-	if name != "" {
-		h.Set("Mcp-Name", name)
-	}
-}
-
-// eachMessage visits the messages of a reply, which is JSON or a stream of events.
-func eachMessage(reply *http.Response, visit func(rpc.Message)) error {
-	split := func(data []byte) {
-		messages, _, _ := rpc.Split(data)
-		for _, m := range messages {
-			visit(m)
-		}
-	}
-	if !transcript.IsEventStream(reply.Header.Get("Content-Type")) {
-		body, err := io.ReadAll(io.LimitReader(reply.Body, MaxMessage+1))
-		if len(body) > MaxMessage {
-			return errTooLong
-		}
-		split(body)
-		return err
-	}
-	events := transcript.NewEventScanner(reply.Body, MaxMessage)
-	for events.Scan() {
-		split(transcript.EventData(events.Bytes()))
-	}
-	if errors.Is(events.Err(), bufio.ErrTooLong) {
-		return errTooLong
-	}
-	return events.Err()
 }

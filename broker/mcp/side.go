@@ -21,8 +21,9 @@ import (
 type side struct {
 	party string
 
-	writing sync.Mutex
 	out     io.Writer
+	writing chan struct{}   // holds a value while a message is being written
+	giveUp  <-chan struct{} // closed once nothing may wait for the side to read
 
 	mu      sync.Mutex
 	pending map[string]*call // the requests that this side made
@@ -31,29 +32,43 @@ type side struct {
 
 // A call is a request that has no response yet.
 type call struct {
-	id       jsontext.Value
+	request  rpc.Message
 	respond  func(response []byte)
 	withdraw context.CancelFunc
 	pass     *gate.Pass // nil until it is sent
 }
 
-func newSide(party string, out io.Writer) *side {
-	return &side{party: party, out: out, pending: map[string]*call{}}
+func newSide(party string, out io.Writer, giveUp <-chan struct{}) *side {
+	return &side{party: party, out: out, writing: make(chan struct{}, 1), giveUp: giveUp, pending: map[string]*call{}}
 }
 
-// write sends a message, if there is one. That a side has gone is noticed by its reader.
+// write sends a message, if there is one. That a side has gone is noticed by its
+// reader. A write to a pipe cannot be interrupted, so it is left behind if need be.
 func (s *side) write(message []byte) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if message != nil {
+	if message == nil {
+		return
+	}
+	select {
+	case s.writing <- struct{}{}:
+	case <-s.giveUp:
+		return
+	}
+	written := make(chan struct{})
+	go func() {
 		s.out.Write(append(slices.Clip(message), '\n'))
+		<-s.writing
+		close(written)
+	}()
+	select {
+	case <-written:
+	case <-s.giveUp:
 	}
 }
 
 func (s *side) add(c *call) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := rpc.Key(c.id)
+	key := rpc.Key(c.request.ID)
 	if s.pending[key] != nil {
 		return fmt.Errorf("the id %.80s belongs to a request that has no response yet", key)
 	}
@@ -73,14 +88,26 @@ func (s *side) sent(c *call, pass *gate.Pass) {
 func (s *side) drop(c *call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.remove(rpc.Key(c.id))
+	s.remove(rpc.Key(c.request.ID))
 }
 
 func (s *side) remove(key string) {
-	if delete(s.pending, key); len(s.pending) == 0 && s.empty != nil {
-		close(s.empty)
-		s.empty = nil
+	delete(s.pending, key)
+	s.closeIfSettled()
+}
+
+// closeIfSettled is called with mu held. A subscription is never answered while it lasts, so it does not count.
+func (s *side) closeIfSettled() {
+	if s.empty == nil {
+		return
 	}
+	for _, c := range s.pending {
+		if c.request.Method != methodListen {
+			return
+		}
+	}
+	close(s.empty)
+	s.empty = nil
 }
 
 // answered removes and returns the call with this id, if it was sent.
@@ -115,11 +142,8 @@ func (s *side) settled() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	empty := make(chan struct{})
-	if len(s.pending) == 0 {
-		close(empty)
-	} else {
-		s.empty = empty
-	}
+	s.empty = empty
+	s.closeIfSettled()
 	return empty
 }
 
@@ -148,7 +172,9 @@ func lines(from io.Reader) iter.Seq2[[]byte, error] {
 				return
 			}
 			if !skipping && len(line)+len(part) > MaxMessage {
-				if skipping, line = true, nil; !yield(nil, errTooLong) {
+				skipping = true
+				line = nil
+				if !yield(nil, errTooLong) {
 					return
 				}
 			}
@@ -162,7 +188,8 @@ func lines(from io.Reader) iter.Seq2[[]byte, error] {
 			if len(bytes.TrimSpace(line)) > 0 && !yield(line, nil) {
 				return
 			}
-			skipping, line = false, nil
+			skipping = false
+			line = nil
 		}
 	}
 }

@@ -55,11 +55,12 @@ closes; give --out a folder, so that each start of the client gets its own.`,
 				return err
 			}
 			defer rec.Close()
-			outcome, status, err := agent.RecordMCP(cmd.Context(), rec, job)
+			outcome, result, err := agent.RecordMCP(cmd.Context(), rec, job)
+			reportHidden(cmd, outcome, result.Hidden)
 			if err := flags.announce(cmd, rec, outcome, err); err != nil {
 				return err
 			}
-			return exitWith(status, nil)
+			return exitWith(result.Status, nil)
 		},
 	}
 	flags.add(cmd)

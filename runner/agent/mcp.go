@@ -1,17 +1,25 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"example.com/hoplog/broker/gate"
+	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/broker/mcp"
+	"example.com/hoplog/broker/model"
+	"example.com/hoplog/broker/secrets"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 )
@@ -19,7 +27,7 @@ import (
 // An MCPJob is a run that stands between an MCP client and one server. Neither
 // is in a sandbox, so this works on every system.
 type MCPJob struct {
-	// Config's policy, mandate, desk, notice and keys apply.
+	// Config's policy, mandate, approvals and notice apply.
 	Config
 	// Server is a command line, or one http or https URL.
 	Server []string
@@ -31,67 +39,93 @@ type MCPJob struct {
 	Stdout, Stderr io.Writer
 }
 
-// RecordMCP relays until either side closes or ctx ends, which is how many
-// clients say goodbye. It returns the server's exit status too.
-func RecordMCP(ctx context.Context, rec *runner.Recorder, job MCPJob) (*runner.Outcome, int, error) {
-	config, _, err := job.parts()
+// An MCPResult says how a relay ended.
+type MCPResult struct {
+	Status int `json:"status"` // the server's exit status
+	Hidden int `json:"-"`      // how many values were hidden
+}
+
+// RecordMCP relays until either side closes or ctx ends, which is how many clients say goodbye.
+func RecordMCP(ctx context.Context, rec *runner.Recorder, job MCPJob) (*runner.Outcome, MCPResult, error) {
+	var result MCPResult
+	remote, err := job.remote()
+	if err != nil {
+		return nil, result, err
+	}
+	config := gate.Config{
+		Policy: job.Policy, Mandate: job.Mandate, Approvals: job.Approvals, Notice: job.Notice, Secrets: secrets.NewHider(),
+	}
+	relay := mcp.Config{In: job.Stdin, Out: job.Stdout, Stray: job.Stderr, Keys: job.giveSecrets(config.Secrets)}
+	freeze := config.Secrets.NewHop()
+	command := freeze.JSON("command", map[string][]string{"args": job.Server})
+	subject := filepath.Base(job.Server[0])
+	if remote != nil {
+		// Some services put a token in the path.
+		origin := remote.Scheme + "://" + remote.Host
+		relay.URL = origin + freeze.String(strings.TrimPrefix(remote.String(), origin))
+		config.Upstreams = []string{relay.URL}
+		subject = remote.Hostname()
+	}
+	origin, err := rec.Log.Origin(ctx)
 	if err == nil {
-		err = job.Check(ctx, rec)
+		err = config.Check(origin)
 	}
 	if err != nil {
-		return nil, 0, err
-	}
-	var secrets []string
-	for _, values := range job.Header {
-		for _, value := range values {
-			secrets = append(secrets, value[strings.LastIndex(value, " ")+1:]) // without "Bearer"
-		}
-	}
-	relay := mcp.Config{In: job.Stdin, Out: job.Stdout, Stray: job.Stderr, Keys: job.Keys.scrubber(secrets...)}
-	var command Command
-	for _, arg := range job.Server {
-		command.Args = append(command.Args, relay.Keys.String(arg))
-	}
-	subject := command.name()
-	if remote, err := job.remote(); err != nil {
-		return nil, 0, err
-	} else if remote != nil {
-		relay.URL, subject = remote.String(), remote.Hostname()
-		config.Upstreams = append(config.Upstreams, relay.URL)
-	}
-	if job.Subject != "" {
-		subject = job.Subject
+		return nil, result, err
 	}
 
-	var result Result
-	outcome, err := rec.Record(context.WithoutCancel(ctx), runner.Job{
-		Subject: subject, Rules: gate.Rules, Out: job.Out, Frozen: append(config.Frozen(), command.frozen("")...),
-	}, func(_ context.Context, run *runner.Run) (err error) {
+	terms := runner.Job{
+		Subject: cmp.Or(job.Subject, subject), Rules: gate.Rules, Out: job.Out,
+		Frozen: slices.Concat(config.Frozen(), freeze.Content(), []journal.Content{command}),
+	}
+	outcome, err := rec.Record(context.WithoutCancel(ctx), terms, func(_ context.Context, run *runner.Run) (err error) {
 		if relay.Gate, err = gate.New(run.Journal, config); err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, relay.Gate.Close()) }()
-		if err := relay.Gate.Coverage(agentrules.Coverage{
-			Level: agentrules.Observed, Detail: "only messages between this client and this server cross the broker",
-		}); err != nil {
-			return err
-		}
-		if relay.URL != "" {
-			relay.Server = mcp.Dial(relay.URL, job.Header)
-			return mcp.Relay(ctx, relay)
-		}
-		server, err := mcp.Start(job.Server, job.Stderr)
-		if err != nil {
-			return err
-		}
-		relay.Server = server
-		err = mcp.Relay(ctx, relay)
-		if result.Status = server.Status(); err != nil || relay.Gate.Err() != nil {
-			return err
-		}
-		return relay.Gate.Note("server", "exit", result)
+		result.Status, err = job.relay(ctx, relay)
+		return errors.Join(err, relay.Gate.Close())
 	})
-	return outcome, result.Status, err
+	result.Hidden = config.Secrets.Count()
+	return outcome, result, err
+}
+
+// giveSecrets tells the hider what the server is given: the header, and this
+// process's environment. It returns the credentials that are not the client's to learn.
+func (job MCPJob) giveSecrets(hider *secrets.Hider) secrets.Keys {
+	hider.GiveEnvironment(os.Environ())
+	credentials := hider.GiveHeader(job.Header)
+	return secrets.NewKeys(append(credentials, model.KeysFromEnv().Values()...)...)
+}
+
+// relay starts or dials the server, relays to the end, and returns the server's exit status.
+func (job MCPJob) relay(ctx context.Context, relay mcp.Config) (int, error) {
+	g := relay.Gate
+	if err := g.Coverage(agentrules.Coverage{
+		Level: agentrules.Observed, Detail: "only messages between this client and this server cross the broker",
+	}); err != nil {
+		return 0, err
+	}
+	if relay.URL != "" {
+		remote := mcp.Dial(job.Server[0], job.Header)
+		remote.Notice = func(line string) {
+			line = relay.Keys.String(line)
+			fmt.Fprintln(job.Stderr, "hoplog:", text.Line(line))
+			g.Note("broker", "transport", line) // if it cannot be recorded, the gate shuts
+		}
+		relay.Server = remote
+		return 0, mcp.Relay(ctx, relay)
+	}
+	server, err := mcp.Start(job.Server, job.Stderr)
+	if err != nil {
+		return 0, err
+	}
+	relay.Server = server
+	err = mcp.Relay(ctx, relay)
+	result := MCPResult{Status: server.Status()}
+	if err == nil && g.Err() == nil {
+		err = g.Note("server", "exit", result)
+	}
+	return result.Status, err
 }
 
 // remote returns the server's URL, or nil if it is a command.

@@ -37,7 +37,8 @@ var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 // Split returns the one message in data, or the members of a batch.
 func Split(data []byte) (messages []Message, batch bool, err error) {
 	values := []jsontext.Value{data}
-	if batch = values[0].Kind() == '['; batch {
+	batch = values[0].Kind() == '['
+	if batch {
 		values = nil
 		if err := json.Unmarshal(data, &values, lenient); err != nil {
 			return nil, false, err
@@ -73,10 +74,16 @@ func (m Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 func (m Message) IsResponse() bool { return m.Method == "" }
 
 // Param returns one of the message's named parameters, or nil.
-func (m Message) Param(name string) jsontext.Value {
-	var params map[string]jsontext.Value
-	json.Unmarshal(m.Params, &params, lenient)
-	return params[name]
+func (m Message) Param(name string) jsontext.Value { return Member(m.Params, name) }
+
+// Member returns the value at a path of names in nested objects, or nil.
+func Member(value jsontext.Value, path ...string) jsontext.Value {
+	for _, name := range path {
+		var members map[string]jsontext.Value
+		json.Unmarshal(value, &members, lenient) // what is no object has none
+		value = members[name]
+	}
+	return value
 }
 
 // Key returns the same text for every spelling of an id.
