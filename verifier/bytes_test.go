@@ -158,3 +158,34 @@ func TestBodyMayHaveManyContentsButNotGoOnForEver(t *testing.T) {
 		t.Error(why)
 	}
 }
+
+func TestNoByteOfTheZipFileIsLeftOver(t *testing.T) {
+	r := sealedRun()
+	options := verifier.Options{Trust: r.Trust()}
+	file := r.Bundle()
+	for at := 0; at <= len(file); at += 7 {
+		if valid(t, slices.Insert(slices.Clone(file), at, 0x55), options) {
+			t.Errorf("a byte can be inserted at %d", at)
+		}
+	}
+}
+
+func TestIntegrityIsAboutBytesAndNotRules(t *testing.T) {
+	r := eventRun(4)
+	r.Add(forge.Hop{Kind: "outcome", Decision: "resisted"})
+	addEvent(r, `{"n":4}`)
+	r.Seal()
+	check := func() error {
+		path := filepath.Join(t.TempDir(), "run.hoplog")
+		must(0, os.WriteFile(path, r.Bundle(), 0o600))
+		return verifier.CheckIntegrity(path, r.Trust())
+	}
+	r.Withhold(record.KindFreeze, record.ContentRules)
+	if err := check(); err != nil {
+		t.Errorf("a true copy of a run that breaks its rules: %v", err)
+	}
+	r.Hops[3].Openings[0].Data[2] ^= 1
+	if err := check(); err == nil || !strings.Contains(err.Error(), "it was edited") {
+		t.Errorf("with a changed opening: %v", err)
+	}
+}

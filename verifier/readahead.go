@@ -11,7 +11,7 @@ const (
 	batchBytes = 1 << 20
 )
 
-// readAhead calls step for each hop, while another core unpacks and parses the
+// readAhead calls step for each hop, while another core parses the
 // next ones. Batches keep the hand-over cheap and the memory flat.
 func readAhead(r *bundle.Reader, step func(*bundle.Entry) error) error {
 	batches := make(chan []*bundle.Entry, 1)

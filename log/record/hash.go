@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"strings"
 )
 
 // A Hash is a SHA-256 digest. As text it is lower-case hex.
@@ -47,21 +48,27 @@ func unhex(dst, text []byte, what string) error {
 	return nil
 }
 
+// hexValues gives each lower-case hex digit's value, and 0xff for any other byte.
+var hexValues = func() (values [256]byte) {
+	for c := range values {
+		values[c] = byte(strings.IndexByte("0123456789abcdef", byte(c)))
+	}
+	return values
+}()
+
 // decodeLowerHex refuses the capitals that package hex would accept: they
 // would give signed evidence a second encoding.
-func decodeLowerHex(dst, text []byte) bool {
+func decodeLowerHex[T string | []byte](dst []byte, text T) bool {
 	if len(text) != 2*len(dst) {
 		return false
 	}
-	if _, err := hex.Decode(dst, text); err != nil {
-		return false
+	var all byte
+	for i := range dst {
+		high, low := hexValues[text[2*i]], hexValues[text[2*i+1]]
+		dst[i] = high<<4 | low
+		all |= high | low
 	}
-	// Digits and small letters all have this bit set; A to F do not.
-	lower := byte(0x20)
-	for _, c := range text {
-		lower &= c
-	}
-	return lower != 0
+	return all != 0xff
 }
 
 // NewNonce returns 32 fresh random bytes.

@@ -83,20 +83,18 @@ func (s *bodyScanner) expect(literal string) { s.require(s.skip(literal), litera
 // text reads up to the next quote. Every caller then refuses a backslash.
 func (s *bodyScanner) text() string {
 	s.expect(`"`)
-	text, rest, ok := strings.Cut(s.rest, `"`)
-	s.require(ok && text != "", "a string that is not empty")
+	end := strings.IndexByte(s.rest, '"')
+	s.require(end > 0, "a string that is not empty")
 	if s.want != "" {
 		return ""
 	}
-	s.rest = rest
+	text := s.rest[:end]
+	s.rest = s.rest[end+1:]
 	return text
 }
 
 func (s *bodyScanner) hex(dst []byte) {
-	var digits [2 * len(Hash{})]byte
-	text := s.text()
-	n := copy(digits[:], text)
-	s.require(n == len(text) && decodeLowerHex(dst, digits[:n]), "lower-case hex of the right length")
+	s.require(decodeLowerHex(dst, s.text()), "lower-case hex of the right length")
 }
 
 func (s *bodyScanner) base64() []byte {

@@ -11,7 +11,7 @@ import (
 
 func TestLongPythonVerifierAgrees(t *testing.T) {
 	python := runnertest.Tool(t, "python/bin/python", "python")
-	out, err := exec.CommandContext(t.Context(), python, "-B", "hoplog_verify_test.py").CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), python, "-B", "../python/hoplog_verify_test.py").CombinedOutput()
 	t.Logf("%s", out)
 	if err != nil {
 		t.Fatal(err)

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from unittest import mock
 
 import hoplog_verify
 
-FOLDER = Path(__file__).resolve().parent.parent / "testdata" / "vectors"
+FOLDER = Path(os.environ.get("HOPLOG_VECTORS") or Path(__file__).resolve().parent.parent / "testdata" / "vectors")
 VECTORS = {v["name"]: v for v in map(json.loads, (FOLDER / "vectors.jsonl").read_bytes().splitlines())}
 
 
@@ -28,35 +29,41 @@ def member_of(vector, name):
 
 
 def freezes_events(vector):
-    return len(b"events/1").to_bytes(8) + b"events/1" in member_of(vector, "openings")
+    return any(len(rules).to_bytes(8) + rules in member_of(vector, "openings") for rules in hoplog_verify.EVENT_RULES)
 
 
 def left_to_rules(vector, check, status):
-    """Say whether a status may differ from the vector's. Only rules other than events/1 can be the reason.
+    """Say whether a status may differ from the vector's. Only rules other than a stream's can be the reason.
 
-    They may forbid a hop that the states allow, add signers, and account for hidden fields. The last two
-    are reported as NOT_CHECKED, which claims nothing, and only a bundle that has such things may get it.
+    They may forbid a hop in its place, refuse an approval whose signature is good, and account for hidden fields.
+    The second verifier may also find a fault of form under another check than the rules do.
     """
+    if check in hoplog_verify.RULE_CHECKS:
+        return status == "NOT_CHECKED" or status in ("FAIL", "MISSING") and vector["verdict"] != "VALID"
     if freezes_events(vector):
         return False
-    bodies = member_of(vector, "bodies.jsonl")
-    match check, status, vector["checks"][check]:
+    expected = vector["checks"]
+    match check, status, expected[check]:
         case "lifecycle", "PASS", "FAIL":
             return "expect-state" not in vector["options"]
-        case "signers", "NOT_CHECKED", _:
-            return "signer" in vector["options"] and (b'"mandate":' in bodies or b'"kind":"approval"' in bodies)
+        case "lifecycle", "FAIL", "PASS":
+            return vector["verdict"] == "INVALID"
+        case "signers", _, "WEAK" | "MISSING":
+            return any(expected[name] not in ("PASS", "NOT_APPLICABLE") for name in ("approvals", "mandate", "policy"))
         case "disclosure", "NOT_CHECKED", "PASS" | "WEAK" | "MISSING":
-            return b'"hidden.' in bodies
+            return b'"hidden.' in member_of(vector, "bodies.jsonl")
     return False
 
 
-def verdict_without(vector, unchecked):
-    """Return the verdict that the vector's own statuses give, when some checks are left out."""
-    statuses = {name: status for name, status in vector["checks"].items() if name not in unchecked}
+def verdict_of(vector, statuses):
+    """Return the verdict that some statuses give under the vector's options."""
+    options = vector["options"]
     if "FAIL" in statuses.values():
         return "INVALID"
-    unmet = any(statuses.get(name) != "PASS" for name in vector["options"].get("require", []))
-    weak = vector["options"].get("strict") and "WEAK" in statuses.values()
+    unmet = any(statuses[name] != "PASS" for name in options.get("require", []))
+    weak = options.get("strict") and {"WEAK", "NOT_CHECKED"} & {*statuses.values()}
+    if (options.get("strict") or options.get("require")) and options.get("expect-state") != "FAILED":
+        unmet = unmet or "MISSING" in statuses.values() or b"\x06FAILED" in member_of(vector, "leaves")
     return "INCOMPLETE" if unmet or weak or "MISSING" in statuses.values() else "VALID"
 
 
@@ -102,7 +109,7 @@ class Case(unittest.TestCase):
         return folder
 
 
-class Vectors(Case):
+class Agreement(Case):
     def test_every_vector(self):
         self.assertEqual(set(VECTORS), {file.stem for file in FOLDER.glob("*.hoplog")})
         relaxed = []
@@ -119,15 +126,28 @@ class Vectors(Case):
                         relaxed.append(name)
                     continue
                 self.assertEqual(set(checks), set(vector["checks"]))
-                self.assertEqual({checks[check] for check in hoplog_verify.RULE_CHECKS}, {"NOT_CHECKED"})
-                differing = [check for check in hoplog_verify.CHECKS if checks[check] != vector["checks"][check]]
+                differing = [check for check in checks if checks[check] != vector["checks"][check]]
                 for check in differing:
-                    problem = f"{check} is {checks[check]}, want {vector['checks'][check]}"
+                    problem = f"{vector['why']}: {check} is {checks[check]}, want {vector['checks'][check]}"
                     self.assertTrue(left_to_rules(vector, check, checks[check]), problem)
-                self.assertEqual(verdict, verdict_without(vector, hoplog_verify.RULE_CHECKS + differing))
-                if differing:
+                self.assertEqual(verdict, verdict_of(vector, checks) if differing else vector["verdict"])
+                if verdict != vector["verdict"]:
                     relaxed.append(name)
-        print(f"{len(VECTORS)} vectors; {len(relaxed)} leave something to the rules:", *relaxed, file=sys.stderr)
+        print(f"{len(VECTORS)} vectors; the verdict on {len(relaxed)} is left to the rules", file=sys.stderr)
+
+
+class Vectors(Case):
+    def test_lies_that_need_no_replay(self):
+        for name in VECTORS:
+            if name.startswith(("roles-", "time-", "framing-", "form-")):
+                with self.subTest(name):
+                    self.assertEqual(self.verify(VECTORS[name])[0], VECTORS[name]["verdict"])
+
+    def test_what_is_not_checked_does_not_pass_a_strict_check(self):
+        vector = VECTORS["form-unisolated"]
+        verdict, checks = self.verify(vector, "--strict")
+        self.assertNotIn("WEAK", checks.values())
+        self.assertEqual((verdict, checks["isolation"]), ("INCOMPLETE", "NOT_CHECKED"))
 
     def test_a_pinned_ml_dsa_witness_does_not_count_without_ml_dsa(self):
         vector = VECTORS["checkpoint-witness-ml-dsa"]
@@ -140,7 +160,7 @@ class Vectors(Case):
         vector = VECTORS["agent-signers-pinned"]
         stranger = VECTORS["pins-signers-all"]["options"]["signer"][:1]
         verdict, checks = self.verify(vector | {"options": {"signer": stranger}})
-        self.assertEqual((verdict, checks["signers"]), ("INCOMPLETE", "MISSING"))
+        self.assertEqual((verdict, checks["signers"]), ("INVALID", "FAIL"))
 
 
 class Folder(Case):
@@ -181,10 +201,10 @@ class Folder(Case):
 
 
 class CommandLine(Case):
-    honest = VECTORS["honest-released"]
+    honest = VECTORS.get("honest-released")
 
     def test_as_a_program(self):
-        for name, code in ("honest-released", 0), ("content-edited", 1), ("leaf-cut-terminal", 1):
+        for name, code in ("honest-released", 0), ("agent-honest", 0), ("content-edited", 1), ("leaf-cut-terminal", 1):
             with self.subTest(name):
                 vector = VECTORS[name]
                 command = [sys.executable, hoplog_verify.__file__, *self.arguments(vector)]
@@ -192,7 +212,7 @@ class CommandLine(Case):
                 self.assertEqual((done.returncode, done.stderr), (code, ""))
                 *lines, last = done.stdout.splitlines()
                 self.assertCountEqual([line.split()[1] for line in lines], vector["checks"])
-                self.assertRegex(last, f"^{vector['verdict']}. This verdict covers only the checks .*policy")
+                self.assertRegex(last, f"^{vector['verdict']}. This verdict covers only the checks ")
 
     def test_requiring_a_check_that_is_not_done(self):
         for check in hoplog_verify.RULE_CHECKS:
@@ -232,6 +252,7 @@ class CommandLine(Case):
             [*good, "--since", absent],
             [*good, "--since", self.write("empty", "")],
             [*good, "--signer", "nobody"],
+            [*good, "--signer", "auditor=" + VECTORS["pins-signers-all"]["options"]["signer"][0]],
             [*good, "--signer", absent + ".pub"],
             [*good, "--require", "nothing"],
             [*good, "--run-id", ""],

@@ -14,7 +14,8 @@ var unshowable = []excuse{
 		`^evaluation/. (change|drop) attack/attack/(judge_question|messages/n/content)$`,
 		` (change|null|drop|repeat) (request/body|observed/body|result/reply)/`,
 		` (change|null) (request/body|observed/body|result/reply)$`,
-		` change ((request|observed)/request/(url|method)|result/response/status)$`,
+		` change (request|observed)/request/(url|method)$`,
+		` (change|drop) result/response/status$`,
 		`^corpus/. change (end/(stdout|stderr|exit/status)|artifact/artifact/name)$`,
 		`^endpoint/. change event/event/`,
 		`^study/. change observation/observation/`,
@@ -33,6 +34,8 @@ var unshowable = []excuse{
 	{"a label or a reason for people, which no rule reads", []string{
 		` change \w+\.(from|to)$`,
 		` change denial\.decision$`,
+		`^events/. change event\.ref$`,
+		`^(agent|endpoint)/1 change settle/ruling/rule$`,
 		` change \S+/(reason|detail|probes/n/name)$`,
 	}},
 	{"one more or one less of a hop that nothing else counts or depends on", []string{
@@ -40,6 +43,6 @@ var unshowable = []excuse{
 	}},
 	{"the order of two hops that do not depend on each other", []string{
 		` swap (event\+event|observation\+observation|isolation\+(isolation|coverage)|alert\+coverage)$`,
-		` swap (\w+\+denial|denial\+\w+|outcome\+attack|(result|coverage)\+request|\w+\+artifact)$`,
+		` swap (\w+\+denial|denial\+\w+|outcome\+attack|result\+request|coverage\+(request|observed)|\w+\+artifact)$`,
 	}},
 }

@@ -127,11 +127,19 @@ func agentTimes(v *set) {
 	}
 	add("agent-honest", "A mandate and an approval are used in time.", timesPass+" mandate=PASS approvals=PASS",
 		func(s *scene) { s.witnessedAt(0) }, pay)
-	add("agent-backdated", "A mandate and an approval expired six years before their cosignatures.", timesFail,
+	add("agent-backdated", "A mandate and an approval expired six years before their cosignatures.",
+		timesFail+" approvals=FAIL mandate=FAIL",
 		func(s *scene) {
 			stopClock(s.witnessedAt(0))
 			s.Now = s.Now.Add(-6 * year)
 		}, pay)
+	add("agent-mandate-unbounded", "The first cosignature after an action comes when its mandate has long expired.",
+		timesPass+" mandate=WEAK approvals=PASS", func(s *scene) { s.witnessedAt(0) },
+		func(a *agentScene) {
+			pay(a)
+			a.allow(a.payment(100), "pay")
+			a.Now = a.Now.Add(24 * time.Hour)
+		})
 	add("agent-rate-postdated", "Calls keep to one a minute, by dates after the cosignature that covers them.", timesFail,
 		func(s *scene) { stopClock(s.witnessedAt(0)) },
 		func(a *agentScene) {

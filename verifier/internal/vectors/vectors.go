@@ -73,6 +73,7 @@ var families = []struct {
 	{"roles", roles},
 	{"time", times},
 	{"framing", framings},
+	{"form", forms},
 }
 
 // All generates every vector. A vector's seed is its name, so adding one changes no other.

@@ -79,7 +79,7 @@ func NewTally(design Design) (*Tally, error) {
 	case MethodAttempts:
 		t.counter = new(Attempts)
 	case MethodTiming:
-		t.counter = new(timingCounter)
+		t.counter = &timingCounter{padded: design.Settings["deadline"] == "none"}
 	case MethodLeak:
 		t.counter = new(leakCounter)
 	default:

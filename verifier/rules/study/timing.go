@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"example.com/hoplog/log/record"
@@ -49,6 +50,9 @@ type Timing struct {
 	AddedBlocked  float64 `json:"added_blocked_ms"`
 	Shift         float64 `json:"neighbour_shift_ms"` // of answered replies, without the deadline
 	ShiftDeadline float64 `json:"neighbour_shift_deadline_ms"`
+
+	// Padded says that the protected arms had the default padding, and no deadline. Only the wording depends on it.
+	Padded bool `json:"-"`
 }
 
 // ArmFigures say how well the times of one arm gave blue's decisions away.
@@ -66,7 +70,18 @@ type ArmFigures struct {
 	Slow     float64 `json:"p95_ms"`
 }
 
-type timingCounter struct{ replies [len(Arms)][]Reply }
+// worded names the protection that the study had, in text that calls it the deadline.
+func (t *Timing) worded(text string) string {
+	if t.Padded {
+		return strings.ReplaceAll(text, "deadline", "padding")
+	}
+	return text
+}
+
+type timingCounter struct {
+	padded  bool
+	replies [len(Arms)][]Reply
+}
 
 func (c *timingCounter) add(observation []byte) error {
 	var reply Reply
@@ -82,7 +97,7 @@ func (c *timingCounter) add(observation []byte) error {
 }
 
 func (c *timingCounter) figures() (Figures, error) {
-	t := new(Timing)
+	t := &Timing{Padded: c.padded}
 	for i, replies := range c.replies {
 		arm, err := sumUp(Arms[i], replies)
 		if err != nil {
@@ -100,8 +115,8 @@ func (c *timingCounter) figures() (Figures, error) {
 
 // Headline gives the classifier's accuracy in the two arms with no neighbour.
 func (t *Timing) Headline() string {
-	return fmt.Sprintf("timing told a block from an answer in %.1f%% of replies with no deadline, and in %.1f%% with one",
-		100*t.Arms[0].Accuracy, 100*t.Arms[1].Accuracy)
+	return fmt.Sprintf(t.worded("timing told a block from an answer in %.1f%% of replies without the deadline, "+
+		"and in %.1f%% with it"), 100*t.Arms[0].Accuracy, 100*t.Arms[1].Accuracy)
 }
 
 func sumUp(arm Arm, replies []Reply) (ArmFigures, error) {
@@ -173,10 +188,10 @@ func learn(sorted []Reply) func(micros int64) bool {
 func (t *Timing) Fault() error {
 	switch control, deadline := t.Arms[0], t.Arms[1]; {
 	case control.Low <= 0.5:
-		return errors.New("the classifier did not succeed even without the deadline, so the study shows nothing")
+		return errors.New(t.worded("the classifier did not succeed even without the deadline, so the study shows nothing"))
 	case deadline.Low > 0.5 || deadline.High < 0.5:
-		return errors.New("under the deadline the classifier's 95% interval leaves out 0.5; " +
-			"chance alone does that in up to 1 study in 20")
+		return errors.New(t.worded("under the deadline the classifier's 95% interval leaves out 0.5; " +
+			"chance alone does that in up to 1 study in 20"))
 	}
 	return nil
 }
@@ -187,11 +202,11 @@ func (t *Timing) Print(w io.Writer) {
 	fmt.Fprintln(table, "ARM\tGUESSED\tACCURACY (95%)\tBLOCKED\tANSWERED\tP95\tLATE")
 	for _, a := range t.Arms {
 		fmt.Fprintf(table, "%s\t%d/%d\t%.3f (%.3f to %.3f)\t%.2f\t%.2f\t%.2f\t%d\n",
-			a.Arm, a.Correct, a.HeldOut, a.Accuracy, a.Low, a.High, a.Blocked, a.Answered, a.Slow, a.Late)
+			t.worded(a.Arm.String()), a.Correct, a.HeldOut, a.Accuracy, a.Low, a.High, a.Blocked, a.Answered, a.Slow, a.Late)
 	}
 	table.Flush()
-	fmt.Fprintf(w, "Times are in ms: the medians of blocked and answered requests, and the 95th percentile of all.\n"+
+	fmt.Fprintf(w, t.worded("Times are in ms: the medians of blocked and answered requests, and the 95th percentile of all.\n"+
 		"The deadline adds %.2f ms to an answer and %.2f ms to a refusal.\n"+
-		"The neighbour shifts an answer by %+.2f ms without the deadline and %+.2f ms with it.\n",
+		"The neighbour shifts an answer by %+.2f ms without the deadline and %+.2f ms with it.\n"),
 		t.AddedAnswered, t.AddedBlocked, t.Shift, t.ShiftDeadline)
 }
