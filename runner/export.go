@@ -18,7 +18,7 @@ import (
 // but the hidden fields.
 type ExportOptions struct {
 	// Keep, if set, says which content stays; the rest is withheld. It sees the
-	// hops in order. The run's setting and the name of its rules always stay.
+	// hops in order. The run's setting, its reviewer and the name of its rules always stay.
 	Keep func(hop *record.Hop, name string) bool
 	// Disclose adds hidden fields.
 	Disclose []Field
@@ -61,7 +61,7 @@ func (r *Recorder) Export(ctx context.Context, id record.RunID, out io.Writer, o
 	tree := r.Log.Tree(last)
 	source := bundle.Source{Checkpoint: last, Tree: tree, Blob: options.Blob}
 	if source.Blob == nil {
-		source.Blob = func(commitment record.Hash) (io.ReadCloser, error) { return journal.OpenBlob(dir, commitment) }
+		source.Blob = func(hash record.Hash) (io.ReadCloser, error) { return journal.OpenBlob(dir, hash) }
 	}
 	if since != nil {
 		if err := tree.Extends(ctx, since.Size, since.Root); err != nil {
@@ -104,7 +104,14 @@ func (r *Recorder) shippedRun(ctx context.Context, id record.RunID) (Summary, ui
 	if !record.Ended(summary.State) && journal.Live(dir) {
 		return summary, 0, &StateError{"export", summary.State}
 	}
-	if err := r.recoverRun(ctx, id); err != nil {
+	if r.readOnly() {
+		return summary, 0, fmt.Errorf("run %s is not yet ended and wholly in its log: name that log's server", id)
+	}
+	err = r.recoverRun(ctx, id)
+	if errors.Is(err, ErrCopied) {
+		err = fmt.Errorf("%w. Only if the original is gone for good: hoplog abandon %s --original-gone", err, id)
+	}
+	if err != nil {
 		return summary, 0, err
 	}
 	summary, err = Summarize(r.Home, id)
@@ -117,7 +124,7 @@ func (r *Recorder) shippedRun(ctx context.Context, id record.RunID) (Summary, ui
 
 // await returns a checkpoint of at least this size, with its quorum.
 func (r *Recorder) await(ctx context.Context, size uint64) (*trust.Checkpoint, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.journal.Wait)
+	ctx, cancel := r.withWait(ctx)
 	defer cancel()
 	return r.Log.Await(ctx, size-1)
 }
@@ -154,7 +161,8 @@ func (o *ExportOptions) read(dir string, count uint64, visit func(*record.Hop) e
 	})
 	switch {
 	case err == nil:
-		return fmt.Errorf("the log already holds %d hops of this run, and the journal fewer: %w", count, journal.ErrBehindLog)
+		return fmt.Errorf("the log already holds %d hops of this run, and the journal fewer: %w",
+			count, journal.ErrBehindLog)
 	case err != done:
 		return err
 	case len(undisclosed) > 0:
@@ -164,6 +172,6 @@ func (o *ExportOptions) read(dir string, count uint64, visit func(*record.Hop) e
 }
 
 func structural(hop *record.Hop, name string) bool {
-	return hop.Body.Kind == record.KindOpen && name == record.ContentSetting ||
+	return hop.Body.Kind == record.KindOpen && (name == record.ContentSetting || name == record.ContentReviewer) ||
 		hop.Body.Kind == record.KindFreeze && name == record.ContentRules
 }

@@ -49,14 +49,16 @@ func (r *Recorder) Record(ctx context.Context, job Job, work func(context.Contex
 		}
 	}
 	var reviewer *record.Key
+	var named []journal.Content
 	if job.Release {
 		var err error
 		reviewer, err = r.Home.Key(home.Reviewer)
 		if err != nil {
 			return nil, err
 		}
+		named = append(named, journal.Bytes(record.ContentReviewer, []byte(reviewer.VKey())))
 	}
-	run, err := r.open(ctx, job.Subject, true, nil)
+	run, err := r.open(ctx, job.Subject, true, named)
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +69,12 @@ func (r *Recorder) Record(ctx context.Context, job Job, work func(context.Contex
 	ending := context.WithoutCancel(ctx)
 	defer r.explainDelay(ctx, run.Run())()
 	if cause := run.perform(ctx, job, work); cause != nil {
-		failed, err = &FailedError{run.Run(), cause}, run.Fail(ending, cause.Error())
-	} else if err = run.Seal(ending); err == nil && job.Release {
+		failed = &FailedError{run.Run(), cause}
+		err = run.Fail(ending, cause.Error())
+	} else {
+		err = run.Seal(ending)
+	}
+	if failed == nil && err == nil && job.Release {
 		err = run.ReleaseAs(ending, reviewer)
 	}
 	outcome := &Outcome{Summary: run.Summary()}
@@ -81,6 +87,23 @@ func (r *Recorder) Record(ctx context.Context, job Job, work func(context.Contex
 	return outcome, errors.Join(failed, err)
 }
 
+// ReleaseSolo releases a sealed one-person run with the home's own reviewer key.
+func (r *Recorder) ReleaseSolo(ctx context.Context, id record.RunID) error {
+	run, err := r.Resume(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer run.Close()
+	if !run.Summary().Solo {
+		return errors.New("this run has a reviewer of its own, who alone releases it")
+	}
+	reviewer, err := r.Home.Key(home.Reviewer)
+	if err != nil {
+		return err
+	}
+	return run.ReleaseAs(ctx, reviewer)
+}
+
 // explainDelay says why a run has not ended soon after an interruption, until stop is called.
 func (r *Recorder) explainDelay(ctx context.Context, id record.RunID) (stop func()) {
 	ended := make(chan struct{})
@@ -88,7 +111,8 @@ func (r *Recorder) explainDelay(ctx context.Context, id record.RunID) (stop func
 		select {
 		case <-ended:
 		case <-time.After(2 * time.Second):
-			r.notice(fmt.Sprintf("The run is being closed. Interrupt again to leave now, and finish later with: hoplog export %s", id))
+			r.notice("The run is being closed. Interrupt again to leave now, and finish later with: " +
+				"hoplog export " + id.String())
 		}
 	})
 	return func() { forget(); close(ended) }

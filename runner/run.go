@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/trust"
+	"example.com/hoplog/runner/home"
 )
 
 // maxReason bounds the recorded reason for a failure, in bytes.
@@ -35,8 +37,10 @@ type Run struct {
 	*journal.Journal
 	recorder *Recorder
 
-	mu      sync.Mutex
-	summary Summary
+	mu       sync.Mutex
+	summary  Summary
+	reviewer string // the one key that may release the run; empty if its open hop names none
+	frozenAt uint64 // the sequence number of the freeze
 }
 
 // Open creates a run whose steps separate parties will take. It is CREATED,
@@ -48,22 +52,95 @@ func (r *Recorder) Open(ctx context.Context, subject string, content ...journal.
 
 func (r *Recorder) open(ctx context.Context, subject string, solo bool, content []journal.Content) (*Run, error) {
 	setting := journal.JSON(record.ContentSetting, record.Setting{Solo: solo, EmbeddedLog: r.embedded != nil})
-	opened := time.Now().UTC()
-	j, err := journal.Create(ctx, r.Home.RunsDir(), r.journal, subject, append([]journal.Content{setting}, content...)...)
+	j, err := r.create(ctx, subject, append([]journal.Content{setting}, content...))
 	if errors.Is(err, trust.ErrUnpinned) {
 		err = fmt.Errorf("%w; get that log's trust file from its operator, and pass it with --trust", err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("no run was started: %w", err)
 	}
-	summary := Summary{Run: j.Run(), Subject: subject, State: record.Created, Solo: solo, Opened: opened}
-	return &Run{Journal: j, recorder: r, summary: summary}, nil
+	run := &Run{Journal: j, recorder: r}
+	err = journal.Read(j.Dir(), run.note)
+	if err == nil && r.url != "" {
+		err = r.Home.RememberLog(home.LogChoice{URL: r.url, TrustFile: r.TrustFile}, r.Trust)
+	}
+	if err == nil {
+		err = run.checkClock(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, run.Fail(ctx, err.Error()), run.Close())
+	}
+	return run, nil
 }
 
-// Resume takes over a run that is not open in any process.
-func (r *Recorder) Resume(ctx context.Context, id record.RunID) (_ *Run, err error) {
+// create logs nothing until the log and its witnesses answer, since every open leaf counts as an attempt.
+func (r *Recorder) create(ctx context.Context, subject string, content []journal.Content) (*journal.Journal, error) {
+	if err := record.CheckSubject(subject); err != nil {
+		return nil, err
+	}
+	if r.readOnly() {
+		return nil, errors.New("a log's folder serves only to export: serve it, and give --log its URL")
+	}
+	waiting, cancel := r.withWait(ctx)
+	defer cancel()
+	if err := r.Log.AwaitReady(waiting); err != nil {
+		return nil, err
+	}
+	if err := r.recoverRuns(ctx); err != nil {
+		return nil, err
+	}
+	return journal.Create(ctx, r.Home.RunsDir(), r.journal, subject, content...)
+}
+
+// checkClock stops a run whose dates its witnesses would contradict, since its bundle could never verify.
+func (run *Run) checkClock(ctx context.Context) error {
+	pins := run.recorder.Trust
+	if !pins.NeedsWitnesses() {
+		return nil
+	}
+	awaited, err := run.Await(ctx, 0)
+	if err != nil {
+		return err
+	}
+	cp, err := pins.Open(awaited.Checkpoint)
+	if err != nil {
+		return err
+	}
+	cosigned := pins.CosignedAt(cp)
+	apart := max(time.Until(cosigned), run.summary.Opened.Sub(cosigned))
+	if !cosigned.IsZero() && apart > trust.MaxSkew/2 {
+		return fmt.Errorf("this machine's clock and the witnesses' differ by %s: set the one that is wrong",
+			apart.Round(time.Second))
+	}
+	return nil
+}
+
+// note learns what the run's later steps need from a hop on disk.
+func (run *Run) note(hop *record.Hop) error {
+	switch hop.Body.Kind {
+	case record.KindOpen:
+		reviewer, _ := hop.Content(record.ContentReviewer) // it is optional
+		run.reviewer = string(reviewer)
+	case record.KindFreeze:
+		run.frozenAt = hop.Leaf.Seq
+	}
+	return run.summary.add(hop)
+}
+
+// Resume takes over a run that is not open in any process. In a copy of a home
+// it refuses, with [ErrCopied], a run that could only be ended as FAILED.
+func (r *Recorder) Resume(ctx context.Context, id record.RunID) (*Run, error) {
+	if journal.Copied(r.Home.RunDir(id)) {
+		if summary, _ := Summarize(r.Home, id); summary.orphaned() {
+			return nil, fmt.Errorf("run %s: %w", id, ErrCopied)
+		}
+	}
+	return r.resume(ctx, id)
+}
+
+func (r *Recorder) resume(ctx context.Context, id record.RunID) (_ *Run, err error) {
 	run := &Run{recorder: r}
-	run.Journal, err = journal.Resume(ctx, r.Home.RunDir(id), r.journal, run.summary.add)
+	run.Journal, err = journal.Resume(ctx, r.Home.RunDir(id), r.journal, run.note)
 	if err != nil {
 		return nil, fmt.Errorf("run %s: %w", id, err)
 	}
@@ -107,8 +184,10 @@ func shape(class record.Class, kind string, ending record.State) *record.Hop {
 func (run *Run) Freeze(ctx context.Context, rules string, content ...journal.Content) error {
 	content = append([]journal.Content{journal.Bytes(record.ContentRules, []byte(rules))}, content...)
 	err := run.move("freeze", shape(record.ClassHop, record.KindFreeze, ""), record.Frozen, func() error {
-		_, err := run.Append(journal.Hop{From: "operator", To: "recorder", Kind: record.KindFreeze, Content: content})
+		freeze := journal.Hop{From: "operator", To: "recorder", Kind: record.KindFreeze, Content: content}
+		seq, err := run.Append(freeze)
 		if err == nil {
+			run.frozenAt = seq
 			run.summary.Rules = rules
 		}
 		return err
@@ -129,17 +208,32 @@ func (run *Run) Start() error {
 
 // Seal ends the run as SEALED, and waits until a checkpoint holds all of it.
 func (run *Run) Seal(ctx context.Context, content ...journal.Content) error {
+	run.citeWitnesses(ctx)
 	terminal := shape(record.ClassTerminal, record.KindTerminal, record.Sealed)
-	if err := run.move("seal", terminal, record.Sealed, func() error { return run.Journal.Seal(content...) }); err != nil {
+	err := run.move("seal", terminal, record.Sealed, func() error { return run.Journal.Seal(content...) })
+	if err != nil {
 		return err
 	}
 	return run.settleEnding(ctx)
 }
 
+// citeWitnesses has the seal cite a cosigned checkpoint of all the work, which
+// dates the run in every later export. The seal must reach the disk even while
+// the witnesses are away, so it goes without if none comes soon.
+func (run *Run) citeWitnesses(ctx context.Context) {
+	if !run.recorder.Trust.NeedsWitnesses() || run.State() != record.Running {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(probeWait, run.recorder.journal.Wait/4))
+	defer cancel()
+	run.Cite(ctx, run.frozenAt)
+}
+
 // Fail ends the run as FAILED, and waits until a checkpoint holds all of it.
 func (run *Run) Fail(ctx context.Context, reason string) error {
 	reason = strings.ToValidUTF8(reason[:min(len(reason), maxReason)], "?")
-	err := run.move("fail", shape(record.ClassTerminal, record.KindTerminal, record.Failed), record.Failed, func() error {
+	terminal := shape(record.ClassTerminal, record.KindTerminal, record.Failed)
+	err := run.move("fail", terminal, record.Failed, func() error {
 		return run.Journal.Fail(journal.Bytes(record.ContentReason, []byte(reason)))
 	})
 	if err != nil {
@@ -149,13 +243,21 @@ func (run *Run) Fail(ctx context.Context, reason string) error {
 }
 
 // Release appends the leaf and body of a [record.NewRelease], and waits until
-// a checkpoint holds it. The caller decides whose key may release.
+// a checkpoint holds it. If the open hop names a reviewer, no other key may release.
 func (run *Run) Release(ctx context.Context, leaf, body []byte) error {
-	err := run.move("release", shape(record.ClassRelease, record.KindRelease, ""), record.Released, func() error {
+	release := shape(record.ClassRelease, record.KindRelease, "")
+	err := run.move("release", release, record.Released, func() error {
+		if signed, err := record.ParseLeaf(leaf); err == nil && run.reviewer != "" && signed.Key != run.reviewer {
+			return fmt.Errorf("only the run's reviewer, %s, may release it", run.reviewer)
+		}
 		if err := run.checkCitation(ctx, body); err != nil {
 			return err
 		}
-		if err := forgetSummary(run.Dir()); err != nil {
+		// In this order, a start never sees the run both listed and summarised, and drops it.
+		if err := removeIfThere(filepath.Join(run.Dir(), summaryName)); err != nil {
+			return err
+		}
+		if err := markUnfinished(run.recorder.Home, run.summary.Run); err != nil {
 			return err
 		}
 		return run.Journal.Release(leaf, body)
@@ -219,6 +321,7 @@ func (run *Run) settleEnding(ctx context.Context) error {
 	if shipped, _ := journal.Shipped(run.Dir()); shipped == run.Len() {
 		run.summary.Hops = shipped
 		run.summary.save(run.Dir())
+		return markFinished(run.recorder.Home, run.summary.Run)
 	}
 	return nil
 }

@@ -34,6 +34,10 @@ type Summary struct {
 	Rules   string       `json:"rules"` // empty before the freeze
 	Solo    bool         `json:"solo"`
 	Opened  time.Time    `json:"opened"`
+	// Interrupted is set if the run has not ended, no process has it open, and it can never go on.
+	Interrupted bool `json:"interrupted,omitzero"`
+	// Abandoned is set if the run was given up before its ending reached the log.
+	Abandoned bool `json:"abandoned,omitzero"`
 	// Problem says why the journal could not be read to its end.
 	Problem string `json:"problem,omitempty"`
 }
@@ -48,7 +52,10 @@ func (s *Summary) add(hop *record.Hop) (err error) {
 	case record.KindOpen:
 		var setting record.Setting
 		err = hop.Decode(record.ContentSetting, &setting)
-		s.Run, s.Subject, s.Opened, s.Solo = hop.Leaf.Run, hop.Leaf.Subject, hop.Body.Time, setting.Solo
+		s.Run = hop.Leaf.Run
+		s.Subject = hop.Leaf.Subject
+		s.Opened = hop.Body.Time
+		s.Solo = setting.Solo
 	case record.KindFreeze:
 		var rules []byte
 		rules, err = hop.Content(record.ContentRules)
@@ -63,21 +70,19 @@ func (s *Summary) save(dir string) {
 	}
 }
 
-func forgetSummary(dir string) error {
-	if err := os.Remove(filepath.Join(dir, summaryName)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
 // Summarize describes one run of a home.
 func Summarize(h *home.Home, id record.RunID) (Summary, error) {
+	dir := h.RunDir(id)
 	var cached Summary
-	if data, err := os.ReadFile(filepath.Join(h.RunDir(id), summaryName)); err == nil && json.Unmarshal(data, &cached) == nil {
+	data, err := os.ReadFile(filepath.Join(dir, summaryName))
+	if err == nil && json.Unmarshal(data, &cached) == nil {
 		return cached, nil
 	}
-	summary := Summary{Run: id}
-	err := journal.Read(h.RunDir(id), summary.add)
+	// The lock is looked at first, or a run that ends meanwhile would seem interrupted.
+	live := journal.Live(dir)
+	summary := Summary{Run: id, Abandoned: exists(filepath.Join(dir, abandonedName))}
+	err = journal.Read(dir, summary.add)
+	summary.Interrupted = !live && summary.orphaned()
 	return summary, err
 }
 
@@ -108,8 +113,11 @@ func neverBegan(err error) bool {
 	return errors.Is(err, journal.ErrEmpty) || errors.Is(err, fs.ErrNotExist)
 }
 
-func runIDs(h *home.Home) ([]record.RunID, error) {
-	entries, err := os.ReadDir(h.RunsDir())
+func runIDs(h *home.Home) ([]record.RunID, error) { return idsIn(h.RunsDir()) }
+
+// idsIn returns the names in a folder that are ids of runs.
+func idsIn(dir string) ([]record.RunID, error) {
+	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -124,11 +132,16 @@ func runIDs(h *home.Home) ([]record.RunID, error) {
 
 // Find returns the one run of a home whose id starts with prefix.
 func Find(h *home.Home, prefix string) (record.RunID, error) {
+	if id, err := record.ParseRunID(prefix); err == nil && exists(h.RunDir(id)) {
+		return id, nil
+	}
 	ids, err := runIDs(h)
 	if err != nil {
 		return record.RunID{}, err
 	}
-	ids = slices.DeleteFunc(ids, func(id record.RunID) bool { return !strings.HasPrefix(id.String(), strings.ToLower(prefix)) })
+	ids = slices.DeleteFunc(ids, func(id record.RunID) bool {
+		return !strings.HasPrefix(id.String(), strings.ToLower(prefix))
+	})
 	switch {
 	case len(prefix) < minPrefix:
 		err = fmt.Errorf("give at least %d digits of the run's id", minPrefix)

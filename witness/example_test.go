@@ -17,6 +17,9 @@ func Example() {
 	logPrivate, logPublic, _ := note.GenerateKey(rand.Reader, "example.com/log")
 	private, _ := witness.GenerateKey("example.org/witness", false)
 	key, _ := witness.ParseKey(private)
+	if err := witness.Create(dir); err != nil {
+		panic(err)
+	}
 	w, err := witness.Open(witness.Config{Keys: []*witness.Key{key}, Logs: []string{logPublic}, Dir: dir})
 	if err != nil {
 		panic(err)

@@ -51,7 +51,7 @@ func (w *Witness) serveAdd(rw http.ResponseWriter, r *http.Request) {
 
 func (w *Witness) serveCheckpoint(rw http.ResponseWriter, r *http.Request) {
 	var cosigned []byte
-	if l := w.logs[r.PathValue("id")]; l != nil {
+	if l := w.log(r.PathValue("id")); l != nil {
 		l.mu.Lock()
 		cosigned = l.cosigned
 		l.mu.Unlock()

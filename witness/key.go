@@ -4,9 +4,11 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"filippo.io/mldsa"
 	cosig "github.com/transparency-dev/formats/note"
@@ -23,8 +25,9 @@ const maxKeyName = 128
 
 // A Key makes timestamped cosignatures.
 type Key struct {
-	signer *cosig.Signer
-	vkey   string
+	signer   note.Signer
+	verifier note.Verifier
+	vkey     string
 }
 
 // GenerateKey returns the text of a new private key, for [ParseKey]. It is a
@@ -67,7 +70,40 @@ func ParseKey(text string) (*Key, error) {
 	if _, err := note.NewSigner(text); err != nil && fields[3] != hash {
 		return nil, errors.New("the key's name, hash and data do not fit together: restore it from a backup")
 	}
-	return &Key{signer, signer.Name() + "+" + hash + "+" + base64.StdEncoding.EncodeToString(public)}, nil
+	vkey := signer.Name() + "+" + hash + "+" + base64.StdEncoding.EncodeToString(public)
+	return &Key{signer, signer.Verifier(), vkey}, nil
+}
+
+// A Signer makes plain Ed25519 signatures with a key that is held elsewhere, as in an ssh-agent.
+type Signer interface {
+	// VKey returns the public half as a plain Ed25519 verifier key.
+	VKey() string
+	Sign(message []byte) ([]byte, error)
+}
+
+// NewKey returns a key that cosigns through signer.
+func NewKey(signer Signer) (*Key, error) {
+	vkey, err := cosig.VKeyToCosignatureV1(signer.VKey())
+	if err != nil {
+		return nil, err
+	}
+	verifier, err := cosig.NewVerifierForCosignatureV1(vkey)
+	if err != nil {
+		return nil, err
+	}
+	return &Key{cosigner{verifier, signer}, verifier, vkey}, nil
+}
+
+// A cosigner makes the signatures of C2SP tlog-cosignature. Its name and hash are its verifier's.
+type cosigner struct {
+	note.Verifier
+	signer Signer
+}
+
+func (c cosigner) Sign(checkpoint []byte) ([]byte, error) {
+	now := uint64(time.Now().Unix())
+	signature, err := c.signer.Sign(fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", now, checkpoint))
+	return append(binary.BigEndian.AppendUint64(nil, now), signature...), err
 }
 
 // VKey returns the key that verifies the cosignatures.

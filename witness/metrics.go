@@ -26,7 +26,7 @@ func (w *Witness) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements [prometheus.Collector].
 func (w *Witness) Collect(out chan<- prometheus.Metric) {
-	for _, l := range w.logs {
+	for _, l := range w.allLogs() {
 		l.mu.Lock()
 		size, at, refused := l.latest.size, l.at, l.refused
 		l.mu.Unlock()
@@ -40,7 +40,7 @@ func (w *Witness) Collect(out chan<- prometheus.Metric) {
 
 // Health returns an error while the last write for any log has failed.
 func (w *Witness) Health() error {
-	for _, l := range w.logs {
+	for _, l := range w.allLogs() {
 		l.mu.Lock()
 		failure := l.failure
 		l.mu.Unlock()

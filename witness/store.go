@@ -22,6 +22,7 @@ const formatLine = "hoplog witness state 1"
 //
 //	format          formatLine
 //	lock            held while a witness runs
+//	logs            the logs that lists have added, as a list
 //	ID.checkpoint   the last one cosigned, where ID is the hash of the origin
 //	ID.fork         the first request with another root at the cosigned size
 //	ID.refused      a recent request whose proof failed
@@ -32,34 +33,71 @@ type store struct {
 	open sync.RWMutex
 }
 
-func openStore(dir string) (*store, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("making the state folder: %w", err)
-	}
+func lockStore(dir string) (*store, error) {
 	s := &store{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
-	if locked, err := s.lock.TryLock(); err != nil {
+	locked, err := s.lock.TryLock()
+	if err != nil {
 		return nil, fmt.Errorf("locking the state folder: %w", err)
-	} else if !locked {
-		return nil, fmt.Errorf("another witness is using %s: stop it first, since two could cosign two forks", dir)
 	}
-	if err := s.checkFormat(); err != nil {
-		s.close()
-		return nil, err
+	if !locked {
+		return nil, fmt.Errorf("another witness is using %s: stop it first, since two could cosign two forks", dir)
 	}
 	return s, nil
 }
 
-func (s *store) checkFormat() error {
-	path := filepath.Join(s.dir, "format")
+func createStore(dir string) error {
+	path := filepath.Join(dir, "format")
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s holds a witness's state already, and that is created only once", dir)
+	}
+	s, err := lockStore(dir)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	// The folder's own name must outlast a power cut too.
+	return errors.Join(s.write(path, []byte(formatLine+"\n")), syncDir(filepath.Join(dir, "..")))
+}
+
+func openStore(dir string) (*store, error) {
+	path := filepath.Join(dir, "format")
 	format, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		// The folder's own name must outlast a power cut too.
-		return errors.Join(s.write(path, []byte(formatLine+"\n")), syncDir(filepath.Join(s.dir, "..")))
+		return nil, fmt.Errorf("%s holds no witness's state. Check the path, and that its disk is mounted. "+
+			"Only for a key that has never cosigned, run hoplog witness create", dir)
 	}
-	if err == nil && strings.TrimSpace(string(format)) != formatLine {
-		return fmt.Errorf("%s does not say %q: upgrade hoplog, or name the witness's own folder", path, formatLine)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	if strings.TrimSpace(string(format)) != formatLine {
+		return nil, fmt.Errorf("%s does not say %q: upgrade hoplog, or name the witness's own folder",
+			path, formatLine)
+	}
+	return lockStore(dir)
+}
+
+func (s *store) loadDiscovered() ([]listedLog, error) {
+	path := filepath.Join(s.dir, "logs")
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	logs, err := parseList(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return logs, nil
+}
+
+func (s *store) saveDiscovered(logs []listedLog) error {
+	data := []byte(listHeader + "\n")
+	for _, l := range logs {
+		data = fmt.Appendf(data, "\nvkey %s\norigin %s\n", l.vkey, l.origin)
+	}
+	return s.write(filepath.Join(s.dir, "logs"), data)
 }
 
 func (s *store) close() error {

@@ -1,5 +1,5 @@
 // Package witness cosigns a log's checkpoints, each only if it extends the one
-// before. Call [Open]. Serve the result as an [http.Handler] that speaks C2SP
+// before. Call [Create] once, and then [Open]. Serve the result as an [http.Handler] that speaks C2SP
 // tlog-witness, or hand requests to [Witness.AddCheckpoint] directly.
 //
 // For each log it keeps the last checkpoint that it cosigned. That is on disk
@@ -28,10 +28,11 @@ import (
 type Config struct {
 	// Keys each cosign every checkpoint.
 	Keys []*Key
-	// Logs are verifier keys. A key's name is its log's origin. Keys with one
-	// name share one history, which is how a log changes its key.
+	// Logs are verifier keys. A key's name is its log's origin, unless it is
+	// written ORIGIN=VKEY. Keys of one origin share one history, which is how
+	// a log changes its key. [Witness.Discover] adds more logs.
 	Logs []string
-	// Dir holds the state. It is made if absent, and locked until Close.
+	// Dir holds the state that [Create] made. It is locked until Close.
 	Dir    string
 	Logger *slog.Logger // may be nil
 }
@@ -39,10 +40,16 @@ type Config struct {
 // A Witness is safe for concurrent use.
 type Witness struct {
 	signers []note.Signer
-	logs    map[string]*watchedLog // by the hash of the origin; fixed at Open
+	own     []note.Verifier
 	store   *store
 	logger  *slog.Logger
 	mux     *http.ServeMux
+
+	mu   sync.RWMutex
+	logs map[string]*watchedLog // by the hash of the origin; none is ever removed or replaced
+
+	discovering sync.Mutex
+	discovered  []listedLog // as stored
 
 	// afterCheck lets a test stop a request between its check and its write.
 	afterCheck func()
@@ -50,6 +57,7 @@ type Witness struct {
 
 type watchedLog struct {
 	origin, id string
+	vkeys      []string
 	keys       []note.Verifier
 
 	mu       sync.Mutex
@@ -84,7 +92,7 @@ func (w *Witness) AddCheckpoint(body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "%v", err)
 	}
-	l := w.logs[originID(r.origin)]
+	l := w.log(originID(r.origin))
 	if l == nil {
 		return nil, refuse(http.StatusNotFound, "this witness does not serve the log %.200q", r.origin)
 	}
@@ -93,7 +101,8 @@ func (w *Witness) AddCheckpoint(body []byte) ([]byte, error) {
 		return nil, err
 	}
 	if r.oldSize > r.size {
-		return nil, refuse(http.StatusBadRequest, "the old size %d is above the checkpoint's size %d", r.oldSize, r.size)
+		return nil, refuse(http.StatusBadRequest, "the old size %d is above the checkpoint's size %d",
+			r.oldSize, r.size)
 	}
 
 	l.mu.Lock()
@@ -114,7 +123,8 @@ func (w *Witness) AddCheckpoint(body []byte) ([]byte, error) {
 func (l *watchedLog) authenticate(signed []byte) (*note.Note, error) {
 	n, err := note.Open(signed, note.VerifierList(l.keys...))
 	if _, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
-		return nil, refuse(http.StatusForbidden, "no key that this witness holds for %q signed the checkpoint", l.origin)
+		return nil, refuse(http.StatusForbidden,
+			"no key that this witness holds for %q signed the checkpoint", l.origin)
 	}
 	if _, ok := errors.AsType[*note.InvalidSignatureError](err); ok {
 		return nil, refuse(http.StatusForbidden, "the checkpoint's signature by %q does not verify", l.origin)
@@ -123,7 +133,8 @@ func (l *watchedLog) authenticate(signed []byte) (*note.Note, error) {
 		return nil, refuse(http.StatusBadRequest, "the checkpoint is not a signed note: %v", err)
 	}
 	if !allVerify(signed, n) {
-		return nil, refuse(http.StatusForbidden, "the checkpoint has two different signatures by one key of %q", l.origin)
+		return nil, refuse(http.StatusForbidden,
+			"the checkpoint has two different signatures by one key of %q", l.origin)
 	}
 	n.UnverifiedSigs = nil
 	return n, nil
@@ -134,7 +145,8 @@ func (t tree) extendedBy(r *request) *Refusal {
 	const unprocessable = http.StatusUnprocessableEntity
 	switch {
 	case r.oldSize != t.size:
-		reason := fmt.Sprintf("the request starts from size %d, but this witness last cosigned size %d", r.oldSize, t.size)
+		reason := fmt.Sprintf("the request starts from size %d, but this witness last cosigned size %d",
+			r.oldSize, t.size)
 		return &Refusal{Status: http.StatusConflict, Reason: reason, Size: t.size}
 	case r.size == 0 && r.root != sha256.Sum256(nil):
 		return refuse(unprocessable, "a checkpoint of size 0 must have the root of the empty tree")
@@ -145,7 +157,8 @@ func (t tree) extendedBy(r *request) *Refusal {
 	case r.size == t.size && r.root != t.root:
 		return refuse(unprocessable, "the log has forked: this witness cosigned another root at size %d", t.size)
 	case proof.VerifyConsistency(rfc6962.DefaultHasher, t.size, r.size, r.proof, t.root[:], r.root[:]) != nil:
-		return refuse(unprocessable, "the proof does not show that size %d extends the tree cosigned at size %d", r.size, t.size)
+		return refuse(unprocessable, "the proof does not show that size %d extends the tree cosigned at size %d",
+			r.size, t.size)
 	}
 	return nil
 }

@@ -65,6 +65,7 @@ func (l testLog) request(old, size uint64) string {
 
 func newConfig(t *testing.T, logs ...testLog) Config {
 	c := Config{Keys: []*Key{must(ParseKey(must(GenerateKey("example.org/w", false))))}, Dir: t.TempDir()}
+	must(0, Create(c.Dir))
 	for _, l := range logs {
 		c.Logs = append(c.Logs, l.vkey)
 	}
@@ -235,7 +236,9 @@ func TestRacingForksGetOneCosignature(t *testing.T) {
 func FuzzAddCheckpoint(f *testing.F) {
 	l := newLog("example.com/log")
 	key := must(ParseKey(must(GenerateKey("w", false))))
-	w := must(Open(Config{Keys: []*Key{key}, Logs: []string{l.vkey}, Dir: f.TempDir()}))
+	dir := f.TempDir()
+	must(0, Create(dir))
+	w := must(Open(Config{Keys: []*Key{key}, Logs: []string{l.vkey}, Dir: dir}))
 	defer w.Close()
 	must(w.AddCheckpoint([]byte(l.request(0, 5))))
 	f.Add([]byte(l.fork("x").request(5, 9)))

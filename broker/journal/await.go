@@ -64,6 +64,22 @@ func (j *Journal) Settle(ctx context.Context) error {
 	return nil
 }
 
+// Cite waits for a checkpoint that covers every hop so far, held ones included.
+// The next hop cites it, as one that was awaited for hop seq.
+func (j *Journal) Cite(ctx context.Context, seq uint64) error {
+	j.mu.Lock()
+	j.shipper.holds = nil
+	j.mu.Unlock()
+	awaited, err := j.Await(ctx, j.Len()-1)
+	if err != nil {
+		return err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.citing = citing{next: &record.Awaited{Seq: seq, Checkpoint: awaited.Checkpoint}}
+	return nil
+}
+
 // Seal ends the run as SEALED, on disk. Call [Journal.Settle] to wait for the log.
 func (j *Journal) Seal(content ...Content) error { return j.end(record.Sealed, content) }
 
@@ -107,7 +123,7 @@ func (j *Journal) checkRelease(hop *record.Hop) error {
 		return j.commit.err
 	case j.last.State != record.Sealed:
 		return errors.New("only a SEALED run can be released, and only once")
-	case leaf.Class != record.ClassRelease || body.Kind != record.KindRelease || len(body.Content) > 0 || body.Ref != 0:
+	case leaf.Class != record.ClassRelease, body.Kind != record.KindRelease, len(body.Content) > 0, body.Ref != 0:
 		return errors.New("this is not a release")
 	case leaf.Recorder != j.last.Recorder || leaf.Run != j.last.Run || leaf.Seq != j.count || leaf.Prev != j.head:
 		return errors.New("the release is not of this run's terminal leaf")

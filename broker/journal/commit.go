@@ -47,7 +47,9 @@ func (j *Journal) syncTo(count uint64) error {
 func (j *Journal) flush() {
 	c := &j.commit
 	frames, count := c.pending, j.count
-	c.pending, c.spare, c.writing = c.spare[:0], nil, true
+	c.pending = c.spare[:0]
+	c.spare = nil
+	c.writing = true
 	j.mu.Unlock()
 
 	err := c.room.write(j.file, frames)

@@ -81,7 +81,8 @@ func newScanner(f *os.File) (*scanner, error) {
 	if err != nil {
 		return nil, ErrEmpty
 	}
-	s.origin, s.offset = string(origin[:len(origin)-1]), int64(len(firstLine)+len(origin))
+	s.origin = string(origin[:len(origin)-1])
+	s.offset = int64(len(firstLine) + len(origin))
 	return s, nil
 }
 
@@ -104,7 +105,8 @@ func (s *scanner) each(visit func(*record.Hop) error) error {
 			return fmt.Errorf("the journal is damaged at hop %d: %w", s.count, err)
 		}
 		s.offset += int64(frameHead + len(payload))
-		s.count, s.head = s.count+1, record.LeafHash(hop.RawLeaf)
+		s.count++
+		s.head = record.LeafHash(hop.RawLeaf)
 		if err := visit(hop); err != nil {
 			return err
 		}

@@ -9,6 +9,8 @@
 //
 //	journal   the hops, with their bodies and inline content
 //	indexes   where the log put each leaf; rebuilt from the log if lost
+//	sent      batches that may be in the log a second time
+//	place     tells this folder from a copy of it
 //	blobs/    large content, named by commitment
 //	hidden/   the openings of hidden fields, named by commitment
 //	lock      held by the one process that may append
@@ -54,6 +56,10 @@ type Config struct {
 	// Backlog bounds the leaves that are not yet in the log. A run that stays
 	// at the bound for Wait fails.
 	Backlog int
+	// Notice, if set, is told why the log is not taking leaves, once for each new reason.
+	Notice func(string)
+	// Opening, if set, is called before a new run's folder is made.
+	Opening func(record.RunID) error
 }
 
 // A Journal is an open run. Its methods are safe for concurrent use.
@@ -64,6 +70,7 @@ type Journal struct {
 	lock    *flock.Flock
 	file    *os.File
 	indexes *os.File
+	sent    sentLog
 
 	mu      sync.Mutex
 	last    record.Leaf
@@ -80,7 +87,8 @@ type Journal struct {
 }
 
 // Create opens a new run in its own folder under parent, and waits for a
-// checkpoint that covers the open leaf: with no log, no run starts.
+// checkpoint that covers the open leaf: with no log, no run starts. Every open
+// leaf counts as an attempt, so call [client.Client.AwaitReady] first.
 func Create(ctx context.Context, parent string, config Config, subject string, content ...Content) (*Journal, error) {
 	if err := record.CheckSubject(subject); err != nil {
 		return nil, err
@@ -92,6 +100,11 @@ func Create(ctx context.Context, parent string, config Config, subject string, c
 	vkey, nonce := config.Key.VKey(), record.NewNonce()
 	open := record.Leaf{Class: record.ClassOpen, Nonce: nonce, Key: vkey, Subject: subject}
 	run := record.NewRunID(vkey, nonce)
+	if config.Opening != nil {
+		if err := config.Opening(run); err != nil {
+			return nil, err
+		}
+	}
 	dir := filepath.Join(parent, run.String())
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -104,7 +117,10 @@ func Create(ctx context.Context, parent string, config Config, subject string, c
 	j.commit.pending = appendHeader(nil, origin)
 	j.startShipper()
 
-	_, err = j.add(open, Hop{From: "operator", To: "recorder", Kind: record.KindOpen, Content: content})
+	err = markPlace(dir)
+	if err == nil {
+		_, err = j.add(open, Hop{From: "operator", To: "recorder", Kind: record.KindOpen, Content: content})
+	}
 	if err == nil {
 		err = errors.Join(syncFolder(dir), syncFolder(parent))
 	}
@@ -113,7 +129,7 @@ func Create(ctx context.Context, parent string, config Config, subject string, c
 	}
 	if err != nil {
 		j.Close()
-		if errors.Is(err, client.ErrRefused) {
+		if errors.Is(err, client.ErrRefused) && j.shipper.shipped == 0 && j.sent.end == 0 {
 			// The log holds nothing of this run, so there is nothing to recover.
 			os.RemoveAll(dir)
 		}
@@ -130,7 +146,8 @@ func openFiles(dir, origin string, config Config, flags int) (*Journal, error) {
 		config.Backlog = DefaultBacklog
 	}
 	j := &Journal{config: config, dir: dir, origin: origin, stopped: make(chan struct{})}
-	j.commit.done.L, j.shipper.moved.L = &j.mu, &j.mu
+	j.commit.done.L = &j.mu
+	j.shipper.moved.L = &j.mu
 	j.lock = flock.New(filepath.Join(dir, lockName))
 	// A look by Live holds the lock for an instant, which is no reason to give up.
 	patience, cancel := context.WithTimeout(context.Background(), time.Second)
@@ -145,8 +162,12 @@ func openFiles(dir, origin string, config Config, flags int) (*Journal, error) {
 	if err == nil {
 		j.indexes, err = os.OpenFile(filepath.Join(dir, indexesName), os.O_RDWR|os.O_CREATE, 0o600)
 	}
+	if err == nil {
+		j.sent, err = openSent(dir)
+	}
 	if err != nil {
 		j.file.Close()
+		j.indexes.Close()
 		j.lock.Close()
 		return nil, err
 	}
@@ -216,7 +237,8 @@ func (j *Journal) Close() error {
 		return nil
 	}
 	j.stopShipper()
-	if err := errors.Join(err, j.file.Close(), j.indexes.Close(), j.lock.Close()); err != nil {
+	err = errors.Join(err, j.file.Close(), j.indexes.Close(), j.sent.file.Close(), j.lock.Close())
+	if err != nil {
 		return fmt.Errorf("closing the journal: %w", err)
 	}
 	return nil

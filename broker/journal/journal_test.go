@@ -147,7 +147,7 @@ func TestBadHopIsRefusedAndTheRunGoesOn(t *testing.T) {
 		"an earlier one": {From: "a", To: "b", Kind: "note", Ref: 9},
 		"repeated":       with(journal.Bytes("x", nil), journal.Bytes("x", nil)),
 		"at most 16 MiB": with(journal.Bytes("x", make([]byte, record.MaxInline+1))),
-		"from Hide":      with(journal.Bytes("hidden.x", []byte("secret"))),
+		"from Hidden":      with(journal.Bytes("hidden.x", []byte("secret"))),
 	} {
 		if _, err := j.Append(hop); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q: %v", want, err)
@@ -181,7 +181,7 @@ func TestLargeStreamBecomesABlob(t *testing.T) {
 func TestShreddedFieldIsInNoFile(t *testing.T) {
 	j := newRig(t).create()
 	const secret = "account 4711-0815"
-	hidden := must(j.Hide("hidden.account", []byte(secret)))
+	hidden := journal.Hidden("hidden.account", []byte(secret))
 	must(j.Append(journal.Hop{From: "a", To: "b", Kind: "note", Content: []journal.Content{hidden}}))
 	if opening := must(journal.Reveal(j.Dir(), hidden.Hash())); string(opening.Data) != secret {
 		t.Fatalf("it reads %q", opening.Data)

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,17 +20,16 @@ var ErrBehindLog = errors.New("the journal was cut or restored from an older cop
 
 // Resume takes over the run in dir, whether it crashed or was closed. It calls
 // visit for each hop, ships what the log lacks, and makes sure that the log
-// holds nothing of this run that the journal does not.
+// holds nothing of this run that the journal does not. It cannot see a recorder
+// that works on another copy of the folder: see [Copied].
 func Resume(ctx context.Context, dir string, config Config, visit func(*record.Hop) error) (*Journal, error) {
 	// This comes before the lock, so as not to take it from a run being created.
 	origin, err := OriginOf(dir)
 	if err != nil {
 		return nil, err
 	}
-	if theirs, err := config.Log.Origin(ctx); err != nil {
+	if err := checkOrigin(ctx, config, origin); err != nil {
 		return nil, err
-	} else if theirs != origin {
-		return nil, fmt.Errorf("the run is in the log %s, not in %s: name its log with --log", origin, theirs)
 	}
 	j, err := openFiles(dir, origin, config, 0)
 	if err != nil {
@@ -42,12 +42,25 @@ func Resume(ctx context.Context, dir string, config Config, visit func(*record.H
 	if err == nil {
 		err = j.cutTail(end)
 	}
+	if err == nil && Copied(dir) {
+		err = markPlace(dir)
+	}
 	if err != nil {
 		j.Close()
 		return nil, err
 	}
 	j.startShipper()
 	return j, nil
+}
+
+func checkOrigin(ctx context.Context, config Config, origin string) error {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(config.Wait, DefaultWait))
+	defer cancel()
+	latest, err := config.Log.Latest(ctx)
+	if err == nil && latest.Origin != origin {
+		return fmt.Errorf("the run is in the log %s, not in %s: name its log with --log", origin, latest.Origin)
+	}
+	return err
 }
 
 // load reads the journal, and returns where its whole frames end and its last leaf.
@@ -80,7 +93,8 @@ func (j *Journal) load(visit func(*record.Hop) error) (end int64, lastLeaf []byt
 }
 
 func (j *Journal) behind(logged uint64) error {
-	return fmt.Errorf("the log already holds %d hops of this run, and the journal %d: %w", logged, j.count, ErrBehindLog)
+	return fmt.Errorf("the log already holds %d hops of this run, and the journal %d: %w",
+		logged, j.count, ErrBehindLog)
 }
 
 // reconcile compares the journal with all that the log took before now.
@@ -96,24 +110,33 @@ func (j *Journal) reconcile(ctx context.Context, lastLeaf []byte) error {
 	}
 	// The log may have taken more than it has published. An entry added now
 	// comes after all of that, so send one even if it is only a repeat.
-	var upTo uint64
-	if len(j.shipper.backlog) > 0 {
-		err, upTo = j.shipReady(ctx), j.shipper.next
-	} else if indexes, sendErr := j.send(ctx, [][]byte{lastLeaf}); sendErr != nil {
-		err = sendErr
-	} else {
-		upTo = indexes[0] + 1
+	upTo, err := j.sendAny(ctx, lastLeaf)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = j.compare(ctx, seen, max(upTo, j.shipper.next))
-	}
+	_, err = j.compare(ctx, seen, max(upTo, j.shipper.next))
 	return err
+}
+
+// sendAny ships the backlog or, with none, repeats the last leaf. It returns the index after what it sent.
+func (j *Journal) sendAny(ctx context.Context, lastLeaf []byte) (uint64, error) {
+	if len(j.shipper.backlog) > 0 {
+		err := j.shipReady(ctx)
+		return j.shipper.next, err
+	}
+	indexes, err := j.send(ctx, j.last.Seq, [][]byte{lastLeaf})
+	if err != nil {
+		return 0, err
+	}
+	j.sent.note(Sent{Seq: j.last.Seq, Count: 1, Index: indexes[0], Answered: true})
+	j.sent.keep()
+	return indexes[0] + 1, nil
 }
 
 // compare reads the log from index from on, up to a checkpoint of at least
 // the given size, whose size it returns.
 func (j *Journal) compare(ctx context.Context, from, size uint64) (uint64, error) {
-	checkpoint, err := j.config.Log.Checkpoint(ctx)
+	checkpoint, err := j.config.Log.Latest(ctx)
 	if err == nil && checkpoint.Size < size {
 		if size == from {
 			// What is already known is not yet published: the second pass waits for it.

@@ -37,7 +37,9 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{T: t, parent: t.TempDir(), lost: make(chan struct{}, 1000)}
 	logKey, recorder := newKey("localhost/log"), newKey("recorder")
-	log := must(server.Open(t.Context(), server.Config{Dir: t.TempDir(), Key: logKey, Recorders: []string{recorder.VKey()}}))
+	config := server.Config{Storage: server.Folder(t.TempDir(), nil), Key: logKey, Recorders: []string{recorder.VKey()}}
+	must(0, server.Create(t.Context(), config.Storage, logKey))
+	log := must(server.Open(t.Context(), config))
 	t.Cleanup(func() { log.Close(context.Background()) })
 	front := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		switch {

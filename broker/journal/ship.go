@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,9 @@ type shipper struct {
 func (j *Journal) startShipper() {
 	s := &j.shipper
 	ctx, cancel := context.WithCancel(context.Background())
-	s.wake, s.hurry, s.cancel = make(chan struct{}, 1), make(chan struct{}, 1), cancel
+	s.wake = make(chan struct{}, 1)
+	s.hurry = make(chan struct{}, 1)
+	s.cancel = cancel
 	s.done.Go(func() {
 		for {
 			select {
@@ -53,7 +56,8 @@ func (j *Journal) startShipper() {
 			}
 			if err := j.shipReady(ctx); err != nil {
 				j.mu.Lock()
-				s.trouble, s.cancel = err, nil
+				s.trouble = err
+				s.cancel = nil
 				j.stop(err)
 				j.mu.Unlock()
 				cancel()
@@ -107,20 +111,22 @@ func (j *Journal) shipReady(ctx context.Context) error {
 	leaves := j.shipper.backlog[:j.ready()]
 	j.mu.Unlock()
 	for batch := range slices.Chunk(leaves, client.MaxBatch) {
-		indexes, err := j.send(ctx, batch)
-		if err == nil {
-			err = j.markShipped(indexes)
-		}
+		indexes, err := j.send(ctx, j.shipper.shipped, batch)
 		if err != nil {
 			return err
 		}
+		if err := j.markShipped(indexes); err != nil {
+			return err
+		}
+		j.sent.note(Sent{})
 	}
 	return nil
 }
 
-// send tries until the log takes or refuses the batch. An attempt whose answer
-// was lost leaves a copy in the log, which readers count once.
-func (j *Journal) send(ctx context.Context, batch [][]byte) ([]uint64, error) {
+// send tries until the log takes or refuses a batch that starts at hop seq. An
+// attempt whose answer was lost leaves a copy in the log, which readers count once.
+func (j *Journal) send(ctx context.Context, seq uint64, batch [][]byte) ([]uint64, error) {
+	j.sent.note(Sent{Seq: seq, Count: uint64(len(batch)), Index: j.shipper.next})
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		attempt, cancel := context.WithTimeout(ctx, j.config.Wait)
 		indexes, err := j.config.Log.Append(attempt, j.config.Key, batch)
@@ -128,14 +134,25 @@ func (j *Journal) send(ctx context.Context, batch [][]byte) ([]uint64, error) {
 		if err == nil || errors.Is(err, client.ErrRefused) || ctx.Err() != nil {
 			return indexes, err
 		}
-		j.mu.Lock()
-		j.shipper.trouble = err
-		j.mu.Unlock()
+		if pause == firstRetry {
+			j.sent.keep()
+		}
+		j.noteTrouble(err)
 		select {
-		case <-time.After(pause):
+		case <-time.After(client.Pause(err, pause)):
 		case <-ctx.Done():
 			return nil, err
 		}
+	}
+}
+
+func (j *Journal) noteTrouble(err error) {
+	j.mu.Lock()
+	before := j.shipper.trouble
+	j.shipper.trouble = err
+	j.mu.Unlock()
+	if j.config.Notice != nil && (before == nil || before.Error() != err.Error()) {
+		j.config.Notice(err.Error())
 	}
 }
 
@@ -155,7 +172,10 @@ func (j *Journal) markShipped(indexes []uint64) error {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	s.backlog, s.shipped, s.next, s.trouble = s.backlog[len(indexes):], s.shipped+uint64(len(indexes)), next, nil
+	s.backlog = s.backlog[len(indexes):]
+	s.shipped += uint64(len(indexes))
+	s.next = next
+	s.trouble = nil
 	s.moved.Broadcast()
 	return nil
 }
@@ -170,16 +190,12 @@ func (j *Journal) waitShipped(ctx context.Context, count uint64) error {
 	})()
 	for s.shipped < count {
 		if s.cancel == nil || ctx.Err() != nil {
-			return fmt.Errorf("the log has not taken hop %d: %w", s.shipped, firstError(s.trouble, context.Cause(ctx), j.err))
+			return fmt.Errorf("the log has not taken hop %d: %w", s.shipped, cmp.Or(s.trouble, context.Cause(ctx), j.err))
 		}
 		signal(s.hurry)
 		s.moved.Wait()
 	}
 	return nil
-}
-
-func firstError(errs ...error) error {
-	return errs[slices.IndexFunc(errs, func(err error) bool { return err != nil })]
 }
 
 // waitForRoom holds a full run back until the log takes a batch, and fails it

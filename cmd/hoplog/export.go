@@ -1,8 +1,6 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -15,7 +13,6 @@ import (
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/api"
-	"example.com/hoplog/runner/home"
 )
 
 func newExportCommand() *cobra.Command {
@@ -26,8 +23,10 @@ func newExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export RUN",
 		Short: "Write a run's bundle again",
-		Long: "Write the bundle of a run that has ended, against the log's latest checkpoint, and print its path.\n" +
-			"RUN is the run's id, or its first digits. A run that was still waiting for its witnesses goes on waiting.",
+		Long: `Write the bundle of a run that has ended, against the log's latest checkpoint, and print its path.
+RUN is the run's id, or its first digits. A run that was still waiting for its witnesses goes on waiting.
+--log may also name a log's folder or a mirror. A bundle at --out that this home cannot make again is
+kept under another name.`,
 		Example: `  hoplog export 3f9a --out run.hoplog
   hoplog export 3f9a --for public --out public.hoplog
   hoplog export 3f9a --since saved.checkpoint --out run.hoplog
@@ -51,7 +50,7 @@ func newExportCommand() *cobra.Command {
 			defer rec.Close()
 			id, err := runner.Find(rec.Home, args[0])
 			if err == nil && release {
-				err = releaseSolo(cmd.Context(), rec, id)
+				err = rec.ReleaseSolo(cmd.Context(), id)
 			}
 			if err == nil && cmd.Flags().Changed("for") {
 				err = redact(&options, rec, id, audience)
@@ -71,8 +70,10 @@ func newExportCommand() *cobra.Command {
 	cmd.Flags().StringVar(&out, "out", ".", "write the bundle to this `FILE`, or as ID.hoplog into this folder")
 	cmd.Flags().StringVar(&since, "since", "", "add a proof for a reviewer's saved `CHECKPOINT` file")
 	cmd.Flags().StringArrayVar(&disclose, "disclose", nil, "include the hidden field `HOP/NAME`")
-	cmd.Flags().BoolVar(&release, "release", false, "first release a SEALED one-person run, with this home's reviewer key")
-	cmd.Flags().StringVar(&audience, "for", "", "redact a released evaluation for this `AUDIENCE`: red, blue or public")
+	cmd.Flags().BoolVar(&release, "release", false,
+		"first release a SEALED one-person run, with this home's reviewer key")
+	cmd.Flags().StringVar(&audience, "for", "",
+		"redact a released evaluation for this `AUDIENCE`: red, blue or public")
 	cmd.MarkFlagsMutuallyExclusive("for", "disclose")
 	return cmd
 }
@@ -100,20 +101,4 @@ func parseFields(values []string) ([]runner.Field, error) {
 		fields = append(fields, runner.Field{Seq: seq, Name: name})
 	}
 	return fields, nil
-}
-
-func releaseSolo(ctx context.Context, rec *runner.Recorder, id record.RunID) error {
-	run, err := rec.Resume(ctx, id)
-	if err != nil {
-		return err
-	}
-	defer run.Close()
-	if !run.Summary().Solo {
-		return errors.New("this run has a reviewer of its own, who alone releases it")
-	}
-	reviewer, err := rec.Home.Key(home.Reviewer)
-	if err != nil {
-		return err
-	}
-	return run.ReleaseAs(ctx, reviewer)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
@@ -27,15 +28,10 @@ func newKeygenCommand() *cobra.Command {
 		GroupID: groupOperate,
 		Args:    cli.OneArgument("the key's public name, such as reviewer"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			private, vkey, err := generateKey(args[0], mldsa)
+			vkey, err := writeNewKey(cmd, cmp.Or(out, path.Base(args[0])+".key"), args[0], mldsa)
 			if err != nil {
 				return err
 			}
-			file := cmp.Or(out, path.Base(args[0])+".key")
-			if err := home.WriteKey(file, private, vkey); err != nil {
-				return err
-			}
-			cmd.PrintErrf("Wrote the private key to %s and the public key to %s.\n", text.Line(file), text.Line(home.PublicFile(file)))
 			fmt.Fprintln(cmd.OutOrStdout(), vkey)
 			return nil
 		},
@@ -45,18 +41,38 @@ func newKeygenCommand() *cobra.Command {
 	return cmd
 }
 
-func generateKey(name string, mldsa bool) (private, vkey string, err error) {
+// writeNewKey makes a key, says where it is, and returns its public half.
+func writeNewKey(cmd *cobra.Command, file, name string, mldsa bool) (vkey string, err error) {
+	private, err := witness.GenerateKey(name, mldsa)
+	if err != nil {
+		return "", err
+	}
 	var key interface{ VKey() string }
 	if mldsa {
-		private, err = witness.GenerateKey(name, true)
-		if err == nil {
-			key, err = witness.ParseKey(private)
-		}
-	} else if private, err = record.GenerateKey(name); err == nil {
+		key, err = witness.ParseKey(private)
+	} else {
 		key, err = record.ParseKey(private)
 	}
 	if err != nil {
-		return "", "", err
+		return "", err
 	}
-	return private, key.VKey(), nil
+	if err := home.WriteKey(file, private, key.VKey()); err != nil {
+		return "", err
+	}
+	cmd.PrintErrf("Wrote the private key to %s and the public key to %s.\n",
+		text.Line(file), text.Line(home.PublicFile(file)))
+	return key.VKey(), nil
+}
+
+// findAgentKey returns a signer for the key in ssh-agent whose public half is in a .pub file.
+func findAgentKey(path string) (record.Signer, error) {
+	vkey, err := cli.PublicKey(path)
+	if err != nil {
+		return nil, err
+	}
+	signer, err := approvals.FindSSHKey([]string{vkey})
+	if err != nil {
+		return nil, fmt.Errorf("%s: not a private key, so it must be in ssh-agent, but %w", path, err)
+	}
+	return signer, nil
 }

@@ -52,20 +52,19 @@ For what the entries say about runs, see hoplog audit.`,
 		},
 	}
 	flags.addStorage(cmd)
-	cmd.Flags().BoolVar(&repair, "repair", false, "first rebuild the state of a stopped log's folder from its tiles")
-	cmd.Flags().BoolVar(&discard, "discard-unpublished", false, "let --repair give up the entries past the checkpoint")
+	cmd.Flags().BoolVar(&repair, "repair", false,
+		"first rebuild the state of a stopped log's folder from its tiles")
+	cmd.Flags().BoolVar(&discard, "discard-unpublished", false,
+		"let --repair give up the entries past the checkpoint")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	cmd.MarkFlagsMutuallyExclusive("repair", "storage")
 	return cmd
 }
 
 func checkLog(cmd *cobra.Command, flags *logFlags, repair, discard bool) (*server.Report, error) {
-	if err := flags.locate(); err != nil {
-		return nil, err
-	}
-	policy, err := trust.Load(flags.trust)
+	policy, err := flags.loadTrust()
 	if err != nil {
-		return nil, fmt.Errorf("%w\nName the log's trust file with --trust", err)
+		return nil, err
 	}
 	if repair {
 		if err := server.Repair(cmd.Context(), flags.dir, policy, discard); err != nil {

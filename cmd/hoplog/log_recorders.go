@@ -55,7 +55,7 @@ next batch on. A recorder finds its own public key with hoplog init.`,
 		return &cobra.Command{
 			Use:     verb + " KEY",
 			Short:   short,
-			Example: fmt.Sprintf("  hoplog log recorders %s recorder.pub\n  hoplog log recorders %[1]s \"$VKEY\"", verb),
+			Example: fmt.Sprintf("  hoplog log recorders %s recorder.pub", verb),
 			Args:    cli.OneArgument("a recorder's public key, or its .pub file"),
 			RunE: func(_ *cobra.Command, args []string) error {
 				vkey, err := cli.PublicKey(args[0])
@@ -71,7 +71,7 @@ next batch on. A recorder finds its own public key with hoplog init.`,
 		}
 	}
 	cmd.AddCommand(
-		edit("add", "Let a recorder append", server.AddRecorder),
+		edit("add", "Let a recorder append", func(path, vkey string) error { return server.AddRecorder(path, vkey) }),
 		edit("revoke", "Stop a recorder from appending; what it has logged stays", server.RevokeRecorder))
 	return cmd
 }

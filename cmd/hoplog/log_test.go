@@ -59,7 +59,7 @@ func TestALogMovesToANewKey(t *testing.T) {
 	t.Parallel()
 	r := newWitnessRig(t)
 	r.run("hoplog keygen example.com/log --out next.key")
-	r.run("hoplog keygen w.example")
+	r.run("hoplog witness create --name w.example --key w.example.key --state w")
 	witness := r.start("hoplog witness serve --log home/keys/log.pub --log next.pub --listen 127.0.0.1:0 --key w.example.key --state w")
 	line := witness.await(`(?m)^witness .*\n`)
 	r.pin(line, "quorum w.example")

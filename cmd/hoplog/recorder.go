@@ -26,28 +26,29 @@ type recorderFlags struct {
 
 func (f *recorderFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.log, "log", os.Getenv("HOPLOG_LOG"), "use the log server at this `URL`, not the embedded log ($HOPLOG_LOG)")
+	flags.StringVar(&f.log, "log", os.Getenv("HOPLOG_LOG"),
+		"use the log server at this `URL` (default: $HOPLOG_LOG, the home's own log, or the last one used)")
 	flags.StringVar(&f.trust, "trust", "", "pin the log with this trust `FILE`, not the home's")
 	flags.DurationVar(&f.wait, "wait", journal.DefaultWait, "how long to wait for the log and its witnesses")
 }
 
 func (f *recorderFlags) connect(cmd *cobra.Command) (*runner.Recorder, error) {
-	return runner.Connect(cmd.Context(), runner.Config{
+	return runner.Connect(cmd.Context(), f.config(cmd))
+}
+
+func (f *recorderFlags) config(cmd *cobra.Command) runner.Config {
+	return runner.Config{
 		LogURL: f.log, TrustFile: f.trust, Wait: f.wait,
 		Notice: func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), text.Line(message)) },
-	})
+	}
 }
 
 // announce says on stderr where a run's bundle is and how to check it. It turns
 // the error of [runner.Recorder.Record] into the command's: a FAILED run exits 1.
 func (f *recorderFlags) announce(cmd *cobra.Command, rec *runner.Recorder, outcome *runner.Outcome, err error) error {
 	if outcome != nil && outcome.Path != "" {
-		trustFile := f.trust
-		if trustFile == "" {
-			trustFile = rec.Home.TrustFile()
-		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Run %s is %s, with %d hops. To check its bundle:\n  hoplog verify %s --trust %s\n",
-			outcome.Run, outcome.State, outcome.Hops, shellWord(outcome.Path), shellWord(trustFile))
+		cmd.PrintErrf("Run %s is %s, with %d hops. To check its bundle:\n  hoplog verify %s --trust %s\n",
+			outcome.Run, outcome.State, outcome.Hops, shellWord(outcome.Path), shellWord(rec.TrustFile))
 	}
 	if _, failed := errors.AsType[*runner.FailedError](err); failed {
 		return &cli.ExitError{Status: 1, Err: err}

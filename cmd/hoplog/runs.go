@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/text"
@@ -15,13 +16,12 @@ import (
 )
 
 func newRunsCommand() *cobra.Command {
-	var flags recorderFlags
 	var subject string
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "runs",
 		Short: "List this home's runs, the newest first",
-		Long: "List this home's runs, the newest first. Runs that a crash left are settled first.\n" +
+		Long: "List this home's runs, the newest first. It changes nothing, and asks no log.\n" +
 			"The list is the recorder's own. For one that a stranger can trust, see hoplog audit.",
 		Example: "  hoplog runs\n  hoplog runs --subject prompt_injection --json",
 		GroupID: groupReview,
@@ -31,25 +31,22 @@ func newRunsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if abandoned, _ := runner.Abandoned(h); len(abandoned) > 0 {
-				if rec, err := flags.connect(cmd); err != nil {
-					cmd.PrintErrln("Interrupted runs could not be settled:", text.Line(err.Error()))
-				} else {
-					defer rec.Close()
-				}
-			}
 			runs, err := runner.Runs(h)
 			if err != nil {
 				return err
 			}
-			runs = slices.DeleteFunc(runs, func(s runner.Summary) bool { return subject != "" && s.Subject != subject })
+			if subject != "" {
+				runs = slices.DeleteFunc(runs, func(s runner.Summary) bool { return s.Subject != subject })
+			}
 			if asJSON {
 				return cli.PrintJSON(cmd.OutOrStdout(), runs)
 			}
 			return printRuns(cmd, runs)
 		},
 	}
-	flags.add(cmd)
+	// A script may pass the same flags to every command of one home.
+	new(recorderFlags).add(cmd)
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
 	cmd.Flags().StringVar(&subject, "subject", "", "list only the runs with this `SUBJECT`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")
 	return cmd
@@ -64,8 +61,13 @@ func printRuns(cmd *cobra.Command, runs []runner.Summary) error {
 	fmt.Fprintln(table, "RUN\tOPENED\tSTATE\tHOPS\tRULES\tSUBJECT")
 	for _, s := range runs {
 		subject := text.Line(s.Subject)
-		if s.Problem != "" {
+		switch {
+		case s.Problem != "":
 			subject += " (" + text.Line(s.Problem) + ")"
+		case s.Abandoned:
+			subject += " (given up)"
+		case s.Interrupted:
+			subject += " (interrupted)"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n",
 			s.Run, s.Opened.Local().Format(time.DateTime), s.State, s.Hops, text.Line(s.Rules), subject)

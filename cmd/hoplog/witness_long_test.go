@@ -65,7 +65,7 @@ func TestLongWitnessInItsOwnNetworkWithAPartitionAndARestart(t *testing.T) {
 		fmt.Sprint("ip link add name near type veth peer name far netns ", host.Process.Pid),
 		"ip address add 192.0.2.1/24 dev near", "ip link set near up",
 		there + "ip address add 192.0.2.2/24 dev far", there + "ip link set far up",
-		"hoplog keygen far.example",
+		"hoplog witness create --name far.example --key far.example.key --state state",
 	} {
 		r.run(line)
 	}

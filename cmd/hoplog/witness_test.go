@@ -124,6 +124,7 @@ func (p rigProcess) await(pattern string) (match string) {
 // witness starts a witness with a new key, and returns its line for a trust file.
 func (r witnessRig) witness(name, keygenFlags string) (rigProcess, string) {
 	r.run("hoplog keygen " + name + " " + keygenFlags)
+	r.run("hoplog witness create --key " + name + ".key --state " + name)
 	p := r.start("hoplog witness serve --log home/keys/log.pub --listen 127.0.0.1:0 --key " + name + ".key --state " + name)
 	return p, p.await(`(?m)^witness .*\n`)
 }
@@ -157,6 +158,7 @@ func TestAnAirGappedWitnessCosignsThroughFiles(t *testing.T) {
 	r := newWitnessRig(t)
 	r.run("hoplog record --events events.jsonl --out before.hoplog")
 	r.run("hoplog keygen vault.example --ml-dsa --out vault.key")
+	r.run("hoplog witness create --key vault.key --state state")
 	r.pin("witness vault "+r.read("vault.pub"), "quorum vault")
 	const cosign = "hoplog witness cosign request --key vault.key --log home/keys/log.pub --state state --out "
 	request := func(flags string) {

@@ -2,24 +2,17 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"net/http"
 	"strings"
-	"time"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/trust"
 )
 
 // MaxBatch bounds the leaves in one call of [Client.Append]. Every batch costs
 // the log some ten disk flushes, so a sender with a backlog sends full ones.
 const MaxBatch = record.MaxBatch
-
-// awaitPause is the time between two attempts of Await.
-const awaitPause = 100 * time.Millisecond
 
 // Append sends leaves as one signed batch, and returns their rising indexes
 // once they are durable. It makes one attempt. After an error the leaves may
@@ -59,53 +52,4 @@ func parseIndexes(answer string, want int) ([]uint64, bool) {
 		}
 	}
 	return indexes, len(indexes) == want
-}
-
-// Await returns a checkpoint that covers index and meets the quorum. It keeps
-// trying until ctx ends, and its error then says what it was waiting for.
-func (c *Client) Await(ctx context.Context, index uint64) (*trust.Checkpoint, error) {
-	reason := fmt.Errorf("%s has not answered", c.where)
-	for {
-		cp, err := c.covering(ctx, index)
-		if err == nil || errors.Is(err, ErrRefused) {
-			return cp, err
-		}
-		if ctx.Err() == nil && err.Error() != reason.Error() {
-			reason = err
-			if c.notice != nil {
-				c.notice(reason.Error())
-			}
-		}
-		pause := awaitPause
-		if busy, ok := errors.AsType[*BusyError](err); ok {
-			pause = busy.RetryAfter
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, fmt.Errorf("gave up waiting for a checkpoint (%w): %w", context.Cause(ctx), reason)
-		}
-	}
-}
-
-func (c *Client) covering(ctx context.Context, index uint64) (*trust.Checkpoint, error) {
-	signed, err := c.Read(ctx, fmt.Sprintf("await/%d", index))
-	if errors.Is(err, fs.ErrNotExist) {
-		// A folder or a static copy cannot wait, but it has a checkpoint.
-		signed, err = c.Read(ctx, "checkpoint")
-	}
-	if err != nil {
-		return nil, err
-	}
-	cp, err := c.open(signed)
-	switch {
-	case err != nil:
-		return nil, err
-	case cp.Size <= index:
-		return nil, fmt.Errorf("%s has not published entry %d", c.where, index)
-	case !cp.Quorum:
-		return nil, fmt.Errorf("%s publishes without the witnesses that your trust file requires: "+
-			"give the log the same quorum", c.where)
-	}
-	return cp, nil
 }

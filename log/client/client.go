@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/transparency-dev/tessera/api/layout"
 
@@ -32,6 +33,8 @@ type Client struct {
 	http   *http.Client
 	policy *trust.Policy
 	notice func(reason string)
+	wait   time.Duration
+	memory Memory
 	origin atomic.Pointer[string]
 }
 
@@ -41,8 +44,14 @@ type Option func(*Client)
 // WithHTTPClient sends requests through h, which may trust a private authority.
 func WithHTTPClient(h *http.Client) Option { return func(c *Client) { c.http = h } }
 
-// WithNotice has [Client.Await] say why it waits, once for each new reason.
+// WithNotice has each wait say why it waits, once for each new reason.
 func WithNotice(notice func(reason string)) Option { return func(c *Client) { c.notice = notice } }
+
+// WithWait has a [Client.Tree] try each read for this long while the log is away or busy.
+func WithWait(wait time.Duration) Option { return func(c *Client) { c.wait = wait } }
+
+// WithMemory refuses every checkpoint that is not in one history with those seen before.
+func WithMemory(memory Memory) Option { return func(c *Client) { c.memory = memory } }
 
 // New returns a client of the log at an http or https URL.
 func New(logURL string, policy *trust.Policy, opts ...Option) (*Client, error) {
@@ -61,12 +70,14 @@ func InProcess(log http.Handler, policy *trust.Policy, opts ...Option) *Client {
 }
 
 // Folder returns a client that reads a log's folder, or a copy of it. It cannot append.
-func Folder(dir string, policy *trust.Policy) *Client {
-	return &Client{where: "the log in " + dir, dir: dir, policy: policy}
+func Folder(dir string, policy *trust.Policy, opts ...Option) *Client {
+	c := &Client{where: "the log in " + dir, dir: dir}
+	return c.with(policy, opts)
 }
 
 func (c *Client) with(policy *trust.Policy, opts []Option) *Client {
 	c.policy = policy
+	c.notice = func(string) {}
 	for _, opt := range opts {
 		opt(c)
 	}
@@ -79,23 +90,38 @@ func (c *Client) Origin(ctx context.Context) (string, error) {
 		return *origin, nil
 	}
 	cp, err := c.Checkpoint(ctx)
-	if err != nil {
-		return "", err
+	if err == nil {
+		return cp.Origin, nil
 	}
-	return cp.Origin, nil
+	// A log that serves no checkpoint until its witnesses answer still takes batches.
+	if len(c.policy.Logs) == 1 && !errors.Is(err, ErrRefused) {
+		return c.policy.Logs[0].Origin, nil
+	}
+	return "", err
 }
 
 // Checkpoint returns the log's latest checkpoint. It is signed by a pinned log,
 // but may fall short of the quorum: see its Quorum field.
 func (c *Client) Checkpoint(ctx context.Context) (*trust.Checkpoint, error) {
-	signed, err := c.Read(ctx, layout.CheckpointPath)
+	return c.checkpointAt(ctx, layout.CheckpointPath)
+}
+
+func (c *Client) checkpointAt(ctx context.Context, path string) (*trust.Checkpoint, error) {
+	cp, err := c.fetchCheckpoint(ctx, path)
+	if err != nil || c.memory == nil {
+		return cp, err
+	}
+	if err := c.holdToMemory(ctx, cp); err != nil {
+		return nil, err
+	}
+	return cp, nil
+}
+
+func (c *Client) fetchCheckpoint(ctx context.Context, path string) (*trust.Checkpoint, error) {
+	signed, err := c.Read(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	return c.open(signed)
-}
-
-func (c *Client) open(signed []byte) (*trust.Checkpoint, error) {
 	cp, err := c.policy.Open(signed)
 	if err != nil {
 		return nil, fmt.Errorf("the checkpoint of %s is %w: %w", c.where, ErrRefused, err)
@@ -110,4 +136,4 @@ func (c *Client) open(signed []byte) (*trust.Checkpoint, error) {
 }
 
 // Tree returns a reader of the tree that cp commits to.
-func (c *Client) Tree(cp *trust.Checkpoint) *Tree { return NewTree(c.Read, cp.Size, cp.Root) }
+func (c *Client) Tree(cp *trust.Checkpoint) *Tree { return NewTree(c.readPatiently, cp.Size, cp.Root) }

@@ -24,6 +24,10 @@ const (
 	maxAnswer = 1 << 20
 	// callTimeout ends a call to a log that has gone silent, so that it can be tried again.
 	callTimeout = time.Minute
+	// slowCall is how long a call stays silent. A log answers a wait sooner than that.
+	slowCall = 4 * time.Second
+	// maxReason bounds what is shown of a log's reason, in characters.
+	maxReason = 1000
 )
 
 // sharedHTTP keeps enough connections for many runs that ship to one log.
@@ -72,6 +76,10 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 	if err != nil {
 		return nil, err
 	}
+	if _, embedded := c.http.Transport.(direct); !embedded {
+		slow := time.AfterFunc(slowCall, func() { c.notice(c.where + " has not answered yet") })
+		defer slow.Stop()
+	}
 	resp, err := c.http.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("cannot reach %s: %w", c.where, failed.Err)
@@ -85,7 +93,7 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 		return nil, fmt.Errorf("%s sent more than %d bytes for %s", c.where, maxAnswer, path)
 	}
 	if resp.StatusCode != http.StatusOK {
-		return nil, c.failure(resp, path, text.Short(strings.TrimSpace(answer.String()), 1000))
+		return nil, c.failure(resp, path, text.Short(strings.TrimSpace(answer.String()), maxReason))
 	}
 	return answer.Bytes(), nil
 }
@@ -99,7 +107,8 @@ func (c *Client) failure(resp *http.Response, path, reason string) error {
 		return fmt.Errorf("%s has no %s: %w", c.where, path, fs.ErrNotExist)
 	case code == http.StatusTooManyRequests:
 		seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
-		return &BusyError{time.Duration(min(max(seconds, 1), 60)) * time.Second, c.where + " is busy: " + reason}
+		pause := time.Duration(min(max(seconds, 1), 60)) * time.Second
+		return &BusyError{pause, c.where + " is busy: " + reason}
 	case code < 500 && code != http.StatusRequestTimeout:
 		return fmt.Errorf("%s %w: %s", c.where, ErrRefused, reason)
 	}

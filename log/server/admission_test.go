@@ -163,7 +163,7 @@ func TestRecordersFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	os.WriteFile(path, make([]byte, 1<<20+1), 0o600)
 	_, err = server.ListRecorders(path)
-	wantError(t, err, "at most")
+	wantError(t, err, "limit of 1 MiB")
 }
 
 func TestARecorderOverItsRateIsToldWhenToRetry(t *testing.T) {

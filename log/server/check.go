@@ -52,20 +52,6 @@ func check(ctx context.Context, store Storage, policy *trust.Policy) (*Report, e
 	return &Report{published.Origin, head.Size, published.Size, published.Quorum}, nil
 }
 
-// stored returns the checkpoint of a log that should exist.
-func stored(ctx context.Context, storage Storage, policy *trust.Policy) (*trust.Checkpoint, error) {
-	signed, err := storage.Read(ctx, layout.CheckpointPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		if head, err := storage.Head(ctx); err == nil && head.Next == 0 {
-			return nil, errors.New("there is no log here")
-		}
-	}
-	if err != nil {
-		return nil, damaged(err)
-	}
-	return openStored(policy, signed)
-}
-
 // readAll reads every entry, and so authenticates every tile.
 func readAll(ctx context.Context, tree *client.Tree, size uint64) error {
 	return damaged(tree.Entries(ctx, 0, size, func(uint64, []byte) error { return ctx.Err() }))
@@ -77,26 +63,19 @@ func readAll(ctx context.Context, tree *client.Tree, size uint64) error {
 // Without that state only the checkpoint says which entries are real. If the
 // folder holds more, Repair refuses unless it may discard them.
 func Repair(ctx context.Context, dir string, policy *trust.Policy, discard bool) error {
-	store := storage.NewFolder(dir)
+	store := storage.NewFolder(dir, nil)
 	published, err := stored(ctx, store, policy)
 	if err != nil {
 		return fmt.Errorf("cannot repair %s: %w", dir, err)
 	}
-	head, tree, err := grown(ctx, store, published)
-	if err == nil {
-		err = readAll(ctx, tree, head.Size)
-	}
-	if errors.Is(err, ErrDamaged) {
-		head = storage.Head{Size: published.Size, Root: published.Root}
-		err = readAll(ctx, client.NewTree(store.Read, head.Size, head.Root), head.Size)
-		if err == nil && !discard && holdsMore(ctx, store, head.Size) {
-			return fmt.Errorf("%s is %w: it holds entries past its checkpoint of %d. If a newer checkpoint exists, "+
-				"as at a witness, put it in the folder and repair again. If none does, add --discard-unpublished",
-				dir, ErrDamaged, head.Size)
-		}
-	}
+	head, stateLost, err := soundHead(ctx, store, published)
 	if err != nil {
 		return fmt.Errorf("cannot repair %s, which needs a backup or a mirror: %w", dir, err)
+	}
+	if stateLost && !discard && holdsMore(ctx, store, head.Size) {
+		return fmt.Errorf("%s is %w: it holds entries past its checkpoint of %d. Restore them with "+
+			"hoplog log refill or, if no recorder or witness has seen them, add --discard-unpublished",
+			dir, ErrDamaged, head.Size)
 	}
 	for _, file := range storage.Edge(head.Size) {
 		if err := restorePartial(ctx, store, file); err != nil {
@@ -104,6 +83,22 @@ func Repair(ctx context.Context, dir string, policy *trust.Policy, discard bool)
 		}
 	}
 	return store.SetHead(ctx, head.Size, head.Root)
+}
+
+// soundHead reads every entry up to the storage's head. If the state is lost or
+// wrong, it does that up to the published checkpoint, and returns that as the head.
+func soundHead(
+	ctx context.Context, store Storage, published *trust.Checkpoint,
+) (head storage.Head, stateLost bool, err error) {
+	head, tree, err := grown(ctx, store, published)
+	if err == nil {
+		err = readAll(ctx, tree, head.Size)
+	}
+	if !errors.Is(err, ErrDamaged) {
+		return head, false, err
+	}
+	head = storage.Head{Size: published.Size, Root: published.Root}
+	return head, true, readAll(ctx, client.NewTree(store.Read, head.Size, head.Root), head.Size)
 }
 
 // holdsMore reports whether an entry bundle goes past size.

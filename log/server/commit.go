@@ -20,8 +20,7 @@ var errClosed = errors.New("the log is shutting down")
 const maxGroup = record.MaxBatch
 
 // A committer writes together the batches that arrived during the last write.
-// It alone calls the storage's Append, which cannot be cancelled, so a request
-// can give up without harm to the others.
+// It alone calls the storage's Append, so a request can give up without harm to the others.
 type committer struct {
 	storage Storage
 	logger  *slog.Logger
@@ -39,6 +38,7 @@ type commitStatus struct {
 	closed   bool
 	err      error // of the last write
 	failedAt time.Time
+	beganAt  time.Time // of the write under way; zero if there is none
 }
 
 type batch struct {
@@ -89,7 +89,8 @@ func (c *committer) write() {
 		for _, b := range group {
 			b.err = err
 			if err == nil {
-				b.indexes, indexes = indexes[:len(b.entries)], indexes[len(b.entries):]
+				b.indexes = indexes[:len(b.entries)]
+				indexes = indexes[len(b.entries):]
 			}
 			close(b.done)
 		}
@@ -104,10 +105,15 @@ func (c *committer) take() (group []*batch, entries []*tessera.Entry) {
 		if len(entries)+len(b.entries) > maxGroup {
 			break
 		}
-		group, entries = append(group, b), append(entries, b.entries...)
+		group = append(group, b)
+		entries = append(entries, b.entries...)
 	}
 	c.queue = slices.Delete(c.queue, 0, len(group))
 	c.running = len(group) > 0
+	c.state.beganAt = time.Time{}
+	if c.running {
+		c.state.beganAt = time.Now()
+	}
 	return group, entries
 }
 

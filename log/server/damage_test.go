@@ -47,7 +47,7 @@ func (f *fixture) files() map[string]string {
 }
 
 func (f *fixture) check() error {
-	_, err := server.Check(f.ctx, server.Folder(f.Dir), f.Trust)
+	_, err := server.Check(f.ctx, server.Folder(f.Dir, nil), f.Trust)
 	return err
 }
 
@@ -87,7 +87,7 @@ func TestADamagedFolderIsRefusedAndLeftAlone(t *testing.T) {
 			f := sound.copy(t)
 			damage(f)
 			before := f.files()
-			_, err := server.Open(f.ctx, f.Config)
+			_, err := server.Open(f.ctx, f.config())
 			wantError(t, err, "damaged or half restored", f.Dir, "backup", "--repair")
 			if err := f.check(); !errors.Is(err, server.ErrDamaged) {
 				t.Errorf("check: %v", err)
@@ -103,13 +103,13 @@ func TestAFolderOfAnotherKeyIsRefused(t *testing.T) {
 	t.Parallel()
 	f, _ := stopped(t)
 	f.Key = newKey("another/log")
-	_, err := server.Open(f.ctx, f.Config)
+	_, err := server.Open(f.ctx, f.config())
 	wantError(t, err, "does not pin this log's key")
 	f.Trust = must(trust.Parse("trust", append(f.Trust.Text(), "log "+f.Key.VKey()+"\n"...)))
-	_, err = server.Open(f.ctx, f.Config)
+	_, err = server.Open(f.ctx, f.config())
 	wantError(t, err, "its own storage")
 	f.Key, f.Trust = newKey(origin), nil
-	_, err = server.Open(f.ctx, f.Config)
+	_, err = server.Open(f.ctx, f.config())
 	wantError(t, err, "not signed by a pinned log")
 }
 
@@ -141,7 +141,7 @@ func TestDamageUnderARunningLogIsNeverSigned(t *testing.T) {
 func TestCheckFindsAFlippedByteInEveryFile(t *testing.T) {
 	t.Parallel()
 	f, _ := stopped(t)
-	if report := must(server.Check(f.ctx, server.Folder(f.Dir), f.Trust)); report.Size != 600 {
+	if report := must(server.Check(f.ctx, server.Folder(f.Dir, nil), f.Trust)); report.Size != 600 {
 		t.Fatalf("%+v", report)
 	}
 	for _, name := range []string{

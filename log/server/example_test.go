@@ -16,7 +16,9 @@ func Example() {
 	ctx, dir := context.Background(), must(os.MkdirTemp("", "log"))
 	defer os.RemoveAll(dir)
 	logKey, recorder := newKey("example.com/log"), newKey("recorder")
-	log := must(server.Open(ctx, server.Config{Dir: dir, Key: logKey, Recorders: []string{recorder.VKey()}}))
+	folder := server.Folder(dir, nil)
+	must(0, server.Create(ctx, folder, logKey))
+	log := must(server.Open(ctx, server.Config{Storage: folder, Key: logKey, Recorders: []string{recorder.VKey()}}))
 	defer log.Close(ctx)
 
 	c := client.InProcess(log, must(trust.FromKey(logKey.VKey())))

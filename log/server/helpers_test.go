@@ -41,6 +41,7 @@ func patient(t testing.TB) context.Context {
 // A fixture is a log's configuration, with one registered recorder.
 type fixture struct {
 	server.Config
+	Dir      string
 	t        testing.TB
 	ctx      context.Context
 	recorder *record.Key
@@ -51,12 +52,22 @@ func newFixture(t testing.TB) *fixture {
 	f := &fixture{t: t, ctx: patient(t), recorder: newKey("recorder")}
 	f.Dir, f.Key, f.Recorders = t.TempDir(), newKey(origin), []string{f.recorder.VKey()}
 	f.Trust = must(trust.FromKey(f.Key.VKey()))
+	must(0, server.Create(f.ctx, server.Folder(f.Dir, nil), f.Key))
 	return f
+}
+
+// config returns the configuration, with the folder as its storage unless it has another.
+func (f *fixture) config() server.Config {
+	config := f.Config
+	if config.Storage == nil {
+		config.Storage = server.Folder(f.Dir, nil)
+	}
+	return config
 }
 
 func (f *fixture) open() (*server.Server, *client.Client) {
 	f.t.Helper()
-	s, err := server.Open(f.ctx, f.Config)
+	s, err := server.Open(f.ctx, f.config())
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -155,8 +166,8 @@ type gate struct {
 }
 
 func (f *fixture) gate() *gate {
-	g := &gate{server.Folder(f.Dir), make(chan int, 100), make(chan error, 100)}
-	f.Dir, f.Storage = "", g
+	g := &gate{server.Folder(f.Dir, nil), make(chan int, 100), make(chan error, 100)}
+	f.Storage = g
 	return g
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"example.com/hoplog/log/internal/storage"
 	"example.com/hoplog/log/server/internal/cosign"
+	"example.com/hoplog/log/trust"
 )
 
 // awaitAnswer is how long a request for a checkpoint waits before it is told the reason.
@@ -87,14 +89,33 @@ func (s *Server) slowPart() string {
 			names = append(names, "witness "+w.Name)
 		}
 	}
+	if delay := s.publisher.panel.Delay(); delay > 0 {
+		return "its turn at the witnesses, whose rate it keeps"
+	}
 	if len(names) == 0 {
 		return "its storage, or another publisher"
 	}
 	return strings.Join(names, " and ")
 }
 
+// servable returns the published checkpoint, unless it lacks its quorum. Only
+// the witnesses can tell a new log from a second history under an old key.
+func (s *Server) servable(ctx context.Context) (*trust.Checkpoint, error) {
+	cp, err := s.publisher.reload(ctx)
+	if err != nil || cp.Quorum {
+		return cp, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, awaitAnswer)
+	defer cancel()
+	v, _ := s.publisher.probe(ctx)
+	if !v.published.Quorum {
+		return nil, fmt.Errorf("it has nothing to serve yet: %w", cmp.Or(v.problem, cosign.ErrShort))
+	}
+	return v.published, nil
+}
+
 func (s *Server) serveCheckpoint(w http.ResponseWriter, r *http.Request) {
-	cp, err := s.publisher.reload(r.Context())
+	cp, err := s.servable(r.Context())
 	if err != nil {
 		refuse(http.StatusServiceUnavailable, "%v", err).send(w)
 		return
@@ -112,9 +133,10 @@ func (s *Server) serveTile(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	stored, ok := want.In(s.publisher.view().published.Size)
-	if !ok {
-		cp, err := s.publisher.reload(r.Context())
+	known := s.publisher.view().published
+	stored, ok := want.In(known.Size)
+	if !ok || !known.Quorum {
+		cp, err := s.servable(r.Context())
 		if err != nil {
 			refuse(http.StatusServiceUnavailable, "%v", err).send(w)
 			return

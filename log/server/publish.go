@@ -2,11 +2,16 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
+	"net/http"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"example.com/hoplog/log/client"
@@ -19,23 +24,23 @@ import (
 const (
 	// idleRound is the time between rounds when nobody waits.
 	idleRound = time.Second
-	// vainRound is the least time after a round that failed, or left entries
-	// unpublished. It keeps those who wait from hammering the witnesses.
-	vainRound = 100 * time.Millisecond
+	// retryPause is the least time after a round that failed, or left entries
+	// unpublished. It keeps those who wait from flooding the witnesses.
+	retryPause = 100 * time.Millisecond
+	// pausesPath holds the witnesses' pauses, so that all processes on one storage keep them.
+	pausesPath = ".state/pauses"
 )
 
 // A publisher works in rounds: it signs the storage's head, gathers the quorum,
 // and stores the checkpoint. A round starts as soon as somebody waits for one.
 type publisher struct {
 	storage Storage
-	key     *record.Key
+	key     record.Signer
 	policy  *trust.Policy
 	panel   *cosign.Panel
 	logger  *slog.Logger
+	refresh time.Duration
 	demand  chan struct{}
-
-	refresh   time.Duration
-	refreshAt time.Time // used by run alone
 
 	mu    sync.Mutex
 	state view
@@ -50,17 +55,23 @@ type view struct {
 	begun     uint64        // rounds
 	ended     uint64        // rounds
 	changed   chan struct{} // closed when a later view has ended another round
+
+	cosignedAt time.Time // when this server last got the quorum
+	probedAt   time.Time // when somebody last asked whether the quorum answers
 }
 
 func (v view) covers(index uint64) bool { return v.published.Quorum && index < v.published.Size }
 
-func newPublisher(
-	cfg Config, storage Storage, panel *cosign.Panel, published *trust.Checkpoint, logger *slog.Logger,
-) *publisher {
+func newPublisher(cfg Config, published *trust.Checkpoint) *publisher {
 	return &publisher{
-		storage: storage, key: cfg.Key, policy: cfg.Trust, panel: panel, logger: logger, refresh: cfg.Refresh,
-		demand: make(chan struct{}, 1),
-		state:  view{published: published, seenAt: time.Now(), next: published.Size, changed: make(chan struct{})},
+		storage: cfg.Storage,
+		key:     cfg.Key,
+		policy:  cfg.Trust,
+		panel:   cosign.New(cfg.Trust, cmp.Or(cfg.HTTPClient, http.DefaultClient), cfg.WitnessInterval),
+		logger:  cfg.Logger,
+		refresh: cfg.Refresh,
+		demand:  make(chan struct{}, 1),
+		state:   view{published: published, seenAt: time.Now(), next: published.Size, changed: make(chan struct{})},
 	}
 }
 
@@ -94,18 +105,23 @@ func (p *publisher) run(ctx context.Context) {
 		case <-p.demand:
 		case <-time.After(idleRound):
 		}
+		sleep(ctx, p.panel.Delay())
 		p.update(func(v *view) { v.begun++ })
-		vain, err := p.round(ctx)
+		behind, err := p.round(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		p.endRound(err)
-		if vain || err != nil {
-			select {
-			case <-ctx.Done():
-			case <-time.After(vainRound):
-			}
+		if behind || err != nil {
+			sleep(ctx, retryPause)
 		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
 	}
 }
 
@@ -118,7 +134,9 @@ func (p *publisher) endRound(err error) {
 			p.logger.Info("publishing again", "size", v.published.Size)
 		}
 		close(v.changed)
-		v.ended, v.problem, v.changed = v.begun, err, make(chan struct{})
+		v.changed = make(chan struct{})
+		v.ended = v.begun
+		v.problem = err
 	})
 }
 
@@ -148,38 +166,89 @@ func (p *publisher) begin(ctx context.Context) (t turn, err error) {
 	return t, nil
 }
 
-// round publishes if there is a reason to. It is in vain if entries have an index but are in no tile yet.
-func (p *publisher) round(ctx context.Context) (vain bool, err error) {
+// round publishes if there is a reason to. The storage is behind if entries
+// have an index but are in no tile yet.
+func (p *publisher) round(ctx context.Context) (behind bool, err error) {
 	t, err := p.begin(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer t.unlock()
 	p.update(func(v *view) { v.next = t.head.Next })
-	vain = t.head.Next > t.head.Size
-	stale := p.refresh > 0 && len(p.policy.Witnesses) > 0 && time.Now().After(p.refreshAt)
-	if t.head.Size == t.published.Size && t.published.Quorum && t.published.LogKey == p.key.VKey() && !stale {
-		return vain, nil
+	behind = t.head.Next > t.head.Size
+	current := t.head.Size == t.published.Size && t.published.Quorum && t.published.LogKey == p.key.VKey()
+	if current && !p.stale() {
+		return behind, p.addLate(ctx, t)
 	}
 	signed, err := p.witnessed(ctx, t)
 	if err != nil {
-		return vain, err
+		return behind, err
 	}
 	if err := p.store(ctx, signed); err != nil {
-		return vain, err
+		return behind, err
 	}
-	p.refreshAt = time.Now().Add(p.refresh)
-	return vain, nil
+	p.update(func(v *view) { v.cosignedAt = time.Now() })
+	return behind, nil
+}
+
+// stale reports whether the published checkpoint is due to be cosigned again.
+func (p *publisher) stale() bool {
+	if len(p.policy.Witnesses) == 0 || !p.panel.Online() {
+		return false
+	}
+	v := p.view()
+	return v.probedAt.After(v.cosignedAt) || p.refresh > 0 && time.Since(v.cosignedAt) > p.refresh
+}
+
+// addLate adds to the published checkpoint the cosignatures that came after it was stored.
+func (p *publisher) addLate(ctx context.Context, t turn) error {
+	if len(t.published.Cosignatures) == len(p.policy.Witnesses) {
+		return nil
+	}
+	p.loadPauses(ctx)
+	lines := p.panel.Late(withoutCosignatures(t.published), t.published, t.tree)
+	if lines == "" {
+		return nil
+	}
+	return p.store(ctx, append(slices.Clone(t.published.Signed), lines...))
+}
+
+// withoutCosignatures returns cp with only its first signature line, which is the log's.
+func withoutCosignatures(cp *trust.Checkpoint) *trust.Checkpoint {
+	body, signatures, _ := bytes.Cut(cp.Signed, []byte("\n\n"))
+	first, _, _ := bytes.Cut(signatures, []byte("\n"))
+	signed := fmt.Appendf(nil, "%s\n\n%s\n", body, first)
+	return &trust.Checkpoint{Size: cp.Size, Root: cp.Root, Signed: signed, LogKey: cp.LogKey}
 }
 
 // witnessed signs the head and has it cosigned. Short of the quorum, it returns what it has with an error.
 func (p *publisher) witnessed(ctx context.Context, t turn) ([]byte, error) {
 	signed, err := sign(p.key, t.head)
-	if err != nil {
-		return nil, err
+	if err != nil || len(p.policy.Witnesses) == 0 {
+		return signed, err
 	}
+	stored := p.loadPauses(ctx)
+	defer p.savePauses(ctx, stored)
 	cp := &trust.Checkpoint{Size: t.head.Size, Root: t.head.Root, Signed: signed, LogKey: p.key.VKey()}
 	return p.panel.Gather(ctx, cp, t.published, t.tree)
+}
+
+// loadPauses and savePauses ignore errors: at worst, a witness is asked too early.
+func (p *publisher) loadPauses(ctx context.Context) (stored []byte) {
+	stored, _ = p.storage.Read(ctx, pausesPath)
+	var pauses map[string]cosign.Pause
+	if json.Unmarshal(stored, &pauses) == nil {
+		p.panel.Observe(pauses)
+	}
+	return stored
+}
+
+func (p *publisher) savePauses(ctx context.Context, stored []byte) {
+	pauses := p.panel.Pauses()
+	data, err := json.Marshal(pauses, json.Deterministic(true))
+	if err == nil && len(pauses) > 0 && !bytes.Equal(data, stored) {
+		p.storage.Write(ctx, pausesPath, data)
+	}
 }
 
 // store publishes a checkpoint. The caller has the turn.
@@ -192,6 +261,7 @@ func (p *publisher) store(ctx context.Context, signed []byte) error {
 		return storageFailure(err)
 	}
 	p.adopt(cp)
+	p.panel.Published(cp)
 	return nil
 }
 
@@ -243,7 +313,29 @@ func (p *publisher) await(ctx context.Context, index uint64) (view, error) {
 	return v, nil
 }
 
-// flush publishes the first size entries, unless that has just been tried in vain.
+// probe finds out whether the log can publish now. It returns the view of a
+// round that asked the witnesses after the call, or just before it.
+func (p *publisher) probe(ctx context.Context) (view, error) {
+	v := p.view()
+	witnessed := p.policy.NeedsWitnesses() && p.panel.Online()
+	if v.problem == nil && v.published.Quorum && (!witnessed || time.Since(v.cosignedAt) < retryPause) {
+		return v, nil
+	}
+	if witnessed {
+		p.update(func(v *view) { v.probedAt = time.Now() })
+	}
+	for arrived := v.begun; v.ended <= arrived; v = p.view() {
+		p.kick()
+		select {
+		case <-v.changed:
+		case <-ctx.Done():
+			return v, ctx.Err()
+		}
+	}
+	return v, nil
+}
+
+// flush publishes the first size entries, unless the last round failed.
 func (p *publisher) flush(ctx context.Context, size uint64) {
 	if size > 0 && p.view().problem == nil {
 		p.await(ctx, size-1)

@@ -116,16 +116,18 @@ func ListRecorders(path string) ([]string, error) {
 	return parseRecorders(path, text)
 }
 
-// AddRecorder adds a key to a recorders file, which it makes if need be.
-func AddRecorder(path, vkey string) error {
-	if err := checkRecorder(vkey); err != nil {
-		return err
-	}
+// AddRecorder adds keys to a recorders file, which it makes if need be.
+func AddRecorder(path string, vkeys ...string) error {
 	return editRecorders(path, func(lines []string) ([]string, error) {
-		if slices.ContainsFunc(lines, func(line string) bool { return recorderOn(line) == vkey }) {
-			return lines, nil
+		for _, vkey := range vkeys {
+			if err := checkRecorder(vkey); err != nil {
+				return nil, err
+			}
+			if !slices.ContainsFunc(lines, func(line string) bool { return recorderOn(line) == vkey }) {
+				lines = append(lines, vkey)
+			}
 		}
-		return append(lines, vkey), nil
+		return lines, nil
 	})
 }
 

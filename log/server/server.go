@@ -1,7 +1,7 @@
 // Package server runs a hoplog log: a thin front on Tessera that admits signed
 // batches from registered recorders, gathers cosignatures, and serves C2SP tiles.
 //
-// Call [Open], then serve the [Server] over HTTP or hand it to client.InProcess.
+// Call [Create] once. Then call [Open], and serve the [Server] over HTTP or hand it to client.InProcess.
 // A server keeps nothing that it could not read back, so several may share one
 // storage. It answers:
 //
@@ -9,8 +9,9 @@
 //	GET  /await/{index}  a checkpoint that covers index and has its quorum, or 503 and why not
 //	GET  /checkpoint     the latest such checkpoint
 //	GET  /tile/...       the tiles and entries that it covers
+//	GET  /status         whether runs can go on, and which witnesses are away (see client.Status)
 //
-// [Check] examines a storage without running it.
+// [Check] examines a storage without running it, and [Refill] restores one.
 package server
 
 import (
@@ -25,20 +26,17 @@ import (
 	"time"
 
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/log/server/internal/cosign"
 	"example.com/hoplog/log/trust"
 )
 
 // closeWait bounds the last attempt to publish. Whoever opens the log next publishes what is left.
 const closeWait = 2 * time.Second
 
-// A Config describes a log. It needs Key, and Dir or Storage.
+// A Config describes a log. It needs Key and Storage.
 type Config struct {
-	Dir     string  // the log's folder, made on first use
-	Storage Storage // in place of Dir; the server closes it
-
-	Key   *record.Key   // its name is the log's origin
-	Trust *trust.Policy // pins Key, and sets the quorum; nil means no witnesses
+	Storage Storage       // the server closes it
+	Key     record.Signer // its name is the log's origin
+	Trust   *trust.Policy // pins Key, and sets the quorum; nil means no witnesses
 
 	Recorders     []string // the public keys that may append
 	RecordersFile string   // more of them, one a line; a change holds from the next batch
@@ -48,6 +46,9 @@ type Config struct {
 	// Refresh has the checkpoint cosigned again at the start and then this
 	// often, so that a quiet log still has a recent date. Zero means never.
 	Refresh time.Duration
+	// WitnessInterval is the least time between two requests to one witness.
+	// Zero means a second, or none for a witness on loopback.
+	WitnessInterval time.Duration
 
 	HTTPClient *http.Client // for the witnesses
 	Logger     *slog.Logger // nil is silent
@@ -69,20 +70,18 @@ type Server struct {
 	closing sync.Once
 }
 
-// Open starts a log, and makes it first if its storage is empty. It refuses a
-// storage that is damaged, or is another log's. ctx bounds only the start.
+// Open starts a log. It refuses a storage that is damaged, is another log's,
+// or holds no log, which gives [ErrNoLog]. ctx bounds only the start.
 func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
-	if cfg.Key == nil || (cfg.Dir == "") == (cfg.Storage == nil) {
-		return nil, errors.New("a log needs a key, and either a folder or a storage")
+	if cfg.Key == nil || cfg.Storage == nil {
+		return nil, errors.New("a log needs a key and a storage")
 	}
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	s := &Server{
 		storage: cfg.Storage,
 		origin:  record.KeyName(cfg.Key.VKey()),
-		logger:  cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		logger:  cfg.Logger,
 		mux:     http.NewServeMux(),
-	}
-	if s.storage == nil {
-		s.storage = Folder(cfg.Dir)
 	}
 	defer func() {
 		if err != nil {
@@ -95,8 +94,8 @@ func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
 			return nil, err
 		}
 	}
-	if !slices.ContainsFunc(cfg.Trust.Logs, func(l trust.Log) bool { return l.VKey == cfg.Key.VKey() }) {
-		return nil, fmt.Errorf("the trust file does not pin this log's key: add the line\n  log %s", cfg.Key.VKey())
+	if err := checkPinned(cfg.Trust, cfg.Key); err != nil {
+		return nil, err
 	}
 	s.admission, err = newAdmission(cfg, s.origin)
 	if err != nil {
@@ -106,20 +105,27 @@ func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	panel := cosign.New(cfg.Trust, cmp.Or(cfg.HTTPClient, http.DefaultClient))
-	s.publisher = newPublisher(cfg, s.storage, panel, published, s.logger)
+	s.publisher = newPublisher(cfg, published)
 	s.committer = newCommitter(s.storage, s.logger)
 
 	s.mux.HandleFunc("POST /batch", s.serveBatch)
 	s.mux.HandleFunc("GET /await/{index}", s.serveAwait)
 	s.mux.HandleFunc("GET /checkpoint", s.serveCheckpoint)
 	s.mux.HandleFunc("GET /tile/", s.serveTile)
+	s.mux.HandleFunc("GET /status", s.serveStatus)
 
 	background, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.running.Go(func() { s.publisher.run(background) })
 	s.running.Go(func() { s.sweep(background) })
 	return s, nil
+}
+
+func checkPinned(policy *trust.Policy, key record.Signer) error {
+	if !slices.ContainsFunc(policy.Logs, func(l trust.Log) bool { return l.VKey == key.VKey() }) {
+		return fmt.Errorf("the trust file does not pin this log's key: add the line\n  log %s", key.VKey())
+	}
+	return nil
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,22 +39,22 @@ type Storage interface {
 	fmt.Stringer
 }
 
-// Folder returns the storage in a folder of a local file system.
-func Folder(dir string) Storage { return storage.NewFolder(dir) }
+// Folder returns the storage in a folder of a local file system. If notice is
+// not nil, it is told who holds a lock that takes long to get.
+func Folder(dir string, notice func(string)) Storage { return storage.NewFolder(dir, notice) }
 
-// ErrDamaged marks a storage whose parts do not belong together.
-var ErrDamaged = storage.ErrDamaged
+var (
+	// ErrDamaged marks a storage whose parts do not belong together.
+	ErrDamaged = storage.ErrDamaged
+	// ErrNoLog marks a storage in which no log was created.
+	ErrNoLog = errors.New("there is no log here")
 
-// start makes the log if it is new, checks the tree's right edge, and returns the published checkpoint.
-func start(ctx context.Context, storage Storage, key *record.Key, policy *trust.Policy) (*trust.Checkpoint, error) {
-	signed, err := storage.Read(ctx, layout.CheckpointPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		signed, err = create(ctx, storage, key)
-	}
-	if err != nil {
-		return nil, explain(storage, err)
-	}
-	published, err := openStored(policy, signed)
+	errExists = errors.New("it exists already, and a log is created only once")
+)
+
+// start checks the tree's right edge, and returns the published checkpoint.
+func start(ctx context.Context, storage Storage, key record.Signer, policy *trust.Policy) (*trust.Checkpoint, error) {
+	published, err := stored(ctx, storage, policy)
 	if err != nil {
 		return nil, explain(storage, err)
 	}
@@ -72,33 +73,82 @@ func start(ctx context.Context, storage Storage, key *record.Key, policy *trust.
 	return published, explain(storage, err)
 }
 
-// create publishes the empty tree. It asks no witness, so a log can start while they are away.
-func create(ctx context.Context, storage Storage, key *record.Key) ([]byte, error) {
+// Create starts a history: it publishes the empty tree. It asks no witness, so
+// they may be away. Call it once for a key, since a second history is a fork.
+func Create(ctx context.Context, storage Storage, key record.Signer) error {
+	if err := CheckNew(ctx, storage); err != nil {
+		return err
+	}
+	return explain(storage, create(ctx, storage, key))
+}
+
+// CheckNew refuses a storage that holds a log.
+func CheckNew(ctx context.Context, storage Storage) error {
+	return explain(storage, noCheckpoint(ctx, storage))
+}
+
+func noCheckpoint(ctx context.Context, storage Storage) error {
+	_, err := storage.Read(ctx, layout.CheckpointPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return cmp.Or(err, errExists)
+}
+
+func create(ctx context.Context, storage Storage, key record.Signer) error {
+	// The state's first file makes the folder, which Lock never does.
+	if err := storage.Write(ctx, sweptPath, []byte("0")); err != nil {
+		return err
+	}
 	unlock, err := storage.Lock(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer unlock()
-	if signed, err := storage.Read(ctx, layout.CheckpointPath); !errors.Is(err, fs.ErrNotExist) {
-		return signed, err
+	if err := noCheckpoint(ctx, storage); err != nil {
+		return err
 	}
 	head, err := storage.Head(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if head.Next > 0 {
-		return nil, fmt.Errorf("%w: it holds %d entries but no checkpoint", ErrDamaged, head.Next)
+		return fmt.Errorf("%w: it holds %d entries but no checkpoint", ErrDamaged, head.Next)
 	}
 	signed, err := sign(key, head)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return signed, storage.Write(ctx, layout.CheckpointPath, signed)
+	return storage.Write(ctx, layout.CheckpointPath, signed)
 }
 
-func sign(key *record.Key, head storage.Head) ([]byte, error) {
-	text := log.Checkpoint{Origin: key.Note().Name(), Size: head.Size, Hash: head.Root[:]}.Marshal()
-	return note.Sign(&note.Note{Text: string(text)}, key.Note())
+func sign(key record.Signer, head storage.Head) ([]byte, error) {
+	public, err := note.NewVerifier(key.VKey())
+	if err != nil {
+		return nil, err
+	}
+	text := log.Checkpoint{Origin: public.Name(), Size: head.Size, Hash: head.Root[:]}.Marshal()
+	return note.Sign(&note.Note{Text: string(text)}, noteSigner{public, key})
+}
+
+// A noteSigner takes its name and hash from the public half of its key.
+type noteSigner struct {
+	note.Verifier
+	record.Signer
+}
+
+// stored returns the checkpoint of a log that should exist.
+func stored(ctx context.Context, storage Storage, policy *trust.Policy) (*trust.Checkpoint, error) {
+	signed, err := storage.Read(ctx, layout.CheckpointPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		if head, err := storage.Head(ctx); err == nil && head.Next == 0 {
+			return nil, ErrNoLog
+		}
+	}
+	if err != nil {
+		return nil, damaged(err)
+	}
+	return openStored(policy, signed)
 }
 
 func openStored(policy *trust.Policy, signed []byte) (*trust.Checkpoint, error) {
@@ -143,9 +193,12 @@ func explain(storage Storage, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, ErrDamaged):
-		return fmt.Errorf("the log in %s is %w.\nKeep a copy of it as it is. Then restore all of it from the newest "+
-			"backup or mirror, or try hoplog log check --repair. Failing that, start a new log under a new key: "+
-			"old bundles keep verifying", storage, err)
+		return fmt.Errorf("the log in %s is %w.\nKeep a copy of it as it is. A mirror or a backup needs "+
+			"hoplog log refill, which adds what it lacks; a whole copy needs only hoplog log check --repair. "+
+			"Failing that, start a new log under a new key: old bundles keep verifying", storage, err)
+	case errors.Is(err, ErrNoLog):
+		return fmt.Errorf("%s: %w. Check the path, and that its disk is mounted. If the log was lost, restore "+
+			"it with hoplog log refill. Only for a key that has never signed, run hoplog log create", storage, err)
 	}
 	return fmt.Errorf("the log in %s: %w", storage, err)
 }

@@ -29,8 +29,10 @@ type peer struct {
 
 func (f *fixture) peer(name string, postQuantum bool, otherLogs ...string) *peer {
 	p := &peer{key: must(witness.ParseKey(must(witness.GenerateKey(name, postQuantum))))}
+	state := f.t.TempDir()
+	must(0, witness.Create(state))
 	p.Witness = must(witness.Open(witness.Config{
-		Keys: []*witness.Key{p.key}, Logs: append(otherLogs, f.Key.VKey()), Dir: f.t.TempDir(),
+		Keys: []*witness.Key{p.key}, Logs: append(otherLogs, f.Key.VKey()), Dir: state,
 	}))
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if instead := p.instead.Load(); instead != nil {
@@ -101,7 +103,7 @@ func TestWithTheQuorumAwayAppendsGoOnAndAllResumes(t *testing.T) {
 	for size := range uint64(2) {
 		last := f.add(c, 1)
 		wantError(t, f.whyNot(s, last), "lacks its witness quorum", "witness w is away")
-		if cp := must(c.Checkpoint(f.ctx)); cp.Size != size || s.Health() != nil {
+		if cp := must(client.Folder(f.Dir, f.Trust).Checkpoint(f.ctx)); cp.Size != size || s.Health() != nil {
 			t.Fatalf("published %d entries; health: %v", cp.Size, s.Health())
 		}
 		w.comeBack()
@@ -223,8 +225,12 @@ func TestAirGappedWitnessesCosignThroughFiles(t *testing.T) {
 
 	fork := *f
 	fork.Dir, fork.seq = t.TempDir(), 5000
-	forked, c := fork.open()
+	must(0, server.Create(f.ctx, server.Folder(fork.Dir, nil), f.Key))
+	fork.trust("quorum none")
+	_, c = fork.open()
 	fork.add(c, 700)
+	fork.Trust = f.Trust
+	forked, _ := fork.open()
 	_, err := forked.Publish(f.ctx, files...)
 	wantError(t, err, "not of this log's tree")
 }

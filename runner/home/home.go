@@ -5,7 +5,9 @@
 //	trust.policy   the log and the witnesses that this home pins; hand it to reviewers
 //	recorders      the public keys that this home's log admits
 //	log/           the embedded log, as C2SP tiles; it holds no secret
+//	seen/          the newest checkpoint of each log, and the log server last used
 //	runs/ID/       each run's journal, with all its content
+//	unfinished/ID  an empty file for each run that is not yet ended and in a checkpoint
 package home
 
 import (
@@ -70,8 +72,24 @@ func Open(dir string) (*Home, error) {
 	}
 	return h, h.locked(func() error {
 		const comment = "# The recorders that this home's log admits: one public key a line.\n"
-		return errors.Join(writeNew(h.RecordersFile(), comment+recorder.VKey()+"\n"), writeNew(h.Path("version"), versionLine))
+		if err := writeNew(h.RecordersFile(), comment+recorder.VKey()+"\n"); err != nil {
+			return err
+		}
+		return writeNew(h.Path("version"), versionLine)
 	})
+}
+
+// Existing is [Locate] for a home that must be there already.
+func Existing(dir string) (*Home, error) {
+	h, err := Locate(dir)
+	if err != nil {
+		return nil, err
+	}
+	err = h.checkVersion()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is not a hoplog home: name the folder that holds keys/ and runs/", h.Dir)
+	}
+	return h, err
 }
 
 func (h *Home) checkVersion() error {
@@ -103,14 +121,17 @@ func (h *Home) RunsDir() string { return h.Path("runs") }
 // RunDir returns the folder of one run.
 func (h *Home) RunDir(id record.RunID) string { return h.Path("runs", id.String()) }
 
-// Trust reads the home's trust file. A home that has none gets a log of its own to pin.
+// Trust reads the trust file of the home's log. A home that has no log yet gets one of its own to pin.
 func (h *Home) Trust() (*trust.Policy, error) {
-	if !exists(h.TrustFile()) {
-		if _, err := h.Key(Log); err != nil {
-			return nil, err
-		}
+	choice, err := h.ChooseLog(LogChoice{})
+	if err != nil && exists(h.TrustFile()) {
+		// The pins still serve, though the home does not know where that log is.
+		return trust.Load(h.TrustFile())
 	}
-	return trust.Load(h.TrustFile())
+	if err != nil {
+		return nil, err
+	}
+	return trust.Load(choice.TrustFile)
 }
 
 // locked keeps two first uses from making two sets of keys.

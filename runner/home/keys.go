@@ -4,11 +4,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/text"
 )
 
 // The keys that a home makes for itself.
@@ -35,6 +35,9 @@ func (h *Home) Key(name string) (*record.Key, error) {
 	if name == Log {
 		return h.LogKey("")
 	}
+	if exists(h.KeyFile(name)) {
+		return ReadKey(h.KeyFile(name))
+	}
 	if err := h.locked(func() error { return h.makeKey(name, name) }); err != nil {
 		return nil, err
 	}
@@ -44,10 +47,17 @@ func (h *Home) Key(name string) (*record.Key, error) {
 // LogKey returns the key of the home's log. On first use it makes the key,
 // under the given origin or a random one, and a trust file that pins it.
 func (h *Home) LogKey(origin string) (key *record.Key, err error) {
+	if exists(h.KeyFile(Log)) && exists(h.TrustFile()) {
+		return ReadKey(h.KeyFile(Log))
+	}
 	err = h.locked(func() error {
 		if path := h.KeyFile(Log); !exists(path) && (exists(h.TrustFile()) || exists(h.LogDir())) {
 			return fmt.Errorf("this home pins a log, but has no key for it at %s: "+
 				"name the log's server with --log URL, or restore the key", path)
+		}
+		if origin == "" && h.ForgoesLog() {
+			return errors.New("this home has no log of its own: name one with --log URL and --trust FILE, " +
+				"which it then remembers, or make one with hoplog init --origin NAME")
 		}
 		if origin == "" {
 			origin = "localhost/hoplog/" + strings.ToLower(rand.Text()[:12])
@@ -68,15 +78,15 @@ func (h *Home) makeKey(file, name string) error {
 	if exists(h.KeyFile(file)) {
 		return nil
 	}
-	text, err := record.GenerateKey(name)
+	private, err := record.GenerateKey(name)
 	if err != nil {
 		return err
 	}
-	key, err := record.ParseKey(text)
+	key, err := record.ParseKey(private)
 	if err != nil {
 		return err
 	}
-	return WriteKey(h.KeyFile(file), text, key.VKey())
+	return WriteKey(h.KeyFile(file), private, key.VKey())
 }
 
 // PublicFile returns where the public half of a key file is kept.
@@ -98,18 +108,13 @@ func WriteKey(path, private, vkey string) error {
 
 // ReadKey reads a private key file.
 func ReadKey(path string) (*record.Key, error) {
-	f, err := os.Open(path)
+	data, err := text.Read(path, maxKeyFile)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxKeyFile))
-	if err != nil {
-		return nil, err
-	}
-	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-	key, err := record.ParseKey(text)
-	if _, notPublic := record.PublicKey(text); notPublic == nil {
+	line := strings.TrimSpace(string(data))
+	key, err := record.ParseKey(line)
+	if _, notPublic := record.PublicKey(line); notPublic == nil {
 		err = errors.New("this is a public key: name the private .key file")
 	}
 	if err != nil {

@@ -16,7 +16,7 @@ const maxClients = 1 << 16
 // limit refuses, at once, what is too large, too frequent or too many.
 func limit(s Service, perSecond int) http.Handler {
 	maxBody := cmp.Or(s.MaxBody, 1<<20)
-	slots := make(chan struct{}, cmp.Or(s.MaxInFlight, 1024))
+	requests := newPool(cmp.Or(s.MaxInFlight, 1024))
 	clients := &clientRates{perSecond: perSecond, buckets: map[netip.Addr]*rate.Limiter{}}
 	refuse := s.Refuse
 	if refuse == nil {
@@ -35,14 +35,26 @@ func limit(s Service, perSecond int) http.Handler {
 			refuse(w, fmt.Sprintf("a request has at most %d bytes", maxBody), http.StatusRequestEntityTooLarge)
 			return
 		}
-		select {
-		case slots <- struct{}{}:
-			defer func() { <-slots }()
-			http.MaxBytesHandler(s.Handler, maxBody).ServeHTTP(w, r)
-		default:
-			tooMany(w, fmt.Sprintf("%d requests are being served already", cap(slots)))
+		conn := connectionOf(r)
+		slot, ok := requests.take(conn)
+		if !ok {
+			tooMany(w, fmt.Sprintf("%d requests are being served already", requests.limit))
+			return
 		}
+		defer requests.release(slot)
+		conn.serve(http.MaxBytesHandler(s.Handler, maxBody), w, r)
 	})
+}
+
+// clientOf returns who a remote address counts as.
+func clientOf(remote string) netip.Addr {
+	peer, _ := netip.ParseAddrPort(remote) // a TCP listener always gives one
+	client := peer.Addr().Unmap()
+	if client.Is6() {
+		// One subscriber holds a whole /64.
+		return netip.PrefixFrom(client, 64).Masked().Addr()
+	}
+	return client
 }
 
 type clientRates struct {
@@ -56,12 +68,7 @@ func (c *clientRates) allow(remote string) bool {
 	if c.perSecond == 0 {
 		return true
 	}
-	peer, _ := netip.ParseAddrPort(remote) // a TCP listener always gives one
-	client := peer.Addr().Unmap()
-	if client.Is6() {
-		// One subscriber holds a whole /64.
-		client = netip.PrefixFrom(client, 64).Masked().Addr()
-	}
+	client := clientOf(remote)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	bucket := c.buckets[client]

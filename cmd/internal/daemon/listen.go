@@ -16,11 +16,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
-	"golang.org/x/net/netutil"
 )
 
-// MaxConnections bounds open connections. Later ones wait to be accepted.
-const MaxConnections = 8192
+// maxConnections bounds open connections. A later one takes the place of another: see [pool].
+const maxConnections = 8192
 
 // Flags are the options of every server.
 type Flags struct {
@@ -69,7 +68,8 @@ func (f *Flags) Listen(cmd *cobra.Command) (*Daemon, error) {
 		rate:    f.Rate,
 		out:     cmd.OutOrStdout(),
 	}
-	d.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	d.Metrics.MustRegister(collectors.NewGoCollector())
+	d.Metrics.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	cert := &certificate{certFile: f.TLSCert, keyFile: f.TLSKey, logger: d.Logger}
 	if f.TLSCert != "" {
@@ -81,7 +81,8 @@ func (f *Flags) Listen(cmd *cobra.Command) (*Daemon, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: choose another address with --listen", err)
 	}
-	d.listener, d.URL = netutil.LimitListener(tcp, MaxConnections), "http://"+f.reachedAt(tcp)
+	d.listener = &listener{tcp, newPool(maxConnections)}
+	d.URL = "http://" + f.reachedAt(tcp)
 	if f.TLSCert != "" {
 		d.listener = tls.NewListener(d.listener, &tls.Config{GetCertificate: cert.get})
 		d.URL = "https://" + f.reachedAt(tcp)

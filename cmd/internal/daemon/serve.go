@@ -17,6 +17,8 @@ type Service struct {
 	Handler http.Handler
 	// Health says why the service cannot work now. /healthz then answers 503.
 	Health func() error
+	// Warning says what is amiss although the service works. /healthz prints it after "ok".
+	Warning func() string
 	// Ready runs once the address has been printed.
 	Ready func()
 	// OnDrain runs when the drain starts. It should end requests that only wait.
@@ -27,7 +29,8 @@ type Service struct {
 	// MaxBody bounds a request's body, in bytes (default 1 MiB). A larger
 	// Content-Length gets 413; a chunked body ends in an [http.MaxBytesError].
 	MaxBody int64
-	// MaxInFlight bounds the requests being served (default 1024). Past it: 429.
+	// MaxInFlight bounds the requests being served (default 1024). A later one
+	// takes the place of one that waits for its client, or else gets 429.
 	MaxInFlight int
 	// ReadTimeout bounds the time to send a request (default one minute).
 	ReadTimeout time.Duration
@@ -43,6 +46,7 @@ func (d *Daemon) Serve(ctx context.Context, s Service) error {
 	server := &http.Server{
 		Handler:           d.handler(s),
 		ErrorLog:          slog.NewLogLogger(d.Logger.Handler(), slog.LevelWarn),
+		ConnContext:       withConnection,
 		MaxHeaderBytes:    64 << 10,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       cmp.Or(s.ReadTimeout, time.Minute),
@@ -94,19 +98,26 @@ func (d *Daemon) handler(s Service) http.Handler {
 			metrics.ServeHTTP(w, r)
 		case "/healthz":
 			w.Header().Set("Cache-Control", "no-store")
-			health(w, s.Health)
+			s.health(w)
 		default:
 			service.ServeHTTP(w, r)
 		}
 	})
 }
 
-func health(w http.ResponseWriter, check func() error) {
-	if check != nil {
-		if err := check(); err != nil {
+func (s Service) health(w http.ResponseWriter) {
+	if s.Health != nil {
+		if err := s.Health(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
 	}
-	fmt.Fprintln(w, "ok")
+	answer := "ok"
+	if s.Warning != nil {
+		if warning := s.Warning(); warning != "" {
+			answer += ", but " + warning
+		}
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	fmt.Fprintln(w, answer)
 }

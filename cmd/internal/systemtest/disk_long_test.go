@@ -14,6 +14,7 @@ import (
 
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/runner"
 )
 
 const page = 4096
@@ -54,6 +55,7 @@ func get(url string) (int, string) {
 func TestLongTheLogsDiskFills(t *testing.T) {
 	d := newDisk(t)
 	s := newSite(t)
+	s.run(0, "log", "create", "--dir", d.path("log"))
 	server := s.serve("log", "serve", "--dir", d.path("log"))
 	tap := s.tap(server.url)
 	log, next := must(client.New(tap.url, s.trust())), hopMaker(s.recorder)
@@ -91,6 +93,7 @@ func TestLongTheLogsDiskFills(t *testing.T) {
 func TestLongTheWitnessesDiskFills(t *testing.T) {
 	d := newDisk(t)
 	s := newSite(t)
+	s.run(0, "witness", "create", "--key", "witness.key", "--state", d.path("state"))
 	witness := s.tap(s.serve(append(s.witness, "--state", d.path("state"))...).url)
 	s.requireWitness(witness.url)
 	log := s.serve("log", "serve")
@@ -115,7 +118,7 @@ func TestLongTheRunnersDiskFills(t *testing.T) {
 			t.Errorf("with %d pages free, the status is %d:\n%s", free, run.wait(), run.said())
 		}
 		d.empty()
-		s.run(0, "runs")
+		must(runner.Connect(s.ctx, runner.Config{Home: s.home.Dir})).Close()
 	}
 	if states := s.settle(""); states[record.Failed] == 0 {
 		t.Errorf("no run was interrupted: %v", states)

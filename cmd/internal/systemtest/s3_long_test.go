@@ -94,6 +94,7 @@ func TestLongTwoFrontsOnS3AndMySQL(t *testing.T) {
 	witness := s.tap(s.serve(s.witness...).url)
 	s.requireWitness(witness.url)
 	front := []string{"log", "serve", "--storage", "s3://evidence/log"}
+	s.run(0, "log", "create", "--storage", "s3://evidence/log")
 	first, second := s.serve(front...), s.serve(front...)
 	log := s.tap(first.url, second.url)
 

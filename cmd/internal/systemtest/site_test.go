@@ -88,6 +88,7 @@ func newSiteIn(t testing.TB, homeDir string) *site {
 	private := must(witness.GenerateKey("localhost/w", false))
 	os.WriteFile(s.path("witness.key"), []byte(private), 0o600)
 	s.cosigner = must(witness.ParseKey(private)).TrustLine("")
+	must(0, witness.Create(s.path("witness")))
 	s.witness = []string{"witness", "serve", "--key", "witness.key", "--log", s.logKey, "--state", "witness"}
 	return s
 }

@@ -8,28 +8,24 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
 )
 
-const (
-	treeState = ".state/treeState" // Tessera's record of the head
-	// Tessera's own locks are fcntl locks, which do not exclude a second driver in
-	// the same process. These are flock locks, which do.
-	appendLock  = ".state/append.flock"
-	publishLock = ".state/publish.flock"
-)
+const treeState = ".state/treeState" // Tessera's record of the head
 
 // A Folder is the storage of one log. Any number of processes, and of servers in one process, may share it.
-type Folder struct{ dir string }
+type Folder struct {
+	dir    string
+	notice func(string)
+}
 
-// NewFolder returns the storage in dir. It touches nothing yet.
-func NewFolder(dir string) *Folder {
+// NewFolder returns the storage in dir. It touches nothing yet. If notice is
+// not nil, it is told who holds a lock that takes long to get.
+func NewFolder(dir string, notice func(string)) *Folder {
 	SilenceTessera()
-	return &Folder{dir}
+	return &Folder{dir, notice}
 }
 
 func (f *Folder) String() string          { return f.dir }
@@ -58,22 +54,6 @@ func (f *Folder) Write(_ context.Context, name string, data []byte) error {
 
 // RemoveAll removes a folder of partial tiles, if there is one.
 func (f *Folder) RemoveAll(_ context.Context, name string) error { return os.RemoveAll(f.path(name)) }
-
-// Lock takes the right to publish.
-func (f *Folder) Lock(ctx context.Context) (unlock func(), err error) {
-	return f.lock(ctx, publishLock)
-}
-
-func (f *Folder) lock(ctx context.Context, name string) (unlock func(), err error) {
-	if err := os.MkdirAll(f.path(".state"), 0o755); err != nil {
-		return nil, err
-	}
-	lock := flock.New(f.path(name))
-	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
-		return nil, err
-	}
-	return func() { lock.Unlock() }, nil
-}
 
 type state struct {
 	Size uint64 `json:"size"`

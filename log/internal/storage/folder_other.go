@@ -15,3 +15,5 @@ func newDriver(context.Context, string) (tessera.Driver, error) {
 
 // syncDir has nothing to do where no entry is ever appended.
 func syncDir(string) error { return nil }
+
+func lockHolder(string) int { return 0 }

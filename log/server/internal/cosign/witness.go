@@ -22,46 +22,68 @@ import (
 )
 
 const (
-	// MaxReply bounds a witness's reply. An ML-DSA-44 cosignature takes 3.3 KB.
-	MaxReply = 64 << 10
+	addPath = "add-checkpoint"
+	// maxReply bounds a witness's reply. An ML-DSA-44 cosignature takes 3.3 KB.
+	maxReply = 64 << 10
 	// maxAttempts bounds the requests about one checkpoint. The first may only learn the witness's size.
 	maxAttempts = 4
-	// reuse is how long a cosignature is kept while the rest of the quorum is away.
+	// reuse is how long a cosignature is kept while its checkpoint is published without it, or not at all.
 	reuse = time.Minute
 )
 
+// A witness is the log's view of one pinned witness. Its errors read on from its name.
 type witness struct {
-	pin    trust.Witness
-	policy *trust.Policy
-	http   *http.Client
+	pin      trust.Witness
+	policy   *trust.Policy
+	http     *http.Client
+	interval time.Duration
 
-	turn chan struct{} // held for a request; guards the next fields
+	turn chan struct{} // held for a request; guards old
 	old  uint64        // the size at which the witness is thought to be
-	last struct {
-		signed []byte
-		line   string
-		at     time.Time
-	}
 
-	mu     sync.Mutex
-	status Status
+	mu      sync.Mutex
+	status  Status
+	endedAt time.Time // of the last request
+	signed  []byte    // the checkpoint that it last cosigned
+	line    string    // that cosignature
 }
 
 func (w *witness) snapshot() Status {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	status := w.status
+	status.Name = w.pin.Name
 	status.Asking = len(w.turn) > 0
 	return status
+}
+
+// remembered returns a recent cosignature on cp, if there is one.
+func (w *witness) remembered(cp *trust.Checkpoint) (line string, ok bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.line, bytes.Equal(w.signed, cp.Signed) && time.Since(w.endedAt) < reuse
+}
+
+func (w *witness) forget() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.signed = nil
+}
+
+func (w *witness) tryTurn() bool {
+	select {
+	case w.turn <- struct{}{}:
+		return true
+	default:
+		return false
+	}
 }
 
 // takeTurn waits for the request before, so that none pile up behind a witness
 // that hangs. It gives up when the checkpoint no longer waits.
 func (w *witness) takeTurn(over <-chan struct{}) bool {
-	select {
-	case w.turn <- struct{}{}:
+	if w.tryTurn() {
 		return true
-	default:
 	}
 	select {
 	case w.turn <- struct{}{}:
@@ -71,45 +93,56 @@ func (w *witness) takeTurn(over <-chan struct{}) bool {
 	}
 }
 
-// cosign returns the witness's signature line. Its errors read on from the witness's name.
-func (w *witness) cosign(ctx context.Context, cp, published *trust.Checkpoint, tree *client.Tree) (string, error) {
-	if bytes.Equal(w.last.signed, cp.Signed) && time.Since(w.last.at) < reuse {
-		return w.last.line, nil
+// cosign returns the witness's signature line. The caller has the turn.
+func (w *witness) cosign(
+	ctx context.Context, over <-chan struct{}, cp, published *trust.Checkpoint, tree *client.Tree,
+) (string, error) {
+	if line, ok := w.remembered(cp); ok {
+		return line, nil
 	}
 	if published.CosignedBy(w.pin.Name) {
 		w.old = max(w.old, published.Size)
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	line, err := w.negotiate(ctx, cp, tree)
+	line, err := w.negotiate(ctx, over, cp, tree)
+	if err == errUnneeded {
+		return "", err
+	}
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.status.Err = err
+	w.endedAt = time.Now()
+	w.signed = nil
 	if err == nil {
-		w.old, w.status.Size = cp.Size, cp.Size
-		w.last.signed, w.last.line, w.last.at = cp.Signed, line, time.Now()
+		w.old = cp.Size
+		w.status.Size = cp.Size
+		w.signed, w.line = cp.Signed, line
 	}
 	return line, err
 }
 
-func (w *witness) negotiate(ctx context.Context, cp *trust.Checkpoint, tree *client.Tree) (string, error) {
+func (w *witness) negotiate(
+	ctx context.Context, over <-chan struct{}, cp *trust.Checkpoint, tree *client.Tree,
+) (string, error) {
 	for range maxAttempts {
+		if err := w.keepRate(ctx, over); err != nil {
+			return "", err
+		}
 		request, err := Request(ctx, min(w.old, cp.Size), cp.Signed, tree)
 		if err != nil {
 			return "", fmt.Errorf("was not asked: %w", err)
 		}
-		status, reply, err := w.post(ctx, request)
+		status, reply, err := w.request(ctx, http.MethodPost, addPath, request)
 		if err != nil {
 			return "", err
 		}
-		size, notSize := strconv.ParseUint(strings.TrimSuffix(reply, "\n"), 10, 64)
+		size, named := conflictSize(status, reply)
 		switch {
 		case status == http.StatusOK:
 			return Pick(w.policy, w.pin, cp.Signed, reply)
-		case status == http.StatusConflict && notSize == nil && size <= cp.Size:
+		case named && size <= cp.Size:
 			w.old = size
-		case status == http.StatusConflict && notSize == nil:
+		case named:
 			return "", fmt.Errorf("has cosigned %d entries, and the log holds %d: %w", size, cp.Size, ErrDiverged)
 		// Witnesses written to an earlier tlog-witness answer a different root with 409.
 		case status == http.StatusUnprocessableEntity || status == http.StatusConflict:
@@ -118,31 +151,54 @@ func (w *witness) negotiate(ctx context.Context, cp *trust.Checkpoint, tree *cli
 			return "", fmt.Errorf("does not know this log (HTTP %d): check its URL, and give it the key %s",
 				status, cp.LogKey)
 		default:
-			return "", fmt.Errorf("answered HTTP %d: %s", status, text.Short(strings.TrimSpace(reply), 200))
+			return "", unexpected(status, reply)
 		}
 	}
 	return "", fmt.Errorf("named another size %d times in a row", maxAttempts)
 }
 
-func (w *witness) post(ctx context.Context, request []byte) (status int, reply string, err error) {
-	target := strings.TrimSuffix(w.pin.URL, "/") + "/add-checkpoint"
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(request))
+// conflictSize returns the size that a witness names when a request starts from another one.
+func conflictSize(status int, reply string) (uint64, bool) {
+	size, err := strconv.ParseUint(strings.TrimSuffix(reply, "\n"), 10, 64)
+	return size, status == http.StatusConflict && err == nil
+}
+
+func unexpected(status int, reply string) error {
+	return fmt.Errorf("answered HTTP %d: %s", status, text.Short(strings.TrimSpace(reply), 200))
+}
+
+// request makes one call, and starts the pause that must follow it.
+func (w *witness) request(ctx context.Context, method, path string, body []byte) (int, string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	target := strings.TrimSuffix(w.pin.URL, "/") + "/" + path
+	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
 		return 0, "", fmt.Errorf("has a bad URL: %w", err)
 	}
+	began := time.Now()
 	resp, err := w.http.Do(req)
+	// Counted from the answer, the interval holds by the witness's clock too.
+	w.extendPause(Pause{Until: time.Now().Add(w.interval)})
+	w.mu.Lock()
+	w.status.slow = time.Since(began) > grace
+	w.mu.Unlock()
 	if err != nil {
 		return 0, "", away(err)
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, MaxReply+1))
+	if pause, demanded := demandedPause(resp); demanded {
+		w.extendPause(pause)
+		return 0, "", pause.reason()
+	}
+	reply, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
 	if err != nil {
 		return 0, "", away(err)
 	}
-	if len(body) > MaxReply {
-		return 0, "", fmt.Errorf("sent a reply of more than %d bytes", MaxReply)
+	if len(reply) > maxReply {
+		return 0, "", fmt.Errorf("sent a reply of more than %d bytes", maxReply)
 	}
-	return resp.StatusCode, string(body), nil
+	return resp.StatusCode, string(reply), nil
 }
 
 // away leaves out the addresses: the reason is shown to anyone who waits, and
