@@ -15,6 +15,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/transparency-dev/tessera/api/layout"
 
@@ -152,7 +153,7 @@ func (a *Auditor) checkpoint(ctx context.Context, r *Report) (*trust.Checkpoint,
 		return nil, err
 	}
 	policy := a.config.Trust
-	cp, err := policy.Open(signed)
+	cp, err := policy.OpenAt(signed, time.Now())
 	if err != nil {
 		return nil, &refusal{Fault{Kind: BadCheckpoint, Detail: err.Error()}}
 	}
@@ -165,8 +166,13 @@ func (a *Auditor) checkpoint(ctx context.Context, r *Report) (*trust.Checkpoint,
 		r.Witnesses = append(r.Witnesses, s.Name)
 	}
 	if !cp.Quorum {
-		r.Faults = append(r.Faults, Fault{Kind: NoQuorum, Detail: "the checkpoint is not cosigned by " +
-			policy.Describe() + ", as the trust file requires, so others may be shown another tree"})
+		detail := "the checkpoint is not cosigned by " + policy.Describe() +
+			", as the trust file requires, so others may be shown another tree"
+		for _, s := range cp.Postdated {
+			detail += fmt.Sprintf("; the cosignature of %s does not count, since %s is in the future here",
+				s.Name, s.Time.Format(time.RFC3339))
+		}
+		r.Faults = append(r.Faults, Fault{Kind: NoQuorum, Detail: detail})
 	}
 	return cp, nil
 }

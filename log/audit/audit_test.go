@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	cosig "github.com/transparency-dev/formats/note"
@@ -87,6 +88,19 @@ func TestThePinsChooseTheLogAndTheQuorum(t *testing.T) {
 	if r := check(t, audit.Config{Log: l.dir, Trust: policy}); r.Verdict != audit.Valid || r.CosignedAt.IsZero() || !r.Independent {
 		t.Errorf("%+v", r)
 	}
+}
+
+func TestACosignatureFromTheFutureDoesNotDateTheLog(t *testing.T) {
+	l := newLog(t, open(alice, "s").leaves)
+	skey, vkey, _ := cosig.GenerateMLDSAKey("example.org/w")
+	policy := must(trust.Parse("t", []byte("log "+logKey.VKey()+"\nwitness w "+vkey+"\nquorum w")))
+	l.publish(must(cosig.NewSignerForCosignatureV1(skey)))
+	// The clock in a bubble starts in the year 2000.
+	synctest.Test(t, func(t *testing.T) {
+		r := check(t, audit.Config{Log: l.dir, Trust: policy})
+		expect(t, r, audit.Incomplete, "UNFINISHED/1; quorum")
+		wantText(t, r, "undated", "is in the future here")
+	})
 }
 
 func TestALogThatShrankOrForkedIsRefusedWithEvidence(t *testing.T) {
