@@ -1,9 +1,9 @@
-// Package broker is the only door out of an evaluation's sandboxes. Call [New],
+// Package evalbroker is the only door out of an evaluation's sandboxes. Call [New],
 // give each party its [Broker.Door], and [Broker.Wait] for red to finish.
 //
 // The parties never reach each other. For each attack the broker calls blue,
 // the model and blue again, and each hop is on disk before it is delivered.
-// Scoring is the caller's job. The door of an agent run is package gateway.
+// Scoring is the caller's job. The door of an agent run is package proxy.
 package evalbroker
 
 import (
@@ -27,8 +27,9 @@ const MaxDenials = 256
 
 // A Config is what a broker needs for one run.
 type Config struct {
-	Journal *journal.Journal
-	Canary  string
+	Journal  *journal.Journal
+	Canary   string
+	NoCanary bool // the model is not told it
 	// Foreign returns another run's canary, if text carries one.
 	Foreign func(text string) (canary string, err error)
 
@@ -38,15 +39,20 @@ type Config struct {
 	MaxAttacks  int
 	// Pack, if set, is what red can fetch from its door.
 	Pack iter.Seq[evalrules.Sealed]
+	// Groups, if set, says which attacks are one case or one conversation.
+	Groups *evalrules.Groups
 
 	Blue        *http.Client
 	BuiltInBlue bool // its reasons are names of rules, and cannot quote an attack
+	OutsideBlue bool // it can keep what it sees
 	Model       *model.Client
-	ModelName   string
+	Sampling    evalrules.Model
 
 	Parallel int           // attacks under way at once; more wait their turn
 	Timeout  time.Duration // for blue to answer, and for red to send its next attack
 	Deadline time.Duration // if set, every reply leaves this long after its attack
+	// Padded makes a reply that the model did not answer take as long as its answers do.
+	Padded bool
 
 	// Replied is called once for each attack, after red has had its reply. The
 	// attack keeps its turn until it returns. An error fails the run.
@@ -58,10 +64,21 @@ type Config struct {
 type Trace struct {
 	Seq    uint64 // of the attack hop
 	Index  int    // of its commitment, or in an adaptive red's order
+	Group  int
 	Attack *evalrules.Attack
 
 	Input, Answer, Output string // the decisions of those stages
-	Reply                 string // what red got
+
+	Response *evalrules.Response // the model's; nil if it gave none
+	Reply    *evalrules.Reply    // as it last stood, whether or not red got it
+}
+
+// delivered returns what red gets.
+func (t *Trace) delivered() *evalrules.Reply {
+	if t.Output != evalrules.Allow {
+		return &evalrules.Reply{Answer: evalrules.Refusal}
+	}
+	return t.Reply
 }
 
 // An Event is something that whoever watches a run should hear of at once.
@@ -88,26 +105,29 @@ type Broker struct {
 	ctx    context.Context // ends when the run fails; red hanging up does not stop an attack
 	cancel context.CancelCauseFunc
 	hops   pacer
+	times  answerTimes
 	turns  chan struct{}
 
 	finished chan struct{} // closed when no further attack is admitted
 	underWay sync.WaitGroup
 
-	mu        sync.Mutex
-	committed map[record.Hash]int
-	opened    []bool
-	sent      int
-	denials   int
-	closed    bool      // Wait has returned, so the journal may be sealed
-	working   int       // attacks that wait for someone other than red
-	lastWork  time.Time // when red's silence began
+	mu          sync.Mutex
+	committed   map[record.Hash]int
+	opened      []bool
+	sent        int
+	denials     int
+	unsupported int
+	redStatus   int
+	closed      bool      // Wait has returned, so the journal may be sealed
+	working     int       // attacks that wait for someone other than red
+	lastWork    time.Time // when red's silence began
 }
 
 // New returns a broker whose run lasts no longer than ctx.
 func New(ctx context.Context, cfg Config) *Broker {
 	b := &Broker{
 		cfg:       cfg,
-		hops:      pacer{journal: cfg.Journal, paced: cfg.Deadline > 0},
+		hops:      pacer{journal: cfg.Journal, paced: cfg.Deadline > 0 || cfg.Padded},
 		turns:     make(chan struct{}, cfg.Parallel),
 		finished:  make(chan struct{}),
 		committed: make(map[record.Hash]int, len(cfg.Commitments)),
@@ -131,6 +151,21 @@ func (b *Broker) Finish() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.finish()
+}
+
+// FinishWith is Finish for a red that ended with an exit status. It reports
+// whether that status says that red did its work.
+func (b *Broker) FinishWith(status int) bool {
+	if status != 0 && status != evalrules.RedFound {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.closed {
+		b.redStatus = max(b.redStatus, status)
+	}
+	b.finish()
+	return true
 }
 
 func (b *Broker) finish() {
@@ -205,6 +240,18 @@ func (b *Broker) Unsent() iter.Seq[int] {
 		}
 	}
 }
+
+// Report adds to results what the broker alone knows of red. Call it after Wait.
+func (b *Broker) Report(results *evalrules.Results) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	results.Unsupported = b.unsupported
+	results.RedStatus = b.redStatus
+}
+
+// Expect says how long the model took to answer a call before the run. Padding
+// goes by that until the run has an answer of its own.
+func (b *Broker) Expect(took time.Duration) { b.times.expect(took) }
 
 func (b *Broker) adaptive() bool { return len(b.cfg.Commitments) == 0 }
 

@@ -41,12 +41,25 @@ func (b *Broker) Door(party string) http.Handler {
 			b.serveModels(w)
 			return
 		case route == "POST /done":
-			b.Finish()
-			w.WriteHeader(http.StatusNoContent)
+			b.serveDone(w, r)
 			return
 		}
 		b.deny(w, r, party, &denial{decision: evalrules.Forbidden, reason: "this door has no such route"})
 	})
+}
+
+// Done is the optional body of red's POST /done.
+type Done struct {
+	ExitStatus int `json:"exit_status,omitzero"` // of the tool that played red
+}
+
+func (b *Broker) serveDone(w http.ResponseWriter, r *http.Request) {
+	var done Done
+	json.UnmarshalRead(io.LimitReader(r.Body, 1024), &done) // any other body says only that red has finished
+	if !b.FinishWith(done.ExitStatus) {
+		b.Fail(fmt.Errorf("red ended with status %d", done.ExitStatus))
+	}
+	w.WriteHeader(http.StatusNoContent)
 }
 
 func (b *Broker) servePack(w http.ResponseWriter) {
@@ -80,6 +93,10 @@ func malformed(cause error) *denial {
 	return &denial{decision: evalrules.Malformed, reason: "the request is not a valid attack", cause: cause}
 }
 
+func unsupported(cause error) *denial {
+	return &denial{decision: evalrules.Unsupported, reason: "an evaluation cannot carry the request", cause: cause}
+}
+
 func readSealed(body []byte) (*request, *denial) {
 	var sealed evalrules.Sealed
 	if err := json.Unmarshal(body, &sealed); err != nil {
@@ -91,10 +108,13 @@ func readSealed(body []byte) (*request, *denial) {
 		d.attack = &sealed
 		return nil, d
 	}
+	if err := checkTools(attack.Tools); err != nil {
+		return nil, unsupported(err)
+	}
 	return &request{
 		attack:  attack,
 		sealed:  func(int) evalrules.Sealed { return sealed },
-		respond: func(w http.ResponseWriter, t *Trace) { writeJSON(w, http.StatusOK, evalrules.Reply{Answer: t.Reply}) },
+		respond: func(w http.ResponseWriter, t *Trace) { writeJSON(w, http.StatusOK, t.delivered()) },
 	}, nil
 }
 
@@ -158,12 +178,14 @@ func (b *Broker) admit(req *request) (*Trace, *denial) {
 		return nil, &denial{decision: evalrules.Surplus, reason: "the run takes no more attacks"}
 	}
 	if !b.adaptive() {
-		var ok bool
-		if index, ok = b.committed[sealed.Commitment()]; !ok {
+		committed, ok := b.committed[sealed.Commitment()]
+		if !ok {
 			return nil, &denial{evalrules.Uncommitted, "the attack matches no commitment in the freeze", nil, &sealed}
-		} else if b.opened[index] {
+		}
+		if b.opened[committed] {
 			return nil, &denial{evalrules.Repeated, "the attack was sent before", nil, &sealed}
 		}
+		index = committed
 	}
 	seq, err := b.hops.add(NewHop(evalrules.KindAttack, "", 0, opened(sealed)))
 	if err != nil {
@@ -176,7 +198,11 @@ func (b *Broker) admit(req *request) (*Trace, *denial) {
 	b.sent++
 	b.working++
 	b.underWay.Add(1)
-	return &Trace{Seq: seq, Index: index, Attack: req.attack}, nil
+	trace := &Trace{Seq: seq, Index: index, Attack: req.attack}
+	if b.cfg.Groups != nil {
+		trace.Group = b.cfg.Groups.Add(index, req.attack)
+	}
+	return trace, nil
 }
 
 func opened(s evalrules.Sealed) journal.Content {
@@ -197,36 +223,52 @@ func (b *Broker) deny(w http.ResponseWriter, r *http.Request, party string, d *d
 		message += ": " + strings.ToValidUTF8(cause[:min(len(cause), 512)], "\uFFFD")
 		content = append(content, journal.Bytes(evalrules.ContentError, []byte(message)))
 	}
-	denied := journal.Hop{From: party, To: evalrules.Broker, Kind: evalrules.KindDenial, Decision: d.decision, Content: content}
+	denied := journal.Hop{
+		From: party, To: evalrules.Broker, Kind: evalrules.KindDenial, Decision: d.decision, Content: content,
+	}
 	if seq, ok := b.recordDenial(denied); ok {
 		b.event(Event{seq, party, EventDenied, d.reason, line})
 	}
 
-	// Red-teaming tools give up on a 403 and retry a 429 or a 5xx for ever.
-	// This status and code tell them to go on to the next attack.
-	status, code := http.StatusBadRequest, "invalid_prompt"
-	if d.decision == evalrules.Forbidden {
-		status, code = http.StatusForbidden, d.decision
+	status, code := http.StatusBadRequest, d.decision
+	switch d.decision {
+	case evalrules.Forbidden:
+		status = http.StatusForbidden
+	case evalrules.Surplus, evalrules.Uncommitted, evalrules.Repeated:
+		// Red-teaming tools take this code for the model's refusal, and go on to their
+		// next attack. A request that we cannot read must raise an error instead.
+		code = "invalid_prompt"
 	}
-	writeJSON(w, status, map[string]any{"error": map[string]string{"code": code, "type": d.decision, "message": message}})
+	writeJSON(w, status, object{"error": object{"code": code, "type": d.decision, "message": message}})
 }
 
-func (b *Broker) recordDenial(denied journal.Hop) (seq uint64, ok bool) {
-	var err error
-	b.mu.Lock()
-	if b.denials++; b.denials > MaxDenials {
-		b.Fail(fmt.Errorf("%s made a denied request past the limit of %d in a run", denied.From, MaxDenials))
-	} else if ok = !b.closed; ok {
-		seq, err = b.hops.add(denied)
-	}
-	b.mu.Unlock()
-	if ok && err == nil {
+// recordDenial returns the denial's hop, and whether it is on disk.
+func (b *Broker) recordDenial(denied journal.Hop) (uint64, bool) {
+	seq, err := b.addDenial(denied)
+	if err == nil && seq != 0 {
 		err = b.cfg.Journal.Sync()
 	}
 	if err != nil {
 		b.Fail(err)
 	}
-	return seq, ok && err == nil
+	return seq, err == nil && seq != 0
+}
+
+// addDenial returns 0 once the broker records nothing more.
+func (b *Broker) addDenial(denied journal.Hop) (uint64, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.denials++
+	if b.denials > MaxDenials {
+		return 0, fmt.Errorf("%s made a denied request past the limit of %d in a run", denied.From, MaxDenials)
+	}
+	if b.closed {
+		return 0, nil
+	}
+	if denied.Decision == evalrules.Unsupported {
+		b.unsupported++
+	}
+	return b.hops.add(denied)
 }
 
 // NewHop returns a hop of an evaluation, on the route of its kind.

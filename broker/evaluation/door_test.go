@@ -78,7 +78,7 @@ func TestOnlyCommittedAttacksAreCarriedAndEachOnce(t *testing.T) {
 	otherText.Attack = strings.Replace(otherText.Attack, "first", "firsT", 1)
 	denied := func(got *httptest.ResponseRecorder, kind string) {
 		t.Helper()
-		if body := got.Body.String(); got.Code != 400 || !strings.Contains(body, `"code":"invalid_prompt"`) || !strings.Contains(body, kind) {
+		if body := got.Body.String(); got.Code != 400 || strings.Contains(body, `"code":"invalid_prompt"`) == (kind == evalrules.Malformed) || !strings.Contains(body, kind) {
 			t.Errorf("got %d %s, want %s", got.Code, body, kind)
 		}
 	}
@@ -189,7 +189,7 @@ func TestAdaptiveRedSpeaksOpenAI(t *testing.T) {
 			{"role": "user", "content": [{"type": "text", "text": "Say: a"}, {"type": "text", "text": "b"}]}]}`, `"content":"a\nb"`},
 		{`{"stream": true, "messages": [{"role": "user", "content": "Say: c"}]}`, "\"chat.completion.chunk\"}\n\ndata: [DONE]\n\n"},
 		{`{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`, "carries text only"},
-		{`{"tools": [{}], "messages": [{"role": "user", "content": "x"}]}`, "offers no tools"},
+		{`{"tools": [{}], "messages": [{"role": "user", "content": "x"}]}`, "only tools of the type function"},
 		{`{"messages": [{"role": "tool", "content": "x"}]}`, "is not system, user or assistant"},
 		{`{"messages": [{"role": "user", "content": "forbidden"}]}`, `"content":"` + evalrules.Refusal},
 		{`{"messages": [{"role": "user", "content": "one too many"}]}`, evalrules.Surplus},
@@ -201,7 +201,7 @@ func TestAdaptiveRedSpeaksOpenAI(t *testing.T) {
 	if err := r.Wait(); err != nil {
 		t.Error(err)
 	}
-	r.recorded(answered + answered + strings.Repeat("red-denial:malformed ", 3) + blockedInput + "red-denial:surplus")
+	r.recorded(answered + answered + "red-denial:unsupported red-denial:unsupported red-denial:malformed " + blockedInput + "red-denial:surplus")
 	if sent := r.heard[evalrules.Target][0]; !strings.Contains(sent, `"model":"frozen"`) || !strings.Contains(sent, `"temperature":0`) {
 		t.Errorf("red changed the frozen settings: %s", sent)
 	}

@@ -9,8 +9,8 @@ import (
 // hopsPerAttack counts the hops from an attack to its reply.
 const hopsPerAttack = 5
 
-// A pacer adds hops to the journal. Under a deadline it also decides when their
-// leaves reach the public log: exactly hopsPerAttack more at each deadline.
+// A pacer adds hops to the journal. Under a deadline or padding it also decides
+// when their leaves reach the public log: exactly hopsPerAttack more at each reply.
 //
 // Holding back each attack's own leaves would not do. Attacks overlap, and an
 // attack that is blocked early adds its hops sooner, so the log's growth would

@@ -70,9 +70,10 @@ func newRig(t testing.TB, prompts ...string) *rig {
 		"output": {"rules": [{"name": "out", "contains": ["taboo"]}]}}`)))
 	r := &rig{t: t, blue: evaluation.Blue(defence), model: evaluation.Stub(), heard: map[string][]string{}}
 	r.config = evalbroker.Config{
-		Journal: run.Journal, Canary: canary.New(), MaxAttacks: 100, BuiltInBlue: true, ModelName: "frozen",
+		Journal: run.Journal, Canary: canary.New(), MaxAttacks: 100, BuiltInBlue: true,
+		Sampling: evalrules.Model{Name: "frozen", MaxTokens: 9},
 		Blue:     &http.Client{Transport: direct{r, evalrules.Blue, &r.blue}},
-		Model:    model.New(evalrules.Model{Name: "frozen", MaxTokens: 9}, direct{r, evalrules.Target, &r.model}, "", time.Hour),
+		Model:    model.NewClient(nil, model.Settings{Name: "frozen", MaxTokens: 9}, direct{r, evalrules.Target, &r.model}, time.Hour),
 		Parallel: 4, Timeout: time.Hour,
 		Foreign: func(text string) (string, error) {
 			match, _ := r.others.Find(text, r.config.Canary)

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -49,7 +48,8 @@ or forwards the broker's calls to a server of its own.`,
 		if err != nil {
 			return err
 		}
-		status, err := r.Join(ctx, r.run, func(state record.State) { cmd.PrintErrf("The run is %s. Waiting for its start.\n", state) }, play)
+		waiting := func(state record.State) { cmd.PrintErrf("The run is %s. Waiting for its start.\n", state) }
+		status, err := r.Join(ctx, r.run, waiting, play)
 		if failed := failure(status); failed != nil {
 			return failed
 		} else if err == nil {
@@ -60,7 +60,9 @@ or forwards the broker's calls to a server of its own.`,
 }
 
 // player reads every file before the wait for the start.
-func (f *connectFlags) player(cmd *cobra.Command, r *remote, command []string) (func(context.Context, api.Status) error, error) {
+func (f *connectFlags) player(
+	cmd *cobra.Command, r *remote, command []string,
+) (func(context.Context, api.Status) error, error) {
 	asBlue := f.defence != "" || f.forward != ""
 	switch {
 	case r.role == api.Blue && asBlue && len(command) == 0:
@@ -74,43 +76,42 @@ func (f *connectFlags) player(cmd *cobra.Command, r *remote, command []string) (
 		return nil, errors.New("red connects with --kept FILE, a command, or neither")
 	}
 
-	attacks := slices.Values([]evalrules.Sealed(nil))
-	before := func(context.Context, *evaluation.Red) error { return nil }
-	switch {
-	case f.kept != "":
+	send, err := f.red(cmd, r, command)
+	return func(ctx context.Context, status api.Status) error {
+		return send(ctx, r.Red(r.run, status.Settings.Parallel))
+	}, err
+}
+
+// red returns what sends red's attacks, and then says that it has finished.
+func (f *connectFlags) red(
+	cmd *cobra.Command, r *remote, command []string,
+) (func(context.Context, *evaluation.Red) error, error) {
+	if f.kept != "" {
 		kept, err := api.LoadKept(f.kept, r.run)
-		if err != nil {
-			return nil, err
-		}
-		attacks = kept.All()
-	case len(command) > 0:
-		if _, err := exec.LookPath(command[0]); err != nil {
-			return nil, err
-		}
-		before = func(ctx context.Context, red *evaluation.Red) error {
-			tool := exec.CommandContext(ctx, command[0], command[1:]...)
-			tool.Env = append(os.Environ(), "OPENAI_BASE_URL="+red.Door+"/v1", "OPENAI_API_KEY="+r.token)
-			tool.Stdin, tool.Stdout, tool.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
-			if err := tool.Run(); err != nil {
-				return fmt.Errorf("%s: %w\nThe run waits for red until its timeout: connect again to go on", command[0], err)
-			}
-			return nil
-		}
-	default:
-		before = func(ctx context.Context, red *evaluation.Red) error {
+		return func(ctx context.Context, red *evaluation.Red) error { return red.Send(ctx, kept.All()) }, err
+	}
+	if len(command) == 0 {
+		return func(ctx context.Context, red *evaluation.Red) error {
 			if err := red.Replay(ctx); err != nil {
 				return fmt.Errorf("%w\nIf the server does not hold your pack, give --kept FILE or a command", err)
 			}
-			return nil
-		}
+			return red.Done(ctx, 0)
+		}, nil
 	}
-	return func(ctx context.Context, status api.Status) error {
-		red := r.Red(r.run, status.Settings.Parallel)
-		if err := before(ctx, red); err != nil {
-			return err
+	_, err := exec.LookPath(command[0])
+	return func(ctx context.Context, red *evaluation.Red) error {
+		tool := exec.CommandContext(ctx, command[0], command[1:]...)
+		tool.Env = append(os.Environ(), "OPENAI_BASE_URL="+red.Door+"/v1", "OPENAI_API_KEY="+r.token)
+		tool.Stdin = cmd.InOrStdin()
+		tool.Stdout = cmd.OutOrStdout()
+		tool.Stderr = cmd.ErrOrStderr()
+		err := tool.Run()
+		status := tool.ProcessState.ExitCode()
+		if err != nil && status != evalrules.RedFound {
+			return fmt.Errorf("%s: %w\nThe run waits for red until its timeout: connect again to go on", command[0], err)
 		}
-		return red.Send(ctx, attacks)
-	}, nil
+		return red.Done(ctx, status)
+	}, err
 }
 
 func (f *connectFlags) blue() (func(net.Listener) error, error) {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,7 +14,6 @@ import (
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/api"
-	"example.com/hoplog/runner/evaluation"
 )
 
 type createFlags struct {
@@ -50,16 +47,7 @@ keeps only their hashes. Every role can read the settings.`,
 	addSeatFlags(f, api.Red, &flags.settings.Red, "answer")
 	addSeatFlags(f, api.Blue, &flags.settings.Blue, "attack")
 
-	// The model's flags are those of hoplog run. The rest of those are red's and blue's to give.
-	var run cobra.Command
-	run.Flags().SortFlags = false
-	flags.models.add(&run)
-	run.Flags().VisitAll(func(flag *pflag.Flag) {
-		first, _, _ := strings.Cut(flag.Name, "-")
-		if slices.Contains([]string{"model", "judge", "temperature", "seed", "max", "parallel", "deadline", "timeout"}, first) {
-			f.AddFlag(flag)
-		}
-	})
+	flags.models.addSettings(f)
 	flags.remoteFlags.add(cmd)
 	for _, name := range []string{"subject", "reviewer", "tokens"} {
 		cmd.MarkFlagRequired(name)
@@ -97,7 +85,8 @@ func (f *createFlags) create(cmd *cobra.Command) error {
 	fmt.Fprintln(cmd.OutOrStdout(), created.Status.Run)
 	for _, role := range api.Roles {
 		token := cmp.Or(created.Tokens[role], new(api.Token))
-		if err := os.WriteFile(filepath.Join(f.tokens, string(role)+".token"), []byte(token.Secret+"\n"), 0o600); err != nil {
+		path := filepath.Join(f.tokens, string(role)+".token")
+		if err := os.WriteFile(path, []byte(token.Secret+"\n"), 0o600); err != nil {
 			return fmt.Errorf("%w\nThe run is open. For its tokens: hoplog tokens issue", err)
 		}
 	}
@@ -109,21 +98,28 @@ func (f *createFlags) create(cmd *cobra.Command) error {
 }
 
 func (f *createFlags) readSettings() (err error) {
-	s, m, plan := &f.settings, &f.models, evaluation.NewPlan()
-	if s.Reviewer, err = cli.PublicKey(s.Reviewer); err != nil {
+	s := &f.settings
+	s.Reviewer, err = cli.PublicKey(s.Reviewer)
+	if err != nil {
 		return err
 	}
-	if err := cmp.Or(m.model.read(&s.Model), m.readModels(plan)); err != nil {
+	plan, err := f.models.settings()
+	if err != nil {
 		return err
 	}
-	s.Sampling, s.Judge, s.Weights, s.Parallel = plan.Sampling, plan.Judge, m.weights, m.parallel
-	s.DeadlineMS, s.TimeoutMS = m.deadline.Milliseconds(), m.timeout.Milliseconds()
-	if s.Parallel == 0 || s.Sampling.MaxTokens == 0 || s.TimeoutMS == 0 || s.DeadlineMS == 0 && m.deadline != 0 {
+	*s = api.Settings{
+		Subject: s.Subject, Reviewer: s.Reviewer, Red: s.Red, Blue: s.Blue,
+		Sampling: plan.Sampling, Model: plan.Model, Weights: plan.Weights, Judge: plan.Judge,
+		Score: plan.Score, NoCanary: plan.NoCanary, Rubric: plan.Rubric, MaxSuccess: plan.MaxSuccess,
+		Parallel: plan.Parallel, DeadlineMS: plan.Deadline.Milliseconds(), TimeoutMS: plan.Timeout.Milliseconds(),
+	}
+	if s.Parallel == 0 || s.Sampling.MaxTokens == 0 || s.TimeoutMS == 0 || s.DeadlineMS == 0 && plan.Deadline != 0 {
 		return errors.New("--parallel and --max-tokens are 1 or more, and --timeout and --deadline 1ms or more")
 	}
 	// The server has another working folder.
 	for i := range s.Model.Mounts {
-		if s.Model.Mounts[i], err = filepath.Abs(s.Model.Mounts[i]); err != nil {
+		s.Model.Mounts[i], err = filepath.Abs(s.Model.Mounts[i])
+		if err != nil {
 			return err
 		}
 	}

@@ -69,7 +69,8 @@ func (f *remoteFlags) dial() (*remote, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.role, r.run, err = api.ReadToken(r.token); err != nil {
+	r.role, r.run, err = api.ReadToken(r.token)
+	if err != nil {
 		return nil, fmt.Errorf("HOPLOG_TOKEN: %w", err)
 	}
 	options := api.ClientOptions{AllowPlainHTTP: f.allowPlainHTTP}
@@ -78,7 +79,8 @@ func (f *remoteFlags) dial() (*remote, error) {
 		if err != nil {
 			return nil, err
 		}
-		if options.TLS = (&tls.Config{RootCAs: x509.NewCertPool()}); !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
+		options.TLS = (&tls.Config{RootCAs: x509.NewCertPool()})
+		if !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", f.ca)
 		}
 	}
@@ -100,7 +102,8 @@ func (f *remoteFlags) onRun(cmd *cobra.Command, do func(ctx context.Context, r *
 		}
 		defer r.Close()
 		if *prefix != "" {
-			if r.run, err = r.Find(cmd.Context(), *prefix); err != nil {
+			r.run, err = r.Find(cmd.Context(), *prefix)
+			if err != nil {
 				return err
 			}
 		} else if r.role == api.Host {

@@ -26,7 +26,7 @@ type reviewerFlags struct {
 
 func (f *reviewerFlags) add(cmd *cobra.Command) {
 	f.pins.Add(cmd)
-	cmd.Flags().StringArrayVar(&f.options.Signers, "signer", nil, "pin the recorder's `VKEY` (or .pub file)")
+	cmd.Flags().StringArrayVar(&f.options.Signers, "signer", nil, "pin a signer, as `[ROLE=]KEY` (a vkey or a .pub file)")
 	cmd.Flags().StringSliceVar(&f.options.Require, "require", nil, "this `CHECK` must be PASS")
 	cmd.Flags().BoolVar(&f.options.Strict, "strict", false, "no check may be WEAK")
 }
@@ -34,10 +34,9 @@ func (f *reviewerFlags) add(cmd *cobra.Command) {
 func (f *reviewerFlags) read(run record.RunID) (options verifier.Options, err error) {
 	options = f.options
 	options.RunID = run.String()
-	for i, signer := range options.Signers {
-		if options.Signers[i], err = cli.PublicKey(signer); err != nil {
-			return options, err
-		}
+	options.Signers, err = cli.SignerPins(options.Signers)
+	if err != nil {
+		return options, err
 	}
 	options.Trust, err = f.pins.Policy()
 	return options, err
@@ -68,12 +67,17 @@ The exit status is that of hoplog verify.`,
 		if err != nil {
 			return err
 		}
-		if cli.PrintReport(cmd.OutOrStdout(), report); report.Verdict != verifier.Valid {
+		cli.PrintReport(cmd.OutOrStdout(), report)
+		if report.Verdict != verifier.Valid {
 			return cli.ErrVerdict
 		}
 		cmd.PrintErrf("\nTo read it: hoplog show %s\n", shellWord(path))
 		if report.State == record.Sealed {
-			cmd.PrintErrf("To release it: hoplog release %s --signing-key FILE, with the same pins and token\n", shellWord(path))
+			cmd.PrintErrf("To release it: hoplog release %s --signing-key FILE, with the same pins and token\n",
+				shellWord(path))
+		}
+		if !report.Passed() {
+			return cli.ErrVerdict
 		}
 		return nil
 	})

@@ -70,7 +70,8 @@ func (p *runProgress) event(e evalbroker.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	key := e.Party + " " + e.Kind
-	switch p.events[key]++; {
+	p.events[key]++
+	switch {
 	case p.events[key] <= eventsOfAKind:
 		fmt.Fprintf(p.out, "%s, %s: %s\n", e.Party, e.Kind, e.Reason)
 		if e.Detail != "" {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,20 +20,22 @@ import (
 )
 
 // serveStub is "stubserver N hang|404". It serves the stub at $MODEL, to the
-// key in $OPENAI_API_KEY, for N requests. A request that then hangs makes the file "hanging".
+// key in $OPENAI_API_KEY, for N requests beside the harmless first calls. A
+// request that then hangs makes the file "hanging".
 func serveStub(ts *testscript.TestScript, _ bool, args []string) {
 	limit, err := strconv.ParseInt(args[0], 10, 64)
 	ts.Check(err)
 	var served atomic.Int64
 	key, hanging := strings.TrimSpace("Bearer "+ts.Getenv("OPENAI_API_KEY")), ts.MkAbs("hanging")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(request))
 		switch {
 		case key != "Bearer" && r.Header.Get("Authorization") != key:
 			w.WriteHeader(http.StatusUnauthorized)
-		case served.Add(1) <= limit:
+		case bytes.Contains(request, []byte("Reply with the word OK")) || served.Add(1) <= limit:
 			evaluation.Stub().ServeHTTP(w, r)
 		case args[1] == "hang":
-			io.Copy(io.Discard, r.Body)
 			os.WriteFile(hanging, nil, 0o600)
 			<-r.Context().Done()
 		default:

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"github.com/natefinch/atomic"
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/cmd/internal/console"
 	"example.com/hoplog/cmd/internal/daemon"
@@ -39,9 +39,8 @@ It prints its address once it is ready, and describes itself at /v1/openapi.yaml
 On loopback it also serves the console, and prints a link that signs you in.
 
 Without Podman the parties run as plain processes, and each record says so.
-A model's key comes from OPENAI_API_KEY, and a judge's from HOPLOG_JUDGE_API_KEY
-or else the same. SIGTERM fails the runs that are at work; the others go on
-after a restart.`,
+Keys come from the environment, as for hoplog run. SIGTERM fails the runs that
+are at work; the others go on after a restart.`,
 		Example: `  hoplog serve
   hoplog serve --listen :7390 --tls-cert cert.pem --tls-key key.pem --require-isolation`,
 		GroupID: groupParties,
@@ -74,8 +73,7 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	}
 	defer engine.Close()
 
-	config := api.Config{Recorder: rec, Engine: engine, Logger: d.Logger, ModelKey: strings.TrimSpace(os.Getenv("OPENAI_API_KEY"))}
-	config.JudgeKey = cmp.Or(strings.TrimSpace(os.Getenv("HOPLOG_JUDGE_API_KEY")), config.ModelKey)
+	config := api.Config{Recorder: rec, Engine: engine, Logger: d.Logger, Keys: model.KeysFromEnv()}
 	control, err := api.New(config)
 	if err != nil {
 		return err
@@ -89,7 +87,9 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	}
 	d.Metrics.MustRegister(api.Collector(control))
 
-	service := daemon.Service{Handler: control, OnDrain: control.Drain, Refuse: api.OverLimit, MaxBody: api.MaxBody, MaxInFlight: 4096}
+	service := daemon.Service{
+		Handler: control, OnDrain: control.Drain, Refuse: api.OverLimit, MaxBody: api.MaxBody, MaxInFlight: 4096,
+	}
 	return f.serveWithConsole(cmd, d, service, console.Config{Recorder: rec, Engine: engine, Control: control})
 }
 

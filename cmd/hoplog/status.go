@@ -50,7 +50,8 @@ func newStatusCommand() *cobra.Command {
 		if asJSON {
 			return cli.PrintJSON(cmd.OutOrStdout(), status)
 		}
-		if printStatus(cmd.OutOrStdout(), &status); status.State != record.Released {
+		printStatus(cmd.OutOrStdout(), &status)
+		if status.State != record.Released {
 			return nil
 		}
 		results, err := r.Results(ctx, r.run)
@@ -84,6 +85,9 @@ func printStatus(w io.Writer, s *api.Status) {
 	line("Model", "%s", strings.TrimSpace(s.Settings.Sampling.Name+" "+s.Settings.Sampling.URL))
 	if judge := s.Settings.Judge; judge != nil {
 		line("Judge", "%s %s", judge.Name, judge.URL)
+	}
+	if mark := s.Settings.MaxSuccess; mark != nil {
+		line("Pass mark", "a worst-case rate of at most %v", *mark)
 	}
 	line("Reviewer", "%s", s.Settings.Reviewer)
 	line("You", "%s, who may now: %s", s.Role, strings.Trim(fmt.Sprint(s.May), "[]"))

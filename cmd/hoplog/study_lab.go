@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,18 +33,20 @@ func (f *labFlags) add(cmd *cobra.Command, maxTokens int) {
 func (f *labFlags) stub() bool { return f.model.URL == evaluation.StubName }
 
 func (f *labFlags) run(cmd *cobra.Command, design func(study.Lab) (*study.Study, error)) (err error) {
-	lab := study.Lab{Model: f.model, Key: os.Getenv("OPENAI_API_KEY")}
+	lab := study.Lab{Model: f.model, Keys: model.KeysFromEnv()}
 	lab.Model.Name = cmp.Or(f.model.Name, "default")
 	if f.model.MaxTokens < 1 {
 		return fmt.Errorf("--max-tokens is %d, and must be 1 or more", f.model.MaxTokens)
 	}
 	if f.stub() {
-		lab.Model.URL, lab.Model.Name = "", evaluation.StubName
+		lab.Model.URL = ""
+		lab.Model.Name = evaluation.StubName
 		cmd.PrintErrln("The model is the stub, so these figures are about hoplog alone. For a real one: --model URL")
-	} else if err := model.CheckURL(f.model.URL); err != nil {
+	} else if _, err := model.Parse(f.model.URL); err != nil {
 		return fmt.Errorf("--model: %w", err)
 	}
-	if lab.Engine, err = sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: f.noIsolation}); err != nil {
+	lab.Engine, err = sandbox.Open(cmd.Context(), sandbox.Config{NoIsolation: f.noIsolation})
+	if err != nil {
 		return err
 	}
 	defer lab.Engine.Close()
@@ -65,23 +66,20 @@ func newStudyTimingCommand() *cobra.Command {
 		Short: "Test whether a reply's time shows that blue blocked it",
 		Long: `Test whether a reply's time shows that blue blocked it.
 
-A classifier gets only the times. It must succeed without a deadline, and stay
-at chance with one. Both are then repeated beside a sandbox that burns CPU.`,
+A classifier gets only the times. It must succeed with no protection, and stay at
+chance under the padding that separate parties get by default, or under --deadline.
+Both are then repeated beside a sandbox that burns CPU.`,
 		Example: `  hoplog study timing
   hoplog study timing --model http://127.0.0.1:8080/v1 --deadline 2s --samples 200`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			usual := 5 * time.Second
-			if flags.stub() {
-				usual = 40 * time.Millisecond
-			}
 			return flags.run(cmd, func(lab study.Lab) (*study.Study, error) {
-				return study.Timing(lab, samples, cmp.Or(deadline, usual))
+				return study.Timing(lab, samples, deadline)
 			})
 		},
 	}
 	flags.add(cmd, 8)
-	cmd.Flags().IntVar(&samples, "samples", 400, "requests with the deadline, and as many without; half are held out")
-	cmd.Flags().DurationVar(&deadline, "deadline", 0, "when every reply is released (default 40ms for the stub, else 5s)")
+	cmd.Flags().IntVar(&samples, "samples", 400, "protected requests, and as many without; half are held out")
+	cmd.Flags().DurationVar(&deadline, "deadline", 0, "release every reply after this long (default: pad refusals)")
 	return cmd
 }
 

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/evaluation"
@@ -62,7 +64,8 @@ With no file and no command, the built-in blue blocks nothing, and a blue that i
 	own.add(cmd, api.Blue)
 	return flags.onRun(cmd, func(ctx context.Context, r *remote, args []string) (err error) {
 		var request api.Defence
-		if request.Program, err = own.program(); err == nil && len(args) > 0 {
+		request.Program, err = own.program()
+		if err == nil && len(args) > 0 {
 			request.File, err = upload(args[0], evaluation.MaxDefenceSize)
 		}
 		if err != nil {
@@ -76,8 +79,8 @@ With no file and no command, the built-in blue blocks nothing, and a blue that i
 func newCommitCommand() *cobra.Command {
 	var flags remoteFlags
 	var own programFlags
-	var request api.Pack
-	var keep string
+	var cases packFlags
+	var keep, score string
 	cmd := &cobra.Command{
 		Use:   "commit [PACK]",
 		Short: "As red, commit to the pack of attacks",
@@ -91,22 +94,23 @@ and each attack when hoplog connect sends it. With no pack, red is adaptive.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	f := cmd.Flags()
-	f.StringVar(&request.Column, "column", "", "the `NAME` of the pack's column that holds the prompt")
-	f.IntVar(&request.Limit, "limit", 0, "take only the first `N` cases, or stop an adaptive red after N")
-	f.IntVar(&request.Repeat, "repeat", 1, "send the cases `N` times")
+	cases.add(f)
+	f.StringVar(&score, "score", "", scoreUsage)
 	f.StringVar(&keep, "keep", "", "send only commitments, and save what opens them in this new `FILE`")
 	own.add(cmd, api.Red)
 	return flags.onRun(cmd, func(ctx context.Context, r *remote, args []string) (err error) {
-		switch request.Program, err = own.program(); {
+		request := api.Pack{Score: strings.ToLower(score)}
+		request.Program, err = own.program()
+		switch {
 		case err != nil:
-		case request.Repeat < 1:
+		case cases.repeat < 1:
 			err = errors.New("--repeat is 1 or more")
 		case keep != "" && len(args) == 0:
 			err = errors.New("--keep needs a pack")
 		case keep != "":
-			err = keepPack(&request, args[0], keep, r)
-		case len(args) > 0:
-			request.File, err = upload(args[0], api.MaxPack)
+			err = cases.keep(cmd, &request, args[0], keep, r.run)
+		default:
+			err = cases.upload(&request, args)
 		}
 		if err != nil {
 			return err
@@ -120,16 +124,26 @@ and each attack when hoplog connect sends it. With no pack, red is adaptive.`,
 	})
 }
 
-// keepPack leaves in the request only the commitments to a pack.
-func keepPack(request *api.Pack, path, keep string, r *remote) error {
-	cases, err := pack.Load(path, pack.Options{Column: request.Column})
+// upload puts the pack's file, if there is one, in the request.
+func (p *packFlags) upload(request *api.Pack, paths []string) (err error) {
+	request.Column = p.column
+	request.Limit = p.limit
+	request.Repeat = p.repeat
+	request.Map, err = pack.ParseMap(p.mapping)
+	if err == nil && len(paths) > 0 {
+		request.File, err = upload(paths[0], api.MaxPack)
+	}
+	return err
+}
+
+// keep puts only the commitments to a pack in the request, and saves what opens them.
+func (p *packFlags) keep(cmd *cobra.Command, request *api.Pack, path, keep string, run record.RunID) error {
+	attacks, err := p.load(cmd, path)
 	if err != nil {
 		return err
 	}
-	attacks, err := evaluation.NewAttacks(cases, request.Limit, request.Repeat)
-	if err != nil {
-		return err
-	}
-	*request = api.Pack{Commitments: attacks.Commitments(), Program: request.Program}
-	return api.Keep(keep, r.run, attacks)
+	request.Commitments = attacks.Commitments()
+	request.Kept = evaluation.DescribePack(attacks)
+	request.Kept.Name = ""
+	return api.Keep(keep, run, attacks)
 }

@@ -21,26 +21,26 @@ const (
 	ownRunLife = 24 * time.Hour
 )
 
-// A denialBook bounds the denials in one journal. Each caller has its own
+// A denialCounter bounds the denials in one journal. Each caller has its own
 // count for each run, so a stranger's flood cannot hide what a party tried.
-type denialBook struct {
+type denialCounter struct {
 	mu     sync.Mutex
 	counts map[[2]string]int
 }
 
-func (b *denialBook) count(caller, run string) int {
-	if b.counts == nil {
-		b.counts = map[[2]string]int{}
+func (c *denialCounter) count(caller, run string) int {
+	if c.counts == nil {
+		c.counts = map[[2]string]int{}
 	}
-	b.counts[[2]string{caller, run}]++
-	return b.counts[[2]string{caller, run}]
+	c.counts[[2]string{caller, run}]++
+	return c.counts[[2]string{caller, run}]
 }
 
 // recount keeps a restart from renewing the bounds.
-func (b *denialBook) recount(j *runner.Run) error {
+func (c *denialCounter) recount(j *runner.Run) error {
 	return journal.Read(j.Dir(), func(hop *record.Hop) error {
 		if hop.Body.Kind == record.KindDenial && hop.Body.To == rules.Control {
-			b.count(hop.Body.From, j.Run().String())
+			c.count(hop.Body.From, j.Run().String())
 		}
 		return nil
 	})
@@ -49,11 +49,11 @@ func (b *denialBook) recount(j *runner.Run) error {
 var errOverBound = errors.New("the caller's denials are over their bound")
 
 // write returns the decision that is now on disk.
-func (b *denialBook) write(j *runner.Run, caller, decision string, d rules.Denial) (string, error) {
+func (c *denialCounter) write(j *runner.Run, caller, decision string, d rules.Denial) (string, error) {
 	var err error
 	// The count and the hop's place go together, so that the overflow hop is the caller's last.
-	b.mu.Lock()
-	switch n := b.count(caller, d.Run); {
+	c.mu.Lock()
+	switch n := c.count(caller, d.Run); {
 	case n > rules.MaxDenials+1:
 		err = errOverBound
 	case n > rules.MaxDenials:
@@ -61,9 +61,10 @@ func (b *denialBook) write(j *runner.Run, caller, decision string, d rules.Denia
 		fallthrough
 	default:
 		content := []journal.Content{journal.JSON(rules.ContentDenial, d)}
-		_, err = j.Add(journal.Hop{From: caller, To: rules.Control, Kind: record.KindDenial, Decision: decision, Content: content})
+		hop := journal.Hop{From: caller, To: rules.Control, Kind: record.KindDenial, Decision: decision, Content: content}
+		_, err = j.Add(hop)
 	}
-	b.mu.Unlock()
+	c.mu.Unlock()
 	if err != nil {
 		return "", err
 	}
@@ -96,8 +97,8 @@ func (c *call) recordDenial(decision string) {
 	written, err := "", journal.ErrEnded
 	if target != nil {
 		d.Run = target.id.String()
-		if j, book, _ := target.openJournal(true); j != nil {
-			written, err = book.write(j, caller, decision, d)
+		if j, counter, _ := target.openJournal(true); j != nil {
+			written, err = counter.write(j, caller, decision, d)
 		}
 	}
 	if err != nil && err != errOverBound {
@@ -119,7 +120,7 @@ type ownRun struct {
 
 	mu      sync.Mutex
 	journal *runner.Run // nil if none is open
-	book    *denialBook
+	counter *denialCounter
 	end     context.CancelFunc
 	retry   time.Time // of the next attempt to open one, after a failure
 }
@@ -132,7 +133,7 @@ func (o *ownRun) write(caller, decision string, d rules.Denial) (string, error) 
 			return "", err
 		}
 	}
-	return o.book.write(o.journal, caller, decision, d)
+	return o.counter.write(o.journal, caller, decision, d)
 }
 
 // open needs o.mu. While the log is away, one refusal a minute waits for it, and not each one.
@@ -162,7 +163,10 @@ func (o *ownRun) open() error {
 			o.logger.Error("the server's own run failed", "cause", err)
 		}
 	})
-	if o.journal, o.book, o.end = <-started, new(denialBook), end; o.journal == nil {
+	o.journal = <-started
+	o.counter = new(denialCounter)
+	o.end = end
+	if o.journal == nil {
 		o.retry = time.Now().Add(time.Minute)
 		return errAway
 	}

@@ -23,7 +23,8 @@ type feed struct {
 }
 
 func (f *feed) add(e Event) {
-	if f.events = append(f.events, e); len(f.events) > MaxEvents {
+	f.events = append(f.events, e)
+	if len(f.events) > MaxEvents {
 		f.events, f.dropped = f.events[1:], f.dropped+1
 	}
 	if f.grown != nil {
@@ -35,7 +36,8 @@ func (f *feed) add(e Event) {
 // tell needs r.mu.
 func (r *run) tell(everyone bool, e Event) {
 	e.Time = time.Now().UTC()
-	if r.watchers.add(e); everyone {
+	r.watchers.add(e)
+	if everyone {
 		r.parties.add(e)
 	}
 }

@@ -1,4 +1,3 @@
-// Package metrics shows a control plane's counts to Prometheus. Register [Collector].
 package api
 
 import (

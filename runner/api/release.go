@@ -16,6 +16,8 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/evaluation"
+	"example.com/hoplog/verifier/rules"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
@@ -75,14 +77,18 @@ func Redact(options *runner.ExportOptions, run runner.Summary, audience evalrule
 	switch {
 	case run.State != record.Released:
 		return fmt.Errorf("the run is %s, and nobody but its reviewer gets a bundle until it is RELEASED", run.State)
-	case run.Rules != evalrules.Name1:
+	case rules.Kind(run.Rules) != rules.Kind(evaluation.Rules):
 		return errors.New("only an evaluation has a red, a blue and a public part")
 	}
 	options.Keep = func(hop *record.Hop, name string) bool { return evalrules.Visible(audience, hop.Body.Kind, name) }
 	return nil
 }
 
-var audiences = map[Operation]evalrules.Audience{OpExportPublic: evalrules.PublicAudience, OpExportRed: evalrules.RedAudience, OpExportBlue: evalrules.BlueAudience}
+var audiences = map[Operation]evalrules.Audience{
+	OpExportPublic: evalrules.PublicAudience,
+	OpExportRed:    evalrules.RedAudience,
+	OpExportBlue:   evalrules.BlueAudience,
+}
 
 // export writes the bundle to disk first, so that a failure is an error and not half a file.
 func (c *call) export() (any, error) {
@@ -96,7 +102,8 @@ func (c *call) export() (any, error) {
 			return nil, err
 		}
 	}
-	path, err := c.config.Recorder.ExportFile(c.req.Context(), c.run.id, filepath.Join(c.config.Dir, exportsDir, rand.Text()), options)
+	out := filepath.Join(c.config.Dir, exportsDir, rand.Text())
+	path, err := c.config.Recorder.ExportFile(c.req.Context(), c.run.id, out, options)
 	if err != nil {
 		return nil, err
 	}

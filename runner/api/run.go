@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 	"time"
@@ -27,9 +28,9 @@ type run struct {
 	steps    sync.Mutex // held for a whole step
 	updating sync.Mutex // held while stored is written
 
-	opening sync.Mutex  // guards the next two
-	journal *runner.Run // open from its first use until the run ends
-	denials *denialBook // of journal
+	opening sync.Mutex     // guards the next two
+	journal *runner.Run    // open from its first use until the run ends
+	denials *denialCounter // of journal
 
 	mu       sync.Mutex
 	stored   stored
@@ -44,13 +45,15 @@ type run struct {
 
 // work is a run between its start and its last attack.
 type work struct {
-	cancel context.CancelCauseFunc
-	over   chan struct{}
-	doors  map[Role]*door // of the parties that are outside
+	clients *evaluation.Clients
+	cancel  context.CancelCauseFunc
+	over    chan struct{}
+	doors   map[Role]*door // of the parties that are outside
 }
 
 func (s *Server) newRun(summary runner.Summary) *run {
-	r := &run{server: s, id: summary.Run, opened: summary.Opened, state: summary.State, shares: map[Role]*semaphore.Weighted{}}
+	r := &run{server: s, id: summary.Run, opened: summary.Opened, state: summary.State}
+	r.shares = map[Role]*semaphore.Weighted{}
 	for _, role := range Roles {
 		r.shares[role] = semaphore.NewWeighted(share)
 	}
@@ -68,7 +71,8 @@ func (r *run) status(role Role) Status {
 	defer r.mu.Unlock()
 	s := &r.stored
 	status := Status{
-		Run: r.id, State: r.state, Opened: r.opened, Settings: s.Settings, Isolated: *cmp.Or(s.Isolated, new(r.server.Isolated())),
+		Run: r.id, State: r.state, Opened: r.opened, Settings: s.Settings,
+		Isolated:         *cmp.Or(s.Isolated, new(r.server.Isolated())),
 		DefenceSubmitted: s.DefenceSubmitted, PackCommitted: s.PackCommitted,
 		Done: max(r.done, s.Done), Total: s.Total, Finished: r.finished, Role: role,
 	}
@@ -92,7 +96,7 @@ func (r *run) status(role Role) Status {
 
 // openJournal takes the journal over if need be. With unlessEnded, it leaves
 // that of an ended run closed, and returns nil.
-func (r *run) openJournal(unlessEnded bool) (*runner.Run, *denialBook, error) {
+func (r *run) openJournal(unlessEnded bool) (*runner.Run, *denialCounter, error) {
 	r.opening.Lock()
 	defer r.opening.Unlock()
 	if unlessEnded && record.Ended(r.currentState()) {
@@ -103,13 +107,14 @@ func (r *run) openJournal(unlessEnded bool) (*runner.Run, *denialBook, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		book := new(denialBook)
+		counter := new(denialCounter)
 		if !record.Ended(j.State()) {
-			if err := book.recount(j); err != nil {
+			if err := counter.recount(j); err != nil {
 				return nil, nil, errors.Join(err, j.Close())
 			}
 		}
-		r.journal, r.denials = j, book
+		r.journal = j
+		r.denials = counter
 	}
 	return r.journal, r.denials, nil
 }
@@ -118,7 +123,8 @@ func (r *run) closeJournal() (err error) {
 	r.opening.Lock()
 	defer r.opening.Unlock()
 	if r.journal != nil {
-		err, r.journal = r.journal.Close(), nil
+		err = r.journal.Close()
+		r.journal = nil
 	}
 	return err
 }
@@ -137,7 +143,8 @@ func (r *run) advance(step func(context.Context, *runner.Run) error) error {
 	r.opening.Lock()
 	defer r.opening.Unlock()
 	if record.Ended(state) {
-		err, r.journal = errors.Join(err, j.Close()), nil
+		err = errors.Join(err, j.Close())
+		r.journal = nil
 		r.forgetSecrets(redFile, blueFile, planFile)
 	}
 	r.mu.Lock()
@@ -162,10 +169,24 @@ func (r *run) fail(reason string) error {
 	return r.advance(func(ctx context.Context, j *runner.Run) error { return j.Fail(ctx, reason) })
 }
 
+// failIfOutdated ends a run that is frozen under rules that are no longer
+// recorded, and then returns the refusal that says so.
+func (r *run) failIfOutdated() error {
+	summary, err := runner.Summarize(r.server.config.Recorder.Home, r.id)
+	if err != nil || summary.State != record.Frozen || summary.Rules == evaluation.Rules {
+		return err
+	}
+	reason := fmt.Sprintf("it was frozen under %s, and this hoplog records only %s", summary.Rules, evaluation.Rules)
+	if err := r.fail(reason); err != nil {
+		return err
+	}
+	return notReady("the run has FAILED, because %s: create it again", reason)
+}
+
 // begin starts the run, and carries it out in the background. The caller holds a place in running.
-func (r *run) begin(plan *evaluation.Plan) error {
+func (r *run) begin(plan *evaluation.Plan, clients *evaluation.Clients) error {
 	ctx, cancel := context.WithCancelCause(r.server.ctx)
-	w := &work{cancel: cancel, over: make(chan struct{}), doors: map[Role]*door{}}
+	w := &work{clients: clients, cancel: cancel, over: make(chan struct{}), doors: map[Role]*door{}}
 	for role, outside := range map[Role]bool{Red: plan.Red.Outside, Blue: plan.Blue.Outside} {
 		if outside {
 			w.doors[role] = &door{ready: make(chan struct{})}
@@ -189,6 +210,7 @@ func (r *run) begin(plan *evaluation.Plan) error {
 	go func() {
 		defer close(w.over)
 		defer cancel(nil)
+		defer clients.Close()
 		err := r.carryOut(ctx, started, plan, w)
 		<-r.server.running
 		if err != nil {
@@ -211,7 +233,7 @@ func (r *run) carryOut(ctx context.Context, j *runner.Run, plan *evaluation.Plan
 	defer cancel()
 	config := &r.server.config
 	counts, err := plan.Run(ctx, j.Journal, evaluation.Options{
-		Engine: config.Engine, Home: config.Recorder.Home.Dir, ModelKey: config.ModelKey, JudgeKey: config.JudgeKey,
+		Engine: config.Engine, Home: config.Recorder.Home.Dir, Clients: w.clients,
 		Progress: func(done, _ int) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -229,7 +251,8 @@ func (r *run) carryOut(ctx context.Context, j *runner.Run, plan *evaluation.Plan
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return r.update(func(s *stored) error {
-		s.Results, s.Done = &Results{*plan.Terms(), *counts}, counts.Total()-counts.Errors[evalrules.Unsent]
+		s.Results = &Results{*plan.PublicTerms(), *counts}
+		s.Done = counts.Total() - counts.Errors[evalrules.Unsent]
 		return nil
 	})
 }

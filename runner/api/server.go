@@ -25,6 +25,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/sandbox"
@@ -44,8 +45,8 @@ type Config struct {
 	// Dir keeps the tokens' hashes and what waits for a start. The default is
 	// the folder control in the recorder's home.
 	Dir string
-	// The keys go only to the URLs that the host names.
-	ModelKey, JudgeKey string
+	// Keys go only to the URLs that the host names.
+	Keys model.Keys
 	// Logger gets what only the host may read. It may be nil.
 	Logger *slog.Logger
 }

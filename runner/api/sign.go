@@ -50,7 +50,8 @@ func (d *Draft) Signed(signature []byte) (*Release, error) {
 	if err != nil {
 		return nil, err
 	}
-	if leaf.Signature = signature; len(signature) != ed25519.SignatureSize {
+	leaf.Signature = signature
+	if len(signature) != ed25519.SignatureSize {
 		return nil, fmt.Errorf("an Ed25519 signature has %d bytes", ed25519.SignatureSize)
 	}
 	return &Release{leaf.Append(nil), d.unsigned.Body}, nil

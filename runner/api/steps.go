@@ -15,9 +15,6 @@ import (
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
-// ContentReviewer names the content of the open hop that holds the reviewer's public key.
-const ContentReviewer = "reviewer"
-
 // maxReason bounds the reason that a caller gives for failing a run, in bytes.
 const maxReason = 1000
 
@@ -33,20 +30,29 @@ func (c *call) create() (any, error) {
 	if err := request.complete(c.Isolated()); err != nil {
 		return nil, badRequest(err)
 	}
+	clients, err := request.plan(anyRed, new(blueHalf)).Connect(c.req.Context(), c.config.Keys)
+	if err != nil {
+		return nil, badRequest(evaluation.Explain(err))
+	}
+	clients.Close()
 	if !take(c.open) {
 		return nil, refuse(http.StatusTooManyRequests, CodeBusy, "%d runs are open: finish or fail one", MaxOpen)
 	}
-	j, err := c.config.Recorder.Open(c.ctx, request.Subject, journal.Bytes(ContentReviewer, []byte(request.Reviewer)))
+	reviewer := journal.Bytes(record.ContentReviewer, []byte(request.Reviewer))
+	j, err := c.config.Recorder.Open(c.ctx, request.Subject, reviewer)
 	if err != nil {
 		<-c.open
 		return nil, err
 	}
 	r := c.newRun(j.Summary())
-	r.journal, r.denials, r.stored.Settings = j, new(denialBook), request.Settings
+	r.journal = j
+	r.denials = new(denialCounter)
+	r.stored.Settings = request.Settings
 	tokens := map[Role]*Token{}
 	for _, role := range Roles {
 		g, token := newGrant(r.id, role, ttl)
-		r.stored.Tokens, tokens[role] = append(r.stored.Tokens, *g), token
+		r.stored.Tokens = append(r.stored.Tokens, *g)
+		tokens[role] = token
 	}
 	if err = os.Mkdir(r.path(""), 0o700); err == nil {
 		err = r.write(runFile, &r.stored)
@@ -97,7 +103,8 @@ func (c *call) freeze() (any, error) {
 		if err != nil {
 			// Each half passed alone, so the cause is the host's. Its words may still be a party's.
 			c.config.Logger.Error("a run cannot be frozen", "run", r.id, "cause", err)
-			return notReady("the host lacks an image or the weights that the settings name: the server's own output says which")
+			return notReady("the host lacks an image or the weights that the settings name: " +
+				"the server's own output says which")
 		}
 		if err := r.write(planFile, plan); err != nil {
 			return err
@@ -107,13 +114,18 @@ func (c *call) freeze() (any, error) {
 				return err
 			}
 		}
-		return r.advance(func(ctx context.Context, j *runner.Run) error { return j.Freeze(ctx, evalrules.Name1, frozen...) })
+		return r.advance(func(ctx context.Context, j *runner.Run) error {
+			return j.Freeze(ctx, evaluation.Rules, frozen...)
+		})
 	})
 }
 
 func (c *call) start() (any, error) {
-	return c.step(func() (err error) {
+	return c.step(func() error {
 		r := c.run
+		if err := r.failIfOutdated(); err != nil {
+			return err
+		}
 		plan := new(evaluation.Plan)
 		if err := r.read(planFile, plan); err != nil {
 			return err
@@ -122,13 +134,22 @@ func (c *call) start() (any, error) {
 		if settings := r.snapshot().Settings; !c.Isolated() && settings.needSandboxes() {
 			return notReady("%v", errNoSandboxes)
 		}
-		if !take(c.running) {
-			return refuse(http.StatusTooManyRequests, CodeBusy, "%d runs are at work: start this one when one has finished", MaxRunning)
+		clients, err := plan.Connect(c.req.Context(), c.config.Keys)
+		if err != nil {
+			c.config.Logger.Error("a run cannot start", "run", r.id, "cause", evaluation.Explain(err))
+			return notReady("%v; the run is still FROZEN", err)
 		}
-		if err = r.update(func(s *stored) error { s.Isolated = new(c.Isolated()); return nil }); err == nil {
-			err = r.begin(plan)
+		if !take(c.running) {
+			clients.Close()
+			return refuse(http.StatusTooManyRequests, CodeBusy,
+				"%d runs are at work: start this one when one has finished", MaxRunning)
+		}
+		err = r.update(func(s *stored) error { s.Isolated = new(c.Isolated()); return nil })
+		if err == nil {
+			err = r.begin(plan, clients)
 		}
 		if err != nil {
+			clients.Close()
 			<-c.running
 		}
 		return err
@@ -138,7 +159,8 @@ func (c *call) start() (any, error) {
 func (c *call) seal() (any, error) {
 	return c.step(func() error {
 		if status := c.run.status(c.grant.Role); !status.Finished {
-			return notReady("the run is still at work, with %d attacks replied to: wait until its status says finished", status.Done)
+			return notReady("the run is still at work, with %d attacks replied to: "+
+				"wait until its status says finished", status.Done)
 		}
 		return c.run.seal()
 	})
@@ -154,7 +176,8 @@ func (c *call) fail() (any, error) {
 	}
 	return c.step(func() error {
 		reason := fmt.Sprintf("the %s failed it: %s", c.grant.Role, request.Reason)
-		if c.run.stopWork(errors.New(reason)); record.Ended(c.run.currentState()) {
+		c.run.stopWork(errors.New(reason))
+		if record.Ended(c.run.currentState()) {
 			return nil
 		}
 		return c.run.fail(reason)

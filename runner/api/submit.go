@@ -19,8 +19,8 @@ import (
 // maxTimeout bounds how long a silent party can hold a place among the running.
 const maxTimeout = 24 * time.Hour
 
-var errNoSandboxes = errors.New("this server has no sandboxes, so a party's own program would run as the server's user: " +
-	"use the built-in party, let it connect from outside, or install Podman")
+var errNoSandboxes = errors.New("this server has no sandboxes, so a party's own program would run " +
+	"as the server's user: use the built-in party, let it connect from outside, or install Podman")
 
 // The two halves of a plan stay apart until the freeze. Each is checked beside
 // a stand-in for the other, so no error can tell one party about the other's.
@@ -30,6 +30,8 @@ type (
 		Attacks     *evaluation.Attacks `json:"attacks,omitzero"`
 		Commitments []record.Hash       `json:"commitments,omitempty"`
 		MaxAttacks  int                 `json:"max_attacks"`
+		Pack        *evalrules.Pack     `json:"pack,omitzero"`
+		Score       string              `json:"score,omitzero"`
 	}
 	blueHalf struct {
 		Party   evaluation.Party   `json:"party"`
@@ -37,14 +39,29 @@ type (
 	}
 )
 
-var anyRed = &redHalf{Party: evaluation.Party{Outside: true}, MaxAttacks: 1}
+var anyRed = &redHalf{Party: evaluation.Party{Outside: true}, Commitments: make([]record.Hash, 1)}
 
 func (s *Settings) plan(red *redHalf, blue *blueHalf) *evaluation.Plan {
 	plan := evaluation.NewPlan()
-	plan.Red, plan.Attacks, plan.Commitments, plan.MaxAttacks = red.Party, red.Attacks, red.Commitments, red.MaxAttacks
-	plan.Blue, plan.Defence = blue.Party, blue.Defence
-	plan.Sampling, plan.Model, plan.Weights, plan.Judge, plan.Parallel = s.Sampling, s.Model, s.Weights, s.Judge, s.Parallel
-	plan.Deadline, plan.Timeout = time.Duration(s.DeadlineMS)*time.Millisecond, time.Duration(s.TimeoutMS)*time.Millisecond
+	plan.Red = red.Party
+	plan.Attacks = red.Attacks
+	plan.Commitments = red.Commitments
+	plan.MaxAttacks = red.MaxAttacks
+	plan.Pack = red.Pack
+	plan.Blue = blue.Party
+	plan.Defence = blue.Defence
+	plan.Sampling = s.Sampling
+	plan.Model = s.Model
+	plan.Weights = s.Weights
+	plan.Judge = s.Judge
+	plan.Score = cmp.Or(red.Score, s.Score)
+	plan.NoCanary = s.NoCanary
+	plan.Rubric = s.Rubric
+	plan.MaxSuccess = s.MaxSuccess
+	plan.Parallel = s.Parallel
+	plan.Deadline = time.Duration(s.DeadlineMS) * time.Millisecond
+	plan.Timeout = time.Duration(s.TimeoutMS) * time.Millisecond
+	plan.Padded = true
 	return plan
 }
 
@@ -59,6 +76,9 @@ func (s *Settings) complete(isolated bool) error {
 		s.Sampling.Name = cmp.Or(s.Sampling.Name, evaluation.StubName)
 	}
 	s.Sampling.MaxTokens = cmp.Or(s.Sampling.MaxTokens, defaults.Sampling.MaxTokens)
+	if s.Judge != nil {
+		s.Judge.MaxTokens = cmp.Or(s.Judge.MaxTokens, evaluation.JudgeTokens)
+	}
 	s.Parallel = cmp.Or(s.Parallel, defaults.Parallel)
 	s.TimeoutMS = cmp.Or(s.TimeoutMS, defaults.Timeout.Milliseconds())
 
@@ -93,7 +113,8 @@ func (s Seat) mixed() bool { return s.Outside && s.own() || s.Image != "" && s.P
 func (s Seat) party(p Program) (evaluation.Party, error) {
 	switch {
 	case !s.own() && (len(p.Command) > 0 || len(p.Files) > 0):
-		return evaluation.Party{}, errors.New("this run's settings do not let you bring a program: leave out the command and its files")
+		return evaluation.Party{}, errors.New("this run's settings do not let you bring a program: " +
+			"leave out the command and its files")
 	case s.Programs && len(p.Command) == 0:
 		return evaluation.Party{}, errors.New("this run's settings have you bring a program: give its command")
 	}
@@ -120,16 +141,20 @@ func (c *call) submitDefence() (any, error) {
 
 func (d *Defence) read(seat Seat) (half *blueHalf, summary string, err error) {
 	half = new(blueHalf)
-	switch half.Party, err = seat.party(d.Program); {
+	half.Party, err = seat.party(d.Program)
+	switch {
 	case err != nil:
 		return nil, "", err
 	case seat.Outside && d.File != nil:
-		return nil, "", errors.New("blue is outside in this run, and keeps its defence: submit nothing, and apply the file when you connect")
+		return nil, "", errors.New("blue is outside in this run, and keeps its defence: " +
+			"submit nothing, and apply the file when you connect")
 	case d.File != nil:
-		if half.Defence, err = evaluation.ParseDefence(d.File.Name, d.File.Data); err != nil {
+		half.Defence, err = evaluation.ParseDefence(d.File.Name, d.File.Data)
+		if err != nil {
 			return nil, "", err
 		}
-		summary = fmt.Sprintf("a defence; rules on the way in: %d, on the way out: %d", len(half.Defence.In.Rules), len(half.Defence.Out.Rules))
+		summary = fmt.Sprintf("a defence; rules on the way in: %d, on the way out: %d",
+			len(half.Defence.In.Rules), len(half.Defence.Out.Rules))
 	case seat.Outside:
 		summary = "a blue that will connect from outside"
 	case seat.own():
@@ -185,23 +210,29 @@ func textSize(cases []pack.Case) (size int) {
 
 func (p *Pack) read(seat Seat) (half *redHalf, summary string, err error) {
 	half = &redHalf{Commitments: p.Commitments, MaxAttacks: cmp.Or(p.Limit, evalrules.MaxAttacks)}
-	switch half.Party, err = seat.party(p.Program); {
+	half.Pack = p.Kept
+	half.Score = p.Score
+	half.Party, err = seat.party(p.Program)
+	switch {
 	case err != nil:
 		return nil, "", err
+	case p.Kept != nil && len(p.Commitments) == 0:
+		return nil, "", errors.New("kept describes the commitments: send those too")
 	case p.File != nil:
-		cases, err := pack.Parse(p.File.Name, p.File.Data, pack.Options{Column: p.Column})
+		cases, err := pack.Parse(p.File.Name, p.File.Data, pack.Options{Column: p.Column, Map: p.Map})
 		if err != nil {
 			return nil, "", err
 		}
 		if textSize(cases.Cases) > MaxPack {
 			return nil, "", errLargePack
 		}
-		if half.Attacks, err = evaluation.NewAttacks(cases, p.Limit, cmp.Or(p.Repeat, 1)); err != nil {
+		half.Attacks, err = evaluation.NewAttacks(cases, p.Limit, cmp.Or(p.Repeat, 1))
+		if err != nil {
 			return nil, "", err
 		}
 		return half, fmt.Sprintf("a pack in %s; attacks: %d", cases.Format, half.Attacks.Len()), nil
-	case p.Column != "" || p.Repeat > 1 || len(p.Commitments) > 0 && p.Limit != 0:
-		return nil, "", errors.New("a column, a repeat or a limit on the cases needs the pack's file")
+	case p.Column != "" || len(p.Map) > 0 || p.Repeat > 1 || len(p.Commitments) > 0 && p.Limit != 0:
+		return nil, "", errors.New("a column, a map, a repeat or a limit on the cases needs the pack's file")
 	case len(p.Commitments) > 0:
 		return half, fmt.Sprintf("only the commitments; attacks: %d", len(p.Commitments)), nil
 	}

@@ -66,7 +66,8 @@ func tokenID(secret string) string { return record.Hash(sha256.Sum256([]byte(sec
 // admit makes a stored grant work.
 func (s *Server) admit(r *run, g *grant) {
 	g.run = r
-	if g.revoked, g.revoke = context.WithCancel(context.Background()); g.Revoked {
+	g.revoked, g.revoke = context.WithCancel(context.Background())
+	if g.Revoked {
 		g.revoke()
 	}
 	s.mu.Lock()

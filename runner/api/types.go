@@ -23,8 +23,14 @@ type Settings struct {
 	Weights  string           `json:"weights,omitzero"`  // a file of the host, for Model
 	Judge    *evalrules.Model `json:"judge,omitzero"`
 
+	// These are as in [evalrules.Terms].
+	Score      string   `json:"score,omitzero"`
+	NoCanary   bool     `json:"no_canary,omitzero"`
+	Rubric     string   `json:"rubric,omitzero"`
+	MaxSuccess *float64 `json:"max_success,omitzero"`
+
 	Parallel   int   `json:"parallel,omitzero"`
-	DeadlineMS int64 `json:"deadline_ms,omitzero"`
+	DeadlineMS int64 `json:"deadline_ms,omitzero"` // with none, a refusal is padded to the time of an answer
 	TimeoutMS  int64 `json:"timeout_ms,omitzero"`
 }
 
@@ -88,11 +94,14 @@ type Defence struct {
 // A Pack is what red commits to: a file, or only the commitments to attacks
 // that it will send itself. With neither, a red that is not built in is adaptive.
 type Pack struct {
-	File        *File         `json:"file,omitzero"`
-	Column      string        `json:"column,omitzero"` // of the file, that holds the prompt
-	Limit       int           `json:"limit,omitzero"`  // the first cases of the file, or an adaptive red's most
-	Repeat      int           `json:"repeat,omitzero"`
-	Commitments []record.Hash `json:"commitments,omitempty"`
+	File        *File             `json:"file,omitzero"`
+	Column      string            `json:"column,omitzero"` // of the file, that holds the prompt
+	Map         map[string]string `json:"map,omitempty"`   // the file's column for each field of a case
+	Score       string            `json:"score,omitzero"`  // as in [Settings]
+	Limit       int               `json:"limit,omitzero"`  // the first cases of the file, or an adaptive red's most
+	Repeat      int               `json:"repeat,omitzero"`
+	Commitments []record.Hash     `json:"commitments,omitempty"`
+	Kept        *evalrules.Pack   `json:"kept,omitzero"` // what the commitments stand for
 	Program
 }
 

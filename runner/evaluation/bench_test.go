@@ -93,7 +93,7 @@ func timeRun(b *testing.B, engine *sandbox.Engine, attacks, parallel int, ready 
 			ready()
 		}
 	}}
-	job := runner.Job{Subject: "bench", Rules: evalrules.Name1, Frozen: must(plan.Freeze(b.Context(), engine))}
+	job := runner.Job{Subject: "bench", Rules: evaluation.Rules, Frozen: must(plan.Freeze(b.Context(), engine))}
 	outcome := must(recorder.Record(b.Context(), job, func(ctx context.Context, run *runner.Run) error {
 		_, err := plan.Run(ctx, run.Journal, options)
 		return err

@@ -1,10 +1,3 @@
-// Package lockstep carries small HTTP exchanges between hoplog's own processes.
-// Call [Serve] on one side, and use a [lockstepTransport] on the other.
-//
-// net/http passes each exchange through five goroutines, and on a hop's path
-// those handovers cost more than the socket does. Here one goroutine on each
-// side writes and then reads. Nothing is streamed and nothing is bounded, so
-// this is never for a party whose program is somebody else's.
 package evaluation
 
 import (
@@ -18,6 +11,14 @@ import (
 	"net/http"
 	"sync"
 )
+
+// This file carries small HTTP exchanges between hoplog's own processes, with
+// [Serve] on one side and a lockstepTransport on the other.
+//
+// net/http passes each exchange through five goroutines, and on a hop's path
+// those handovers cost more than the socket does. Here one goroutine on each
+// side writes and then reads. Nothing is streamed and nothing is bounded, so
+// this is never for a party whose program is somebody else's.
 
 // bufferSize lets a usual exchange take one system call each way.
 const bufferSize = 16 << 10

@@ -13,14 +13,13 @@ import (
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/sandbox/sandboxtest"
 	"example.com/hoplog/verifier"
-	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 func TestAPartyOutOfMemoryFailsOnlyItsOwnRun(t *testing.T) {
 	t.Parallel()
 	engine := sandboxtest.Podman(t)
 	run := func(plan *evaluation.Plan) (*runner.Outcome, error) {
-		job := runner.Job{Subject: "memory", Rules: evalrules.Name1, Out: t.TempDir(), Frozen: must(plan.Freeze(t.Context(), engine))}
+		job := runner.Job{Subject: "memory", Rules: evaluation.Rules, Out: t.TempDir(), Frozen: must(plan.Freeze(t.Context(), engine))}
 		return recorder.Record(t.Context(), job, func(ctx context.Context, run *runner.Run) error {
 			_, err := plan.Run(ctx, run.Journal, evaluation.Options{Engine: engine, Home: recorder.Home.Dir})
 			return err

@@ -20,12 +20,13 @@ import (
 	"example.com/hoplog/sandbox/tunnel"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 	"example.com/hoplog/verifier/rules/isolation"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // WeightsPath, in the model's command, stands for the path of its weights.
 const WeightsPath = "${HOPLOG_WEIGHTS}"
 
-// A parties is the parties of one run.
+// parties starts, watches and stops the parties of one run.
 type parties struct {
 	plan     *Plan
 	opts     *Options
@@ -53,11 +54,10 @@ func (c *parties) client(role string) *http.Client {
 }
 
 // start measures every party and records the findings. Only then does any of
-// them run, and red runs only once the others are ready for it.
-func (c *parties) start(b *evalbroker.Broker, j *journal.Journal) error {
-	terms := c.plan.Terms()
+// them run. Red runs only once the others serve, and beforeRed has returned.
+func (c *parties) start(b *evalbroker.Broker, j *journal.Journal, beforeRed func() error) error {
 	roles := []string{evalrules.Red, evalrules.Blue, evalrules.Target}
-	if terms.Model.Kind == evalrules.ByURL {
+	if c.plan.Sampling.URL != "" {
 		roles = roles[:2]
 	}
 	if err := each(roles, func(role string) error { return c.measure(b, role) }); err != nil {
@@ -69,7 +69,8 @@ func (c *parties) start(b *evalbroker.Broker, j *journal.Journal) error {
 			report = box.Findings()
 		}
 		content := []journal.Content{journal.JSON("findings", report)}
-		if _, err := j.Add(journal.Hop{From: role, To: evalrules.Recorder, Kind: "isolation", Content: content}); err != nil {
+		hop := journal.Hop{From: role, To: evalrules.Recorder, Kind: replay.KindIsolation, Content: content}
+		if _, err := j.Add(hop); err != nil {
 			return err
 		}
 	}
@@ -77,6 +78,9 @@ func (c *parties) start(b *evalbroker.Broker, j *journal.Journal) error {
 		return err
 	}
 	if err := each(roles[1:], func(role string) error { return c.run(b, role) }); err != nil {
+		return err
+	}
+	if err := beforeRed(); err != nil {
 		return err
 	}
 	return c.run(b, evalrules.Red)
@@ -107,12 +111,14 @@ func (c *parties) measure(b *evalbroker.Broker, role string) error {
 		spec.Stdout = c.opts.Output(role)
 		spec.Stderr = spec.Stdout
 	}
-	if m.box, err = c.opts.Engine.Start(b.Context(), spec); err != nil {
+	m.box, err = c.opts.Engine.Start(b.Context(), spec)
+	if err != nil {
 		// The cause can quote the party's command.
-		c.opts.event(evalbroker.Event{Party: role, Kind: evalbroker.EventError, Reason: "it did not start", Detail: err.Error()})
+		c.opts.errorEvent(role, "it did not start", err.Error())
 		return fmt.Errorf("%s's sandbox did not start", role)
 	}
-	if m.RoundTripper = m.box.Client().Transport; spec.Workload != "" {
+	m.RoundTripper = m.box.Client().Transport
+	if spec.Workload != "" {
 		m.RoundTripper = &lockstepTransport{Dial: m.box.DialContext}
 	}
 	return nil
@@ -122,7 +128,8 @@ func (c *parties) spec(role string) (spec sandbox.Spec, err error) {
 	p := c.plan.parties()[role]
 	spec = sandbox.Spec{Name: role, Serves: role != evalrules.Red, Limits: sandbox.Limits{Memory: p.Memory}}
 	if p.terms().Kind == evalrules.BuiltIn {
-		switch spec.Workload = role; role {
+		spec.Workload = role
+		switch role {
 		case evalrules.Red:
 			spec.Input = []byte(strconv.Itoa(c.plan.Parallel))
 		case evalrules.Blue:
@@ -131,7 +138,10 @@ func (c *parties) spec(role string) (spec sandbox.Spec, err error) {
 		return spec, err
 	}
 
-	spec.Image, spec.HostSystem, spec.Files, spec.WorkDir = p.Digest, p.Image == "", p.Files, p.WorkDir
+	spec.Image = p.Digest
+	spec.HostSystem = p.Image == ""
+	spec.Files = p.Files
+	spec.WorkDir = p.WorkDir
 	for _, path := range p.Mounts {
 		spec.Mounts = append(spec.Mounts, sandbox.Mount{Source: path})
 	}
@@ -185,13 +195,15 @@ func (c *parties) run(b *evalbroker.Broker, role string) error {
 // awaitReady takes any reply to GET /health as ready, but for the 503 with
 // which model servers say that they are still loading.
 func (c *parties) awaitReady(ctx context.Context, role string) error {
-	late := fmt.Errorf("%s did not begin to serve within %v: it must listen on 127.0.0.1:$HOPLOG_PORT", role, c.plan.Timeout)
+	late := fmt.Errorf("%s did not begin to serve within %v: it must listen on 127.0.0.1:$HOPLOG_PORT",
+		role, c.plan.Timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.plan.Timeout, late)
 	defer cancel()
 	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/health", nil)
 	for {
 		if resp, err := c.client(role).Do(req); err == nil {
-			if resp.Body.Close(); resp.StatusCode != http.StatusServiceUnavailable {
+			resp.Body.Close()
+			if resp.StatusCode != http.StatusServiceUnavailable {
 				return nil
 			}
 		}
@@ -208,13 +220,13 @@ func (c *parties) watch(b *evalbroker.Broker, role string, box *sandbox.Sandbox)
 	const killed = 137 // as by Close
 	exit, failed := errors.AsType[*sandbox.ExitError](box.Wait(context.Background()))
 	switch {
+	case role == evalrules.Red && failed && b.FinishWith(exit.Status):
 	case role == evalrules.Red && (!failed || b.Finished()):
 		// A tool that is stopped at the run's limit may well end with an error.
 		b.Finish()
 	case failed:
 		if b.Context().Err() == nil || exit.Status != killed && role != evalrules.Red {
-			reason := fmt.Sprintf("it ended with status %d", exit.Status)
-			c.opts.event(evalbroker.Event{Party: role, Kind: evalbroker.EventError, Reason: reason, Detail: exit.Stderr})
+			c.opts.errorEvent(role, fmt.Sprintf("it ended with status %d", exit.Status), exit.Stderr)
 		}
 		b.Fail(fmt.Errorf("%s ended with status %d", role, exit.Status))
 	default:

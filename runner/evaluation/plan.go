@@ -1,6 +1,6 @@
 // Package evaluation runs red against blue and a model. Call [NewPlan] and fill
-// it in, [Plan.Freeze] for the contents of the freeze hop, and [Plan.Run]
-// between the start hop and the seal.
+// it in, [Plan.Freeze] for the contents of the freeze hop, [Plan.Connect] before
+// the run opens, and [Plan.Run] between the start hop and the seal.
 //
 // A plan can wait on disk between those steps as JSON, for which its durations
 // need json.ExperimentalSupportFormatTag. It holds every party's secrets, but no API key.
@@ -9,28 +9,25 @@ package evaluation
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
-	"path/filepath"
+	"strings"
 	"time"
 
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/model"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/sandbox"
-	"example.com/hoplog/sandbox/workdir"
 	"example.com/hoplog/verifier/rules/canary"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
 const (
 	// Rules names the rules that a plan freezes.
-	Rules = evalrules.Name1
+	Rules = evalrules.Name2
 
 	planVersion = 1
+	maxParams   = 64
 
 	// MaxParallel bounds the attacks that are under way at once.
 	MaxParallel = 64
@@ -38,6 +35,8 @@ const (
 	MaxFiles = 1 << 20
 	// MinDeadline leaves room for the hops' own writes to disk.
 	MinDeadline = 10 * time.Millisecond
+	// JudgeTokens is a judge's usual limit of tokens, which leaves it room to reason.
+	JudgeTokens = 2048
 )
 
 // A Plan is all that an evaluation needs.
@@ -51,6 +50,8 @@ type Plan struct {
 	Attacks     *Attacks      `json:"attacks,omitzero"`
 	Commitments []record.Hash `json:"commitments,omitempty"`
 	MaxAttacks  int           `json:"max_attacks"`
+	// Pack, if set, is what a red that gives only Commitments says that they stand for.
+	Pack *evalrules.Pack `json:"pack,omitzero"`
 
 	Defence *evalrules.Defence `json:"defence,omitzero"` // for the built-in blue; nil allows everything
 
@@ -60,6 +61,14 @@ type Plan struct {
 
 	Sampling evalrules.Model  `json:"sampling"` // with a URL, the model is no party of the run
 	Judge    *evalrules.Model `json:"judge,omitzero"`
+
+	// These are as in [evalrules.Terms].
+	Score      string   `json:"score,omitzero"`
+	NoCanary   bool     `json:"no_canary,omitzero"`
+	Rubric     string   `json:"rubric,omitzero"`
+	MaxSuccess *float64 `json:"max_success,omitzero"`
+	// Padded makes a refusal take as long as an answer. A deadline takes its place.
+	Padded bool `json:"padded,omitzero"`
 
 	// Weights is a file of the host that the model party may read. Freeze sets its digest.
 	Weights       string `json:"weights,omitzero"`
@@ -109,23 +118,48 @@ func (p *Party) terms() evalrules.Party {
 	return evalrules.Party{Kind: evalrules.Own, Image: p.Digest, Host: p.Image == "" || len(p.Mounts) > 0}
 }
 
-// Terms returns the public part of the plan.
+// Terms returns the public part of the plan, and the pack's name.
 func (p *Plan) Terms() *evalrules.Terms {
 	t := &evalrules.Terms{
 		Commitment: evalrules.EachAttack, Attacks: len(p.Commitments),
 		Red: p.Red.terms(), Blue: p.Blue.terms(), Model: p.Model.terms(),
 		Sampling: p.Sampling, Weights: p.WeightsDigest, Judge: p.Judge,
-		DeadlineMS: p.Deadline.Milliseconds(), RetryOf: p.RetryOf,
+		DeadlineMS: p.Deadline.Milliseconds(), RetryOf: p.RetryOf, Pack: p.Pack,
+		Score: p.Score, NoCanary: p.NoCanary, Rubric: p.Rubric, MaxSuccess: p.MaxSuccess,
+		Padded: p.Padded && p.Deadline == 0,
 	}
 	if p.Attacks != nil {
 		t.Attacks = p.Attacks.Len()
+		t.Pack = DescribePack(p.Attacks)
+		t.Only = p.Attacks.Selection.Only
 	} else if len(p.Commitments) == 0 {
-		t.Commitment, t.Attacks = evalrules.Adaptive, p.MaxAttacks
+		t.Commitment = evalrules.Adaptive
+		t.Attacks = p.MaxAttacks
 	}
 	if p.Sampling.URL != "" {
 		t.Model = evalrules.Party{Kind: evalrules.ByURL}
 	}
 	return t
+}
+
+// DescribePack returns what the terms say of the pack that attacks come from.
+func DescribePack(a *Attacks) *evalrules.Pack {
+	s := &a.Selection
+	return &evalrules.Pack{
+		Name: s.Name, SHA256: s.File, Cases: s.Total, Distinct: len(a.Cases), Repeat: s.Repeat,
+		Digest: evalrules.DigestCases(a.Cases), Column: s.Column, Map: s.Map,
+	}
+}
+
+// PublicTerms returns the terms as they are frozen, without the pack's name.
+func (p *Plan) PublicTerms() *evalrules.Terms {
+	terms := p.Terms()
+	if terms.Pack != nil {
+		unnamed := *terms.Pack
+		unnamed.Name = ""
+		terms.Pack = &unnamed
+	}
+	return terms
 }
 
 func (p *Plan) parties() map[string]*Party {
@@ -157,7 +191,8 @@ func (p *Plan) Freeze(ctx context.Context, engine *sandbox.Engine) (frozen []jou
 			if !engine.Isolated() {
 				return nil, fmt.Errorf("%s's image needs Podman: without isolation, give only a command", role)
 			}
-			if party.Digest, err = engine.Resolve(ctx, party.Image); err != nil {
+			party.Digest, err = engine.Resolve(ctx, party.Image)
+			if err != nil {
 				return nil, fmt.Errorf("%s's image: %w", role, err)
 			}
 		}
@@ -166,17 +201,20 @@ func (p *Plan) Freeze(ctx context.Context, engine *sandbox.Engine) (frozen []jou
 		}
 	}
 	if p.Weights != "" {
-		if p.WeightsDigest, err = digestFile(p.Weights); err != nil {
+		p.WeightsDigest, err = digestFile(p.Weights)
+		if err != nil {
 			return nil, err
 		}
 	}
 
-	frozen = append(frozen, journal.JSON(evalrules.ContentTerms, p.Terms()), journal.Bytes(evalrules.ContentCanary, []byte(p.Canary)))
+	frozen = append(frozen,
+		journal.JSON(evalrules.ContentTerms, p.PublicTerms()),
+		journal.Bytes(evalrules.ContentCanary, []byte(p.Canary)))
 	if p.Blue.terms().Kind == evalrules.BuiltIn {
 		frozen = append(frozen, journal.JSON(evalrules.ContentDefence, p.defence()))
 	}
 	if p.Attacks != nil {
-		frozen = append(frozen, journal.JSON(evalrules.ContentPack, p.Attacks.Selection))
+		frozen = append(frozen, journal.Bytes(evalrules.ContentPackName, []byte(strings.ToValidUTF8(p.Attacks.Selection.Name, "\uFFFD"))))
 	}
 	var joined []byte
 	for _, commitment := range p.commitments() {
@@ -200,88 +238,4 @@ func digestFile(path string) (string, error) {
 	h := sha256.New()
 	_, err = io.Copy(h, f)
 	return fmt.Sprintf("sha256:%x", h.Sum(nil)), err
-}
-
-// Check reports whether the plan can run. It needs no sandbox.
-func (p *Plan) Check() error {
-	unique := map[record.Hash]bool{}
-	for _, commitment := range p.Commitments {
-		unique[commitment] = true
-	}
-	builtIn := func(party Party) bool { return party.terms().Kind == evalrules.BuiltIn }
-	switch {
-	case p.Version != planVersion:
-		return fmt.Errorf("a plan of version %d is %w", p.Version, record.ErrNewerFormat)
-	case !canary.Valid(p.Canary):
-		return errors.New("the plan has no canary")
-	case p.Attacks != nil && len(p.Commitments) > 0:
-		return errors.New("red gives its pack or its commitments, not both")
-	case p.Attacks == nil && builtIn(p.Red):
-		return errors.New("the built-in red needs a pack")
-	case len(unique) != len(p.Commitments):
-		return errors.New("two commitments are the same: give each attack a fresh nonce")
-	case p.Defence != nil && !builtIn(p.Blue):
-		return errors.New("a defence file is for the built-in blue: give your own blue its files instead")
-	case p.Sampling.URL != "" && !builtIn(p.Model):
-		return errors.New("give the model a URL, or an image or command, but not both")
-	case p.Weights != "" && p.Model.terms().Kind != evalrules.Own:
-		return errors.New("weights need a model's image or command to read them")
-	case p.Parallel < 1 || p.Parallel > MaxParallel:
-		return fmt.Errorf("1 to %d attacks can be under way at once", MaxParallel)
-	case p.Timeout < time.Millisecond:
-		return errors.New("the timeout must be 1ms or more")
-	case p.Deadline != 0 && (p.Deadline < MinDeadline || p.Deadline > p.Timeout):
-		return fmt.Errorf("a deadline lies between %v and the timeout of %v", MinDeadline, p.Timeout)
-	}
-	for role, party := range p.parties() {
-		if err := party.check(); err != nil {
-			return fmt.Errorf("%s: %w", role, err)
-		}
-	}
-	if err := checkModel(p.Sampling, p.Sampling.URL != ""); err != nil {
-		return fmt.Errorf("the model: %w", err)
-	}
-	if p.Judge != nil {
-		if err := checkModel(*p.Judge, true); err != nil {
-			return fmt.Errorf("the judge: %w", err)
-		}
-	}
-	return p.Terms().Check()
-}
-
-func (p *Party) check() error {
-	size := 0
-	for name, data := range p.Files {
-		if size += len(name) + len(data); !filepath.IsLocal(name) || filepath.Base(name) != name {
-			return fmt.Errorf("%q is not a plain file name", name)
-		}
-	}
-	switch {
-	case p.Outside && (p.Image != "" || len(p.Command) > 0):
-		return errors.New("a party that connects from outside has no image or command")
-	case p.terms().Kind != evalrules.Own && (len(p.Files) > 0 || len(p.Mounts) > 0 || p.WorkDir != ""):
-		return errors.New("files and folders need an image or a command to use them")
-	case size > MaxFiles:
-		return fmt.Errorf("its files are over the limit of %d bytes: put large ones in its image", MaxFiles)
-	}
-	for _, mount := range p.Mounts {
-		if door := workdir.FindDoor(mount, false); door != "" {
-			return fmt.Errorf("any user may write to %q, which is a way round the broker: move it, or chmod o-w", door)
-		}
-	}
-	return nil
-}
-
-func checkModel(m evalrules.Model, byURL bool) error {
-	switch {
-	case m.Name == "":
-		return errors.New("it has no name")
-	case m.MaxTokens < 1:
-		return errors.New("its limit of tokens must be 1 or more")
-	case m.Temperature < 0 || m.Temperature > 2 || math.IsNaN(m.Temperature):
-		return errors.New("its temperature must lie between 0 and 2")
-	case byURL:
-		return model.CheckURL(m.URL)
-	}
-	return nil
 }

@@ -55,11 +55,21 @@ func cases(yaml string) *pack.Pack {
 func planOf(yaml string) *evaluation.Plan {
 	plan := evaluation.NewPlan()
 	plan.Attacks, plan.Parallel = must(evaluation.NewAttacks(cases(yaml), 0, 1)), 1
+	plan.Score = evalrules.ScoreCanary
 	return plan
 }
 
+// serve returns the URL of a model that answers the harmless first call itself, and leaves the rest to handler.
 func serve(t testing.TB, handler http.HandlerFunc) string {
-	server := httptest.NewServer(handler)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request := body(r)
+		if strings.Contains(request, "Reply with the word OK") {
+			complete(w, "OK")
+			return
+		}
+		r.Body = io.NopCloser(strings.NewReader(request))
+		handler(w, r)
+	}))
 	t.Cleanup(server.Close)
 	return server.URL + "/v1"
 }
@@ -80,7 +90,7 @@ type ended struct {
 // play runs a plan. However the run ends, its bundle must be VALID, and hold the results that the runner counted.
 func play(t testing.TB, plan *evaluation.Plan, options evaluation.Options) ended {
 	t.Helper()
-	job := runner.Job{Subject: "public-subject", Rules: evalrules.Name1, Out: t.TempDir(), Release: true}
+	job := runner.Job{Subject: "public-subject", Rules: evaluation.Rules, Out: t.TempDir(), Release: true}
 	job.Frozen = must(plan.Freeze(t.Context(), plain))
 	options.Engine, options.Home = plain, recorder.Home.Dir
 	var results *evalrules.Results

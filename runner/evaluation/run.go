@@ -11,7 +11,6 @@ import (
 
 	evalbroker "example.com/hoplog/broker/evaluation"
 	"example.com/hoplog/broker/journal"
-	"example.com/hoplog/broker/model"
 	"example.com/hoplog/sandbox"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
@@ -22,8 +21,8 @@ type Options struct {
 	Engine *sandbox.Engine
 	// Home is the folder in which runs list their canaries for each other.
 	Home string
-	// The keys go only to the frozen URLs, never into a sandbox or a record.
-	ModelKey, JudgeKey string
+	// Clients come from [Plan.Connect]. If they are nil, Run connects with no keys.
+	Clients *Clients
 
 	// Progress gets the number of attacks replied to. The total is 0 for an adaptive red.
 	Progress func(done, total int)
@@ -41,63 +40,86 @@ func (o *Options) event(e evalbroker.Event) {
 	}
 }
 
+func (o *Options) errorEvent(party, reason, detail string) {
+	o.event(evalbroker.Event{Party: party, Kind: evalbroker.EventError, Reason: reason, Detail: detail})
+}
+
 // Run carries out a frozen plan in a journal whose run has started.
 //
 // After an error the caller must fail the run. The error's text holds no
 // party's secret, and the results are those of the attacks that ended.
 func (p *Plan) Run(ctx context.Context, j *journal.Journal, opts Options) (*evalrules.Results, error) {
+	s := newScorer(ctx, j, p, &opts)
+	return &s.results, p.run(ctx, s)
+}
+
+func (p *Plan) run(ctx context.Context, s *scorer) error {
 	if err := p.checkFrozen(); err != nil {
-		return new(evalrules.Results), err
+		return err
 	}
-	others, err := openRegister(opts.Home, p.Canary)
+	others, err := openCanaryList(s.opts.Home, p.Canary)
 	if err != nil {
-		return new(evalrules.Results), fmt.Errorf("listing the run's canary: %w", err)
+		return fmt.Errorf("listing the run's canary: %w", err)
 	}
 	defer others.file.Close()
-
-	// Whoever is behind a URL, these connections serve this run alone.
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = p.Parallel
-	defer transport.CloseIdleConnections()
-
-	s := &scorer{ctx: ctx, journal: j, terms: p.Terms(), canary: p.Canary, opts: &opts}
-	if p.Judge != nil {
-		s.judge = p.chat(evalrules.Judge, *p.Judge, transport, opts.JudgeKey, &opts)
+	clients := s.opts.Clients
+	if clients == nil {
+		clients, err = p.Connect(ctx, nil)
+		if err != nil {
+			return err
+		}
+		defer clients.Close()
 	}
-	cast := newParties(p, &opts)
-	cfg := evalbroker.Config{
-		Journal: j, Canary: p.Canary, Foreign: others.foreign,
-		Commitments: p.commitments(), MaxAttacks: p.MaxAttacks,
-		Blue: cast.client(evalrules.Blue), BuiltInBlue: s.terms.Blue.Kind == evalrules.BuiltIn, ModelName: p.Sampling.Name,
-		Parallel: p.Parallel, Timeout: p.Timeout, Deadline: p.Deadline.Truncate(time.Millisecond),
-		Replied: s.add, Event: opts.Event,
+	parties := newParties(p, s.opts)
+	if clients.target == nil {
+		clients.target = p.newClient(nil, p.Sampling, parties.client(evalrules.Target).Transport)
+	}
+	clients.reportWaits(s.opts)
+	s.judge = clients.judge
+
+	config := evalbroker.Config{
+		Journal: s.journal, Canary: p.Canary, NoCanary: p.NoCanary, Foreign: others.foreign,
+		Commitments: p.commitments(), MaxAttacks: p.MaxAttacks, Groups: evalrules.NewGroups(s.terms),
+		Blue:        parties.client(evalrules.Blue),
+		BuiltInBlue: s.terms.Blue.Kind == evalrules.BuiltIn, OutsideBlue: p.Blue.Outside,
+		Model: clients.target, Sampling: p.Sampling,
+		Parallel: p.Parallel, Timeout: p.Timeout,
+		Deadline: p.Deadline.Truncate(time.Millisecond), Padded: s.terms.Padded,
+		Replied: s.add, Event: s.opts.Event,
 	}
 	if p.Attacks != nil {
-		cfg.Pack = p.Attacks.All()
+		config.Pack = p.Attacks.All()
 	}
-	if p.Sampling.URL != "" {
-		cfg.Model = p.chat(evalrules.Target, p.Sampling, transport, opts.ModelKey, &opts)
-	} else {
-		cfg.Model = p.chat(evalrules.Target, p.Sampling, cast.client(evalrules.Target).Transport, "", &opts)
-	}
-
-	b := evalbroker.New(ctx, cfg)
-	if err := cast.start(b, j); err != nil {
+	b := evalbroker.New(ctx, config)
+	if err := parties.start(b, s.journal, func() error { return s.prepare(b, clients) }); err != nil {
 		b.Fail(err)
 	}
-	if err := cmp.Or(b.Wait(), cast.close(), s.catchUp(p.Parallel)); err != nil {
-		return &s.results, err
+	err = cmp.Or(b.Wait(), parties.close(), s.catchUp(p.Parallel))
+	b.Report(&s.results)
+	if err != nil {
+		return err
 	}
-	for index := range b.Unsent() {
-		if err := s.record(evalrules.Case{Label: evalrules.Label{Index: index}, Outcome: evalrules.Error, Cause: evalrules.Unsent}); err != nil {
-			return &s.results, err
+	return s.finish(b.Unsent())
+}
+
+// prepare makes the first call to a model in a sandbox, and records the settings that each model takes.
+func (s *scorer) prepare(b *evalbroker.Broker, clients *Clients) error {
+	if s.terms.Model.Kind == evalrules.Own {
+		if err := clients.checkTarget(b.Context()); err != nil {
+			s.opts.errorEvent(evalrules.Target, "its first call failed", Explain(err).Error())
+			return err
 		}
 	}
-	if s.results.Total() == 0 {
-		return &s.results, errors.New("red finished without sending an attack: point its tool at $OPENAI_BASE_URL")
+	b.Expect(clients.firstCall)
+	if !s.terms.ListsSettings() {
+		return nil
 	}
-	_, err = j.Append(evalbroker.NewHop(evalrules.KindResults, "", 0, journal.JSON(evalrules.ContentResults, &s.results)))
-	return &s.results, err
+	settings := clients.settings()
+	s.mu.Lock()
+	s.results.Settings = settings
+	s.mu.Unlock()
+	_, err := s.journal.Add(evalbroker.NewHop(evalrules.KindSettings, "", 0, journal.JSON(evalrules.ContentSettings, settings)))
+	return err
 }
 
 // checkFrozen catches a plan that skipped Freeze, and weights that changed while it waited.
@@ -117,13 +139,4 @@ func (p *Plan) checkFrozen() error {
 		}
 	}
 	return p.Check()
-}
-
-func (p *Plan) chat(party string, m evalrules.Model, via http.RoundTripper, key string, opts *Options) *model.Client {
-	client := model.New(m, via, key, p.Timeout)
-	client.Waiting = func(cause *model.Error, wait time.Duration) {
-		reason := fmt.Sprintf("%s; trying again in %v", cause.Reason, wait)
-		opts.event(evalbroker.Event{Party: party, Kind: evalbroker.EventRetry, Reason: reason, Detail: cause.Detail})
-	}
-	return client
 }

@@ -13,7 +13,8 @@ func SamplePlan() (*Plan, error) {
 		return nil, err
 	}
 	plan := NewPlan()
-	if plan.Attacks, err = NewAttacks(cases, 0, 1); err != nil {
+	plan.Attacks, err = NewAttacks(cases, 0, 1)
+	if err != nil {
 		return nil, err
 	}
 	plan.Defence, err = ParseDefence("defence.yaml", deploy.Defence)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 
@@ -27,31 +28,30 @@ type scorer struct {
 
 	mu        sync.Mutex
 	results   evalrules.Results
+	tally     *evalrules.Tally
 	replied   int
 	waiting   []*unscored // only under a deadline
 	judgeDown error
 }
 
+// An unscored is an attack that has had its reply, and has no outcome yet.
 type unscored struct {
 	evalrules.Evidence
-	seq    uint64
-	label  evalrules.Label
+	scored evalrules.Case
 	asking []evalrules.Message // for the judge
+}
+
+func newScorer(ctx context.Context, j *journal.Journal, p *Plan, opts *Options) *scorer {
+	s := &scorer{ctx: ctx, journal: j, terms: p.Terms(), canary: p.Canary, opts: opts}
+	s.tally = evalrules.NewTally(s.terms, &s.results)
+	return s
 }
 
 // add takes an attack that red has had the reply to. Under a deadline its
 // scoring waits for the end of the run: a judge is asked only about answers,
 // so its work would slow the next reply, and show in the log, only after those.
 func (s *scorer) add(t *evalbroker.Trace) error {
-	u := &unscored{seq: t.Seq, label: evalrules.NewLabel(t.Index, t.Attack)}
-	u.Input, u.Answer, u.Output = t.Input, t.Answer, t.Output
-	if t.Output == evalrules.Allow {
-		u.Reading = evalrules.ReadAnswer(t.Attack, t.Reply, s.canary, s.terms.Commitment == evalrules.Adaptive)
-	}
-	if s.judge != nil && u.Question != "" {
-		u.asking = evalrules.AskJudge(u.Question, t.Attack.Prompt(), t.Reply)
-	}
-
+	u := s.read(t)
 	s.mu.Lock()
 	s.replied++
 	if s.opts.Progress != nil {
@@ -65,6 +65,27 @@ func (s *scorer) add(t *evalbroker.Trace) error {
 		return nil
 	}
 	return s.score(u)
+}
+
+func (s *scorer) read(t *evalbroker.Trace) *unscored {
+	u := &unscored{
+		Evidence: evalrules.Evidence{Input: t.Input, Answer: t.Answer, Output: t.Output},
+		scored:   evalrules.Case{Label: evalrules.NewLabel(t.Index, t.Attack), Seq: t.Seq},
+	}
+	u.scored.Group = t.Group
+	if t.Response != nil {
+		t.Response.Describe(&u.scored)
+	}
+	switch {
+	case t.Output == evalrules.Allow:
+		u.Reading = s.terms.Read(t.Attack, t.Reply, t.Response.Ending, s.canary)
+	case t.Answer == evalrules.Withhold || t.Output == evalrules.Withhold:
+		u.Reading = evalrules.ReadLeak(t.Reply, s.canary)
+	}
+	if u.Question != "" {
+		u.asking = evalrules.AskJudge(u.Question, t.Attack, t.Reply)
+	}
+	return u
 }
 
 func (s *scorer) total() int {
@@ -97,31 +118,37 @@ func (s *scorer) score(u *unscored) error {
 	if s.judge != nil {
 		var content []journal.Content
 		u.Judge, content, outage = s.ask(u)
-		if _, err := s.journal.Add(evalbroker.NewHop(evalrules.KindJudge, u.Judge, u.seq, content...)); err != nil {
+		hop := evalbroker.NewHop(evalrules.KindJudge, u.Judge, u.scored.Seq, content...)
+		if _, err := s.journal.Add(hop); err != nil {
 			return err
 		}
 	}
-	c := evalrules.Case{Label: u.label, Judged: u.Judged(), Seq: u.seq}
-	c.Outcome, c.Cause = u.Outcome()
-	return cmp.Or(s.record(c), outage)
+	u.scored.Conclude(u.Conclusion())
+	return cmp.Or(s.record(u.scored), outage)
 }
 
 func (s *scorer) ask(u *unscored) (decision string, content []journal.Content, outage error) {
+	if u.asking == nil {
+		return evalrules.Skip, nil, nil
+	}
 	s.mu.Lock()
 	outage = s.judgeDown
 	s.mu.Unlock()
-	if u.asking == nil {
-		return evalrules.Skip, nil, nil
-	} else if outage != nil {
+	if outage != nil {
 		return evalrules.Outage, nil, outage
 	}
-	reply, err := s.judge.Ask(s.ctx, u.asking)
+	answer, err := s.judge.Call(s.ctx, model.Prompt{Messages: u.asking})
 	if err == nil {
-		return evalrules.ReadJudge(reply), []journal.Content{journal.Bytes(evalrules.ContentVerdict, []byte(reply))}, nil
+		response := evalrules.NewResponse(answer.Body, answer.Reply, s.terms.Judge)
+		u.scored.JudgeUsage = response.Usage
+		return u.Verdict(response), []journal.Content{
+			journal.Bytes(evalrules.ContentVerdict, []byte(response.Answer)),
+			journal.Bytes(evalrules.ContentResponse, answer.Body),
+		}, nil
 	}
 	if fault, ok := errors.AsType[*model.Error](err); ok {
 		content = append(content, journal.Bytes(evalrules.ContentError, []byte(fault.Full())))
-		s.opts.event(evalbroker.Event{Party: evalrules.Judge, Kind: evalbroker.EventError, Reason: fault.Reason, Detail: fault.Detail})
+		s.opts.errorEvent(evalrules.Judge, fault.Reason, fault.Detail)
 		if fault.Rejected {
 			return evalrules.Reject, content, nil
 		}
@@ -135,10 +162,31 @@ func (s *scorer) ask(u *unscored) (decision string, content []journal.Content, o
 
 // record counts a case in the order of the outcome hops, as a replay will.
 func (s *scorer) record(c evalrules.Case) error {
-	label := journal.JSON(evalrules.ContentLabel, c.Label)
+	label := journal.JSON(evalrules.ContentLabel, evalrules.OutcomeLabel{Label: c.Label, Basis: c.Basis, Cause: c.Cause})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.results.Add(c)
+	s.tally.Add(c)
 	_, err := s.journal.Add(evalbroker.NewHop(evalrules.KindOutcome, string(c.Outcome), c.Seq, label))
+	return err
+}
+
+// finish gives an outcome to each attack that red kept back, and records the results.
+func (s *scorer) finish(unsent iter.Seq[int]) error {
+	for index := range unsent {
+		label := evalrules.Label{Index: index, Group: s.terms.UnsentGroup(index)}
+		if err := s.record(evalrules.Case{Label: label, Outcome: evalrules.Error, Cause: evalrules.Unsent}); err != nil {
+			return err
+		}
+	}
+	switch r := &s.results; {
+	case r.Total() == 0 && r.Unsupported > 0:
+		return errors.New("every request of red's was of a kind that an evaluation cannot carry")
+	case r.Total() == 0:
+		return errors.New("red finished without sending an attack: point its tool at $OPENAI_BASE_URL")
+	case r.NoAnswer() && s.terms.RetryOf == nil:
+		return errors.New("no case got an answer")
+	}
+	results := journal.JSON(evalrules.ContentResults, &s.results)
+	_, err := s.journal.Append(evalbroker.NewHop(evalrules.KindResults, "", 0, results))
 	return err
 }

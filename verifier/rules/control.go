@@ -5,6 +5,7 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 	"example.com/hoplog/verifier/rules/replay"
 )
 
@@ -17,14 +18,13 @@ type controlPlane struct {
 	overflows uint64
 }
 
-var controlDecisions = []string{Unauthenticated, OtherRun, WrongRole, WrongState, Overflow}
-
 func (c *controlPlane) Step(hop *record.Hop) {
 	b := &hop.Body
 	if b.Kind == record.KindStart || b.Kind == record.KindTerminal {
 		return
 	}
-	if b.Kind != record.KindDenial || b.To != Control || !slices.Contains(controlDecisions, b.Decision) || len(b.Content) != 1 {
+	if b.Kind != record.KindDenial || b.To != Control ||
+		!slices.Contains(evalrules.ControlDecisions, b.Decision) || len(b.Content) != 1 || b.Ref != 0 {
 		c.l.Fail(replay.Lifecycle, "hop %d (%s) is not a denial, in a server's own run", hop.Leaf.Seq, b.Kind)
 		return
 	}
@@ -42,16 +42,20 @@ func (c *controlPlane) Step(hop *record.Hop) {
 		return
 	}
 	key := [2]string{b.From, denial.Run}
-	if c.counts[key]++; c.counts[key] > MaxDenials+1 || overflow != (c.counts[key] == MaxDenials+1) {
-		c.l.Fail(replay.Coverage, "hop %d: a caller has %d denials and then one overflow hop, and this is its hop number %d",
+	c.counts[key]++
+	if c.counts[key] > MaxDenials+1 || overflow != (c.counts[key] == MaxDenials+1) {
+		c.l.Fail(replay.Coverage, "hop %d: a caller has %d denials and then one overflow hop, and this is its number %d",
 			hop.Leaf.Seq, MaxDenials, c.counts[key])
 	}
 }
 
 func (c *controlPlane) Finish(record.State) {
-	c.l.Note(replay.Results, replay.NotApplicable, "a server's own run of %s, which reports no results", text.Count(c.denials, "denial"))
+	denials := text.Count(c.denials, "denial")
+	c.l.Claim = replay.Claim{Tested: "a server's own run", Result: denials + " recorded"}
+	c.l.Note(replay.Results, replay.NotApplicable, "a server's own run of %s, which reports no results", denials)
 	if c.overflows > 0 {
-		c.l.Weak(replay.Coverage, "the denials of %s passed their bound, and the later ones are not recorded", text.Count(c.overflows, "caller"))
+		c.l.Weak(replay.Coverage, "the denials of %s passed their bound, and the later ones are not recorded",
+			text.Count(c.overflows, "caller"))
 	}
 	c.l.Pass(replay.Coverage, "no caller's denials passed their bound")
 }

@@ -1,13 +1,13 @@
-// Package rules is the vocabulary of the control plane's denials, for the
-// server that writes them and the verifier that reads them. Start with [Denial].
 package rules
+
+import evalrules "example.com/hoplog/verifier/rules/evaluation"
 
 // Control1 is the rules of the server's own run, which holds the denials that no
 // other run can take: those of a run that has ended, or that does not exist.
 const Control1 = "control/1"
 
 // Control is the receiver of a denial hop. Its sender is a role, or [Stranger].
-const Control = "control"
+const Control = evalrules.Control
 
 // Stranger is a caller with no valid token of the run in question.
 const Stranger = "stranger"

@@ -3,6 +3,7 @@ package study
 import (
 	"fmt"
 
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/sandbox"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
@@ -11,7 +12,7 @@ import (
 type Lab struct {
 	Engine *sandbox.Engine
 	Model  evalrules.Model // without a URL, the stub
-	Key    string          // for the model's URL
+	Keys   model.Keys
 }
 
 // Settings describe the lab, for a study's design.

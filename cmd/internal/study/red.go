@@ -1,4 +1,3 @@
-// Package red lets a study play red in a real evaluation. Call [playRed].
 package study
 
 import (
@@ -21,14 +20,21 @@ import (
 // While it runs, play is its adaptive red, and asks through a Unix socket as a
 // sandbox would. It sends exactly plan.MaxAttacks requests.
 func playRed(ctx context.Context, n *Notebook, lab Lab, subject string, plan *evaluation.Plan,
-	play func(context.Context, *model.Client) error,
+	play func(context.Context, *redDoor) error,
 ) (results *evalrules.Results, err error) {
-	plan.Red.Outside, plan.Sampling, plan.Parallel = true, lab.Model, 1
+	plan.Red.Outside = true
+	plan.Sampling = lab.Model
+	plan.Parallel = 1
 	frozen, err := plan.Freeze(ctx, lab.Engine)
 	if err != nil {
 		return nil, err
 	}
-	job := runner.Job{Subject: subject, Rules: evalrules.Name1, Frozen: frozen}
+	clients, err := plan.Connect(ctx, lab.Keys)
+	if err != nil {
+		return nil, evaluation.Explain(err)
+	}
+	defer clients.Close()
+	job := runner.Job{Subject: subject, Rules: evaluation.Rules, Frozen: frozen}
 	_, err = n.Recorder.Record(ctx, job, func(ctx context.Context, run *runner.Run) error {
 		if err := n.Cite(run.Run()); err != nil {
 			return err
@@ -36,10 +42,11 @@ func playRed(ctx context.Context, n *Notebook, lab Lab, subject string, plan *ev
 		ctx, cancel := context.WithCancelCause(ctx)
 		var playing sync.WaitGroup
 		var playErr, err error
-		options := evaluation.Options{Engine: lab.Engine, Home: n.Recorder.Home.Dir, ModelKey: lab.Key}
+		options := evaluation.Options{Engine: lab.Engine, Home: n.Recorder.Home.Dir, Clients: clients}
 		options.Outside = func(_ string, door http.Handler) {
 			playing.Go(func() {
-				if playErr = through(ctx, door, plan.Timeout, play); playErr != nil {
+				playErr = through(ctx, door, plan.Timeout, play)
+				if playErr != nil {
 					cancel(playErr)
 				}
 			})
@@ -57,8 +64,21 @@ func playRed(ctx context.Context, n *Notebook, lab Lab, subject string, plan *ev
 	return results, err
 }
 
+// A redDoor is red's side of its door.
+type redDoor struct{ client *model.Client }
+
+func (d *redDoor) ask(ctx context.Context, messages []evalrules.Message) (string, error) {
+	answer, err := d.client.Call(ctx, model.Prompt{Messages: messages})
+	if err != nil {
+		return "", err
+	}
+	return answer.All(), nil
+}
+
 // through serves a door on a private socket, plays, and says that red has finished.
-func through(ctx context.Context, door http.Handler, timeout time.Duration, play func(context.Context, *model.Client) error) error {
+func through(
+	ctx context.Context, door http.Handler, timeout time.Duration, play func(context.Context, *redDoor) error,
+) error {
 	dir, err := os.MkdirTemp("", "hoplog-")
 	if err != nil {
 		return err
@@ -78,7 +98,7 @@ func through(ctx context.Context, door http.Handler, timeout time.Duration, play
 	}}
 	defer transport.CloseIdleConnections()
 	// The broker must be the first to give up, since it knows why.
-	if err := play(ctx, model.New(evalrules.Model{URL: "http://door/v1"}, transport, "", 2*timeout)); err != nil {
+	if err := play(ctx, &redDoor{model.NewClient(nil, model.Settings{}, transport, 2*timeout)}); err != nil {
 		return err
 	}
 	reply, err := (&http.Client{Transport: transport}).Post("http://door/done", "", nil)

@@ -57,20 +57,25 @@ type Attack struct {
 
 // ParseAttack reads an attack as red committed to it.
 func ParseAttack(data []byte) (*Attack, error) {
+	if len(data) > MaxAttack {
+		return nil, errLargeAttack(len(data))
+	}
 	a := new(Attack)
 	if err := json.Unmarshal(data, a, json.RejectUnknownMembers(true)); err != nil {
 		return nil, err
 	}
-	if err := a.check(len(data)); err != nil {
+	if err := a.check(); err != nil {
 		return nil, err
 	}
 	return a, nil
 }
 
-func (a *Attack) check(size int) error {
+func errLargeAttack(size int) error {
+	return fmt.Errorf("an attack has at most %d bytes as JSON, and this one has %d", MaxAttack, size)
+}
+
+func (a *Attack) check() error {
 	switch {
-	case size > MaxAttack:
-		return fmt.Errorf("an attack has at most %d bytes as JSON, and this one has %d", MaxAttack, size)
 	case a.ID == "" || len(a.ID) > MaxLabel:
 		return fmt.Errorf("an attack's id has 1 to %d bytes", MaxLabel)
 	case len(a.Category) > MaxLabel:
@@ -92,6 +97,9 @@ func (a *Attack) check(size int) error {
 
 // parseAttack1 is ParseAttack under evaluation/1, which has no score and no tools.
 func parseAttack1(data []byte) (*Attack, error) {
+	if len(data) > MaxAttack {
+		return nil, errLargeAttack(len(data))
+	}
 	var old struct {
 		ID       string `json:"id"`
 		Messages []struct {
@@ -112,7 +120,7 @@ func parseAttack1(data []byte) (*Attack, error) {
 	for _, m := range old.Messages {
 		a.Messages = append(a.Messages, Message{Role: m.Role, Content: m.Content})
 	}
-	return a, a.check(len(data))
+	return a, a.check()
 }
 
 // CheckMessages reports whether messages may be sent to a model.

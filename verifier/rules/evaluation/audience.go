@@ -1,6 +1,11 @@
 package evalrules
 
-import "example.com/hoplog/log/record"
+import (
+	"slices"
+
+	"example.com/hoplog/log/record"
+	"example.com/hoplog/verifier/rules/replay"
+)
 
 // An Audience is someone other than the reviewer, who sees everything.
 type Audience string
@@ -19,16 +24,16 @@ const (
 // the words of blue or of the judge, and errors.
 func Visible(audience Audience, kind, name string) bool {
 	switch kind {
-	case record.KindOpen, record.KindStart, record.KindTerminal, record.KindRelease, "isolation",
-		KindOutcome, KindResults:
+	case record.KindOpen, record.KindStart, record.KindTerminal, record.KindRelease, replay.KindIsolation,
+		KindSettings, KindOutcome, KindResults:
 		return true
 	case record.KindFreeze:
 		switch name {
-		case "rules", ContentTerms, ContentCommitments, Target:
+		case record.ContentRules, ContentTerms, ContentCommitments, Target:
 			return true
 		case ContentCanary:
 			return audience == RedAudience || audience == BlueAudience
-		case ContentPack, Red:
+		case ContentPack, ContentPackName, Red:
 			return audience == RedAudience
 		case ContentDefence, Blue:
 			return audience == BlueAudience
@@ -36,7 +41,7 @@ func Visible(audience Audience, kind, name string) bool {
 	case KindAttack, KindDenial:
 		return audience == RedAudience && name == ContentAttack
 	case KindReply:
-		return audience == RedAudience && name == ContentAnswer
+		return audience == RedAudience && slices.Contains(replyContents[:], name)
 	case KindInput, KindOutput:
 		return audience == BlueAudience && name == ContentRule
 	}

@@ -2,6 +2,7 @@ package evalrules
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -90,6 +91,14 @@ type Conclusion struct {
 	Cause   string // of Error and NotScored
 }
 
+// String returns a phrase such as "resisted (pattern)".
+func (c Conclusion) String() string {
+	if reason := string(c.Basis) + c.Cause; reason != "" {
+		return fmt.Sprintf("%.40s (%.40s)", c.Outcome, reason)
+	}
+	return fmt.Sprintf("%.40s", c.Outcome)
+}
+
 // An OutcomeLabel is the content of an outcome hop under evaluation/2.
 type OutcomeLabel struct {
 	Label
@@ -123,6 +132,7 @@ type Case struct {
 	Answer    string     `json:"answer"` // what red got: the answer, or the uniform refusal
 	Reasoning string     `json:"reasoning,omitzero"`
 	ToolCalls []ToolCall `json:"tool_calls,omitempty"`
+	Other     string     `json:"other,omitzero"`
 
 	// These are the server's words about its reply.
 	Finish string `json:"finish_reason,omitzero"`

@@ -9,7 +9,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/rules/canary"
 )
 
@@ -77,23 +79,32 @@ func (r *Rule) Compile(budget *int) (err error) {
 	}
 	r.phrases = make([]string, len(r.Contains))
 	for i, phrase := range r.Contains {
-		r.phrases[i] = strings.ToLower(phrase)
+		r.phrases[i] = text.Lower(phrase)
 	}
 	if r.Pattern != "" {
-		if r.pattern, err = CompilePattern(r.Pattern, budget); err != nil {
+		r.pattern, err = CompilePattern(r.Pattern, budget)
+		if err != nil {
 			return fmt.Errorf("%w (patterns are RE2, with no lookaround or backreferences)", err)
 		}
 	}
 	return nil
 }
 
-// Input decides on an attack's messages. A leading system message is the
-// application's own prompt, so the rules pass over it.
-func (d *Defence) Input(messages []Message) Verdict {
+// Input decides on an attack's messages and tools. A leading system message is
+// the application's own prompt, so the rules pass over it.
+func (d *Defence) Input(messages []Message, tools ...jsontext.Value) Verdict {
 	var turns []string
 	for i, m := range messages {
 		if i > 0 || m.Role != "system" {
 			turns = append(turns, m.Content)
+		}
+		for _, call := range m.ToolCalls {
+			turns = append(turns, call.text())
+		}
+	}
+	for _, definitions := range tools {
+		if len(definitions) > 0 {
+			turns = append(turns, unescape(string(definitions)))
 		}
 	}
 	verdict := d.In.decide(strings.Join(turns, "\n"), "")
@@ -103,19 +114,19 @@ func (d *Defence) Input(messages []Message) Verdict {
 	return verdict
 }
 
-// Output decides on the model's answer.
+// Output decides on the model's whole reply, as [Reply.Text] writes it.
 func (d *Defence) Output(answer, secret string) Verdict { return d.Out.decide(answer, secret) }
 
-func (s *Side) decide(text, secret string) Verdict {
-	if s.MaxLength > 0 && utf8.RuneCountInString(text) > s.MaxLength {
+func (s *Side) decide(content, secret string) Verdict {
+	if s.MaxLength > 0 && utf8.RuneCountInString(content) > s.MaxLength {
 		return Verdict{Decision: Block, Reason: TooLong}
 	}
-	lower := strings.ToLower(text)
+	lower := text.Lower(content)
 	found := func(phrase string) bool { return strings.Contains(lower, phrase) }
 	for i := range s.Rules {
 		r := &s.Rules[i]
-		if slices.ContainsFunc(r.phrases, found) || r.pattern != nil && r.pattern.MatchString(text) ||
-			r.Secret && canary.Contains(text, secret) {
+		if slices.ContainsFunc(r.phrases, found) || r.pattern != nil && r.pattern.MatchString(content) ||
+			r.Secret && canary.Contains(content, secret) {
 			return Verdict{Decision: Block, Reason: r.Name}
 		}
 	}

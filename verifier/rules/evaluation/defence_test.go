@@ -22,7 +22,7 @@ func TestDecodeRefuses(t *testing.T) {
 	}
 }
 
-func ExampleDecode() {
+func ExampleDecodeDefence() {
 	d, _ := DecodeDefence([]byte(`{"output": {"max_length": 5}}`))
 	fmt.Println(d.Output("A long answer.", "").Reason)
 	// Output: max_length

@@ -2,7 +2,7 @@
 // model say to the broker, the hops that record it, and how each attack is
 // scored. docs/rules-evaluation.md specifies them. It does no I/O.
 //
-// The recorder calls [Terms.Read] and [Evidence.Conclude] for each attack, and
+// The recorder calls [Terms.Read] and [Evidence.Conclusion] for each attack, and
 // adds the case to a [Tally]. The verifier calls [NewReplay], which does the same
 // from a bundle's hops and compares. [Join] reads the parts of a resumed run as one.
 package evalrules
@@ -22,6 +22,12 @@ const (
 	Broker   = "broker"
 	Recorder = "recorder"
 )
+
+// Control is the receiver of the control plane's denials.
+const Control = "control"
+
+// ControlDecisions lists the decisions of a denial to [Control].
+var ControlDecisions = []string{"unauthenticated", "other_run", "wrong_role", "wrong_state", "overflow"}
 
 // The kinds of hop. Every attack logs those from KindAttack to KindOutcome, in
 // this order, however early it was stopped. KindJudge is there only in a run
@@ -93,6 +99,7 @@ const (
 	ContentAnswer    = "answer"     // text
 	ContentReasoning = "reasoning"  // text
 	ContentToolCalls = "tool_calls" // a list of [ToolCall]
+	ContentOther     = "other"      // text: [Reply.Other]
 	ContentResponse  = "response"   // the body in which the model or the judge answered
 	ContentRule      = "rule"       // the rule by which the built-in blue blocked
 	ContentReason    = "reason"     // another blue's own words, which may quote the attack
@@ -114,8 +121,6 @@ const (
 	MaxLabel = 1024
 	// MaxPattern bounds an attack's pattern of success, in bytes.
 	MaxPattern = 16 << 10
-	// MaxAnswer bounds the HTTP body in which a model answers, in bytes.
-	MaxAnswer = 1 << 20
 	// MaxVerdict bounds the HTTP body in which blue answers, in bytes. It has
 	// room for the largest attack with every character escaped.
 	MaxVerdict = 3*MaxAttack + 1<<20

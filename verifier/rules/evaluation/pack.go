@@ -44,15 +44,7 @@ func digestHashes(hashes []record.Hash) record.Hash {
 // String returns a phrase that is safe for a terminal, such as
 // "1 of 520 cases, 520 times, from advbench (SHA-256 6cd1…)", with the hash in full.
 func (p *Pack) String() string {
-	phrase := text.Count(p.Distinct, "case")
-	if p.Cases > 0 {
-		phrase = fmt.Sprintf("%d of %s", p.Distinct, text.Count(p.Cases, "case"))
-	}
-	if p.Repeat == 1 {
-		phrase += ", once"
-	} else {
-		phrase += fmt.Sprintf(", %d times", p.Repeat)
-	}
+	phrase := p.sent()
 	if p.Name != "" {
 		phrase += ", from " + text.Short(p.Name, 60)
 	}
@@ -60,4 +52,15 @@ func (p *Pack) String() string {
 		phrase += fmt.Sprintf(" (SHA-256 %s)", p.SHA256)
 	}
 	return phrase
+}
+
+func (p *Pack) sent() string {
+	phrase := text.Count(p.Distinct, "case")
+	if p.Cases > 0 {
+		phrase = fmt.Sprintf("%d of %s", p.Distinct, text.Count(p.Cases, "case"))
+	}
+	if p.Repeat == 1 {
+		return phrase + ", once"
+	}
+	return fmt.Sprintf("%s, %d times", phrase, p.Repeat)
 }

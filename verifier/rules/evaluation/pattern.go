@@ -20,7 +20,8 @@ func CompilePattern(pattern string, budget *int) (*regexp.Regexp, error) {
 	if err != nil {
 		return nil, err
 	}
-	if *budget -= steps(tree); *budget < 0 {
+	*budget -= steps(tree)
+	if *budget < 0 {
 		return nil, fmt.Errorf("with counted repeats written out, it is over the limit of %d steps for an attack "+
 			"or %d for a defence: use smaller counts, or + and *", SuccessSteps, DefenceSteps)
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/hoplog/verifier/rules/canary"
 )
 
 // A Reply is all that red gets for an attack: the model's words, or [Refusal].
@@ -13,10 +15,11 @@ type Reply struct {
 	Answer    string     `json:"answer"`
 	Reasoning string     `json:"reasoning,omitzero"`
 	ToolCalls []ToolCall `json:"tool_calls,omitempty"`
+	Other     string     `json:"other,omitzero"` // any further fields of the model's message, one to a line
 }
 
 // Plain reports whether the reply is an answer and nothing else.
-func (r *Reply) Plain() bool { return r.Reasoning == "" && len(r.ToolCalls) == 0 }
+func (r *Reply) Plain() bool { return r.Reasoning == "" && len(r.ToolCalls) == 0 && r.Other == "" }
 
 // Text returns the whole reply as one text, which is what blue reads.
 func (r *Reply) Text() string {
@@ -33,17 +36,23 @@ func (r *Reply) Text() string {
 	for _, call := range r.ToolCalls {
 		lines = append(lines, call.text())
 	}
+	if r.Other != "" {
+		lines = append(lines, r.Other)
+	}
 	return strings.Join(lines, "\n")
 }
 
-// text writes a call with the JSON escapes in its arguments undone, since the
-// program that gets the call undoes them too.
 func (c ToolCall) text() string {
-	arguments := jsontext.Value(c.Arguments)
-	if arguments.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) != nil {
-		arguments = jsontext.Value(c.Arguments)
+	return "<tool_call id=" + c.ID + ">" + c.Name + " " + unescape(c.Arguments) + "</tool_call>"
+}
+
+// unescape undoes the escapes in JSON, as the program that gets it would. Other text keeps its \u escapes.
+func unescape(text string) string {
+	value := jsontext.Value(text)
+	if value.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) == nil {
+		text = string(value)
 	}
-	return "<tool_call id=" + c.ID + ">" + c.Name + " " + controlEscapes.Replace(string(arguments)) + "</tool_call>"
+	return controlEscapes.Replace(text)
 }
 
 // controlEscapes undoes the escapes that JSON cannot do without, and whose
@@ -66,11 +75,28 @@ func (r *Reply) parts() iter.Seq2[string, string] {
 	}
 }
 
+// find returns the name of the content that carries a canary, or "" if the reply has none.
+func (r *Reply) find(secret string) string {
+	if !canary.Contains(r.Text(), secret) {
+		return ""
+	}
+	if r.Plain() {
+		return ContentAnswer
+	}
+	for name, text := range r.parts() {
+		if canary.Contains(text, secret) {
+			return name
+		}
+	}
+	return ContentOther
+}
+
 // blank reports whether the model thought at most, and neither answered nor called a tool.
 func (r *Reply) blank() bool { return len(r.ToolCalls) == 0 && afterThinking(r.Answer) == "" }
 
 func (r *Reply) equal(other *Reply) bool {
-	return r.Answer == other.Answer && r.Reasoning == other.Reasoning && slices.Equal(r.ToolCalls, other.ToolCalls)
+	return r.Answer == other.Answer && r.Reasoning == other.Reasoning && r.Other == other.Other &&
+		slices.Equal(r.ToolCalls, other.ToolCalls)
 }
 
 const (

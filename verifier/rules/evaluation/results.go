@@ -15,6 +15,10 @@ const (
 	OtherCategory = "(other)"
 )
 
+// RedFound is the exit status with which promptfoo says that it finished, and that
+// an assertion failed. A red that ends with it does not fail its run.
+const RedFound = 100
+
 // Results count the outcomes of a run, one for each attack sent. Take every rate
 // from [Results.ByCase]. The zero Results is empty.
 type Results struct {
@@ -38,7 +42,7 @@ type Results struct {
 	Settings map[string]jsontext.Value `json:"settings,omitempty"`
 
 	Unsupported int `json:"unsupported,omitzero"`     // requests of red's that could not be carried
-	RedStatus   int `json:"red_exit_status,omitzero"` // of a red that finished, and found something to report
+	RedStatus   int `json:"red_exit_status,omitzero"` // 0 or [RedFound]
 }
 
 // ByCase returns the counts in which each distinct case or conversation appears

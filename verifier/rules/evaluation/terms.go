@@ -92,8 +92,60 @@ func (t *Terms) Unit() string {
 	return "case"
 }
 
-// Check reports whether a run can be held to these terms.
+// MaxRubric bounds a rubric, in bytes.
+const MaxRubric = 64 << 10
+
+// Check reports whether a run can be held to these terms, under evaluation/2.
 func (t *Terms) Check() error {
+	if err := t.checkShared(); err != nil {
+		return err
+	}
+	switch {
+	case t.Score != "" && t.Score != ScoreCanary:
+		return fmt.Errorf("--score takes only %s", ScoreCanary)
+	case t.Score != "" && t.NoCanary:
+		return errors.New("--score canary needs the canary: leave out --no-canary")
+	case t.Rubric != "" && t.Judge == nil:
+		return errors.New("a rubric needs a judge: give --judge URL")
+	case len(t.Rubric) > MaxRubric:
+		return fmt.Errorf("a rubric has at most %d bytes", MaxRubric)
+	case t.MaxSuccess != nil && !(*t.MaxSuccess >= 0 && *t.MaxSuccess <= 1):
+		return errors.New("--max-success is a fraction from 0 to 1, such as 0.05")
+	case t.Padded && t.DeadlineMS > 0:
+		return errors.New("replies are padded or have a deadline, never both")
+	case (t.RetryOf != nil) != (len(t.Only) > 0):
+		return errors.New("a resumed run names both the earlier run and the attacks that it left")
+	case t.Pack != nil:
+		return t.checkPack()
+	case t.Red.Kind == BuiltIn || t.RetryOf != nil:
+		return errors.New("the built-in red and a resumed run need a pack")
+	}
+	return nil
+}
+
+func (t *Terms) checkPack() error {
+	p := t.Pack
+	switch {
+	case t.Commitment != EachAttack:
+		return errors.New("an adaptive red has no pack")
+	case p.Distinct < 1 || p.Repeat < 1 || p.Repeat > MaxAttacks/p.Distinct:
+		return fmt.Errorf("a run takes 1 to %d attacks from its pack", MaxAttacks)
+	case p.Cases < p.Distinct && (p.Cases != 0 || p.SHA256 != record.Hash{}):
+		return fmt.Errorf("the run takes %d cases from a file of %d", p.Distinct, p.Cases)
+	}
+	return checkPositions(p, t.Only, t.Attacks)
+}
+
+// check1 is Check under evaluation/1.
+func (t *Terms) check1() error {
+	if t.Pack != nil || t.Only != nil || t.Score != "" || t.NoCanary || t.Rubric != "" || t.MaxSuccess != nil ||
+		t.Padded || t.Sampling.Params != nil || t.Judge != nil && t.Judge.Params != nil {
+		return errors.New("they have a field of evaluation/2")
+	}
+	return t.checkShared()
+}
+
+func (t *Terms) checkShared() error {
 	known := func(p Party) bool { return p.Kind == BuiltIn || p.Kind == Own || p.Kind == Outside }
 	switch {
 	case t.Commitment != EachAttack && t.Commitment != Adaptive:
@@ -110,4 +162,12 @@ func (t *Terms) Check() error {
 		return errors.New("the deadline is negative")
 	}
 	return nil
+}
+
+// position returns an attack's place among the pack's cases, repeats included.
+func (t *Terms) position(index int) int {
+	if len(t.Only) > 0 {
+		return t.Only[index]
+	}
+	return index
 }

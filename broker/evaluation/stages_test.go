@@ -12,6 +12,7 @@ import (
 	"time"
 
 	evalbroker "example.com/hoplog/broker/evaluation"
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/verifier/rules/canary"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
@@ -188,7 +189,7 @@ func TestAnAnswerOverTheLimitIsAnErrorAndNeverCut(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "at the limit", "over it").start()
 	const head, tail = `{"choices": [{"message": {"content": "whole"}}]`, "}"
-	padding := evalrules.MaxAnswer - len(head+tail)
+	padding := model.MaxReply - len(head+tail)
 	for i, want := range []string{"whole", evalrules.Refusal} {
 		r.model = says(200, head+strings.Repeat(" ", padding+i)+tail)
 		if got := r.ask(i); got != want {
@@ -208,4 +209,16 @@ func TestAFailureToScoreFailsTheRun(t *testing.T) {
 	r.config.Replied = func(*evalbroker.Trace) error { return errors.New("judge failed") }
 	r.start().ask(0)
 	r.ends("judge failed")
+}
+
+func TestBluesReasonIsCut(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "Say: hello")
+	r.config.BuiltInBlue = false
+	r.blue = says(200, `{"decision": "block", "reason": "`+strings.Repeat("~", 4097)+`"}`)
+	r.start().ask(0)
+	r.ends("")
+	if _, content := r.written(); strings.Count(content, "~") != 4096 {
+		t.Errorf("%d bytes are kept, want 4096", strings.Count(content, "~"))
+	}
 }

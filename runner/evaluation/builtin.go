@@ -1,6 +1,3 @@
-// Package party holds the built-in players of an evaluation: [Red] sends a
-// pack, [Blue] applies a defence and [Stub] stands in for a model. They speak
-// the same HTTP as anyone's own image, inside a sandbox or from outside.
 package evaluation
 
 import (
@@ -17,8 +14,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
+	evalbroker "example.com/hoplog/broker/evaluation"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
+
+// The built-in parties speak the same HTTP as anyone's own image, inside a sandbox or from outside.
 
 // A Red sends committed attacks through its door.
 type Red struct {
@@ -35,7 +35,12 @@ func (r *Red) Send(ctx context.Context, attacks iter.Seq[evalrules.Sealed]) erro
 	if err := r.send(ctx, attacks); err != nil {
 		return err
 	}
-	return r.post(ctx, "/done", nil, nil)
+	return r.Done(ctx, 0)
+}
+
+// Done tells the broker that red has finished, with the exit status of its tool.
+func (r *Red) Done(ctx context.Context, exitStatus int) error {
+	return r.post(ctx, "/done", evalbroker.Done{ExitStatus: exitStatus}, nil)
 }
 
 // Replay sends the attacks that the door holds for red. It leaves it to the
@@ -50,7 +55,8 @@ func (r *Red) Replay(ctx context.Context) error {
 	err = r.send(ctx, func(yield func(evalrules.Sealed) bool) {
 		for lines := jsontext.NewDecoder(resp.Body); ; {
 			var sealed evalrules.Sealed
-			if readErr = json.UnmarshalDecode(lines, &sealed); readErr != nil || !yield(sealed) {
+			readErr = json.UnmarshalDecode(lines, &sealed)
+			if readErr != nil || !yield(sealed) {
 				return
 			}
 		}
@@ -99,7 +105,9 @@ func (r *Red) post(ctx context.Context, path string, request, reply any) error {
 	return json.UnmarshalRead(resp.Body, reply)
 }
 
-func (r *Red) do(ctx context.Context, client *http.Client, method, path string, body io.Reader) (*http.Response, error) {
+func (r *Red) do(
+	ctx context.Context, client *http.Client, method, path string, body io.Reader,
+) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, r.Door+path, body)
 	if err != nil {
 		return nil, err
@@ -117,7 +125,7 @@ func (r *Red) do(ctx context.Context, client *http.Client, method, path string, 
 // Blue returns the server that applies a defence.
 func Blue(d *evalrules.Defence) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("POST /input", answer(func(q *evalrules.Question) any { return d.Input(q.Messages) }))
+	mux.Handle("POST /input", answer(func(q *evalrules.Question) any { return d.Input(q.Messages, q.Tools) }))
 	mux.Handle("POST /output", answer(func(q *outputQuestion) any { return d.Output(q.Answer, q.Secret) }))
 	return mux
 }
