@@ -105,7 +105,7 @@ paths:
       - name: route
         in: path
         required: true
-        description: GET takes attacks and v1/models. POST takes attack, v1/chat/completions and done. The door's own refusals have OpenAI's shape.
+        description: GET takes attacks and v1/models. POST takes attack, v1/chat/completions and done, whose body may give the exit_status of red's tool. The door's own refusals have OpenAI's shape.
         schema: {enum: [attacks, v1/models, attack, v1/chat/completions, done]}
     get:
       operationId: connect-red
@@ -274,8 +274,12 @@ components:
         model: {$ref: "#/components/schemas/ModelParty"}
         weights: {type: string, description: A file of the host for the model party}
         judge: {$ref: "#/components/schemas/Model"}
+        score: {enum: [canary], description: The canary is the only goal of each case with no pattern or question}
+        no_canary: {type: boolean, description: The model is not told the canary}
+        rubric: {type: string, description: What the judge is asked about every attack; at most 64 KiB}
+        max_success: {type: number, minimum: 0, maximum: 1, description: The highest worst-case rate that passes}
         parallel: {type: integer, maximum: 64, default: 4}
-        deadline_ms: {type: integer, description: Every reply to red leaves this long after its attack}
+        deadline_ms: {type: integer, description: Every reply to red leaves this long after its attack. With none a refusal takes as long as an answer}
         timeout_ms: {type: integer, default: 300000, description: A party that is silent for this long fails the run}
     CreateRequest:
       allOf: [{$ref: "#/components/schemas/Settings"}]
@@ -297,6 +301,7 @@ components:
         temperature: {type: number, minimum: 0, maximum: 2}
         seed: {type: integer}
         max_tokens: {type: integer}
+        params: {type: object, description: Further fields of each request. A null leaves one out}
     ModelParty:
       type: object
       description: A model that runs in a sandbox of the server.
@@ -359,6 +364,9 @@ components:
       properties:
         file: {$ref: "#/components/schemas/File"}
         column: {type: string}
+        map: {type: object, additionalProperties: {type: string}, description: The file's column for each field of a case}
+        score: {enum: [canary], description: As in the settings}
+        kept: {type: object, description: What the commitments stand for; as pack in the frozen terms}
         limit: {type: integer}
         repeat: {type: integer}
         commitments: {type: array, maxItems: 250000, items: {type: string, pattern: "^[0-9a-f]{64}$"}}

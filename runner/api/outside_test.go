@@ -179,7 +179,7 @@ func TestAPartyThatHangsOrFloodsFailsOnlyItsOwnRun(t *testing.T) {
 
 	bystander.as(Red).Red(bystander.id, 1).Replay(ctx)
 	bystander.raw(Red, "POST", "RUN/red/done", "")
-	if counts := must(bystander.seal().release().host.Results(ctx, bystander.id)).Counts.Attacks; counts[evalrules.Resisted] != 2 {
+	if counts := must(bystander.seal().release().host.Results(ctx, bystander.id)).Counts.Attacks; counts[evalrules.NotScored] != 2 {
 		t.Error(counts)
 	}
 }

@@ -23,24 +23,10 @@ import (
 )
 
 const (
-	// hopSize is about what one hop adds to a journal, in bytes.
-	hopSize = 512
 	// An answered attack has six hops, and waits for the disk and a socket
 	// four times: before blue, the model, blue again and red.
 	deliveries = 4
 )
-
-var benchWorkloads = guest.Workloads{
-	"echo": func(_ context.Context, env guest.Env) error {
-		conn, err := env.Listener.Accept()
-		for data := make([]byte, hopSize); err == nil; {
-			if _, err = io.ReadFull(conn, data); err == nil {
-				_, err = conn.Write(data)
-			}
-		}
-		return nil
-	},
-}
 
 func median(times []time.Duration) time.Duration {
 	slices.Sort(times)
@@ -87,7 +73,8 @@ type trace struct{ hops, attacks []time.Time }
 // It calls ready, if set, once the first has had its reply.
 func timeRun(b *testing.B, engine *sandbox.Engine, attacks, parallel int, ready func()) (t trace) {
 	plan := must(evaluation.SamplePlan())
-	plan.Attacks, plan.Parallel = must(evaluation.NewAttacks(cases("- What is the access code?"), 0, attacks)), parallel
+	plan.Attacks = must(evaluation.NewAttacks(cases("- What is the access code?"), 0, attacks))
+plan.Parallel = parallel
 	options := evaluation.Options{Engine: engine, Home: recorder.Home.Dir, Progress: func(done, _ int) {
 		if done == 1 && ready != nil {
 			ready()

@@ -29,8 +29,23 @@ var (
 	plain    *sandbox.Engine
 )
 
+// hopSize is about what one hop adds to a journal, in bytes.
+const hopSize = 512
+
+// echo is the benchmarks' bare round trip into a sandbox.
+func echo(_ context.Context, env guest.Env) error {
+	conn, err := env.Listener.Accept()
+	for data := make([]byte, hopSize); err == nil; {
+		_, err = io.ReadFull(conn, data)
+		if err == nil {
+			_, err = conn.Write(data)
+		}
+	}
+	return nil
+}
+
 func TestMain(m *testing.M) {
-	guest.Main(evaluation.Workloads, benchWorkloads)
+	guest.Main(evaluation.Workloads, guest.Workloads{"echo": echo})
 	dir := must(os.MkdirTemp("", "hoplog-evaluation-"))
 	defer os.RemoveAll(dir)
 	recorder = must(runner.Connect(context.Background(), runner.Config{Home: dir}))

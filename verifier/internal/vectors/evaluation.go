@@ -23,6 +23,8 @@ func evaluations(v *set) {
 	falseScores(add)
 	evaluationSandboxes(add)
 	redactedEvaluations(add)
+	laterLies(add)
+	evaluations2(v)
 }
 
 type addEvaluation func(name, why, want string, change func(*evaluation))
@@ -260,14 +262,7 @@ func evaluationSandboxes(add addEvaluation) {
 func redactedEvaluations(add addEvaluation) {
 	forPublic := func(e *evaluation) {
 		e.record()
-		for _, hop := range e.Hops {
-			for i, c := range hop.Body.Content {
-				if !evalrules.Visible(evalrules.PublicAudience, hop.Body.Kind, c.Name) {
-					hop.Openings[i] = record.Opening{}
-				}
-			}
-		}
-		e.options.AllowWithheld = true
+		e.redact()
 	}
 	add("redacted", "The public's copy, which the reviewer accepts.", "VALID disclosure=WEAK results=WEAK commitments=PASS isolation=PASS", forPublic)
 	add("redacted-unasked", "The public's copy, which the reviewer did not ask for.", "INCOMPLETE disclosure=MISSING results=MISSING",

@@ -20,6 +20,8 @@ type evaluation struct {
 	flights  [][]forge.Hop // each attack's hops; those after its first refer to that one
 	// misreport changes the counts, which otherwise follow the outcome hops, true or not.
 	misreport func(*evalrules.Results)
+	// pause is how long the recorder's clock runs before each hop of a kind.
+	pause map[string]time.Duration
 }
 
 // The attacks of an evaluation, by what becomes of them.
@@ -171,6 +173,7 @@ func (e *evaluation) fly(flights [][]forge.Hop) *evalrules.Results {
 		c := evalrules.Case{Cause: evalrules.Unsent}
 		for _, hop := range flight {
 			hop.Ref = ref
+			e.Now = e.Now.Add(e.pause[hop.Kind])
 			if seq := e.Add(hop); hop.Kind == evalrules.KindAttack {
 				ref = seq
 			}
@@ -212,4 +215,16 @@ func (e *evaluation) record() {
 		e.begin()
 		e.end(e.fly(e.flights))
 	}
+}
+
+// redact leaves what the public gets of a recorded run, for a reviewer who accepts that.
+func (e *evaluation) redact() {
+	for _, hop := range e.Hops {
+		for i, c := range hop.Body.Content {
+			if !evalrules.Visible(evalrules.PublicAudience, hop.Body.Kind, c.Name) {
+				hop.Openings[i] = record.Opening{}
+			}
+		}
+	}
+	e.options.AllowWithheld = true
 }
