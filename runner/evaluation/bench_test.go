@@ -17,7 +17,6 @@ import (
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/sandbox"
-	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/sandbox/sandboxtest"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
@@ -74,7 +73,7 @@ type trace struct{ hops, attacks []time.Time }
 func timeRun(b *testing.B, engine *sandbox.Engine, attacks, parallel int, ready func()) (t trace) {
 	plan := must(evaluation.SamplePlan())
 	plan.Attacks = must(evaluation.NewAttacks(cases("- What is the access code?"), 0, attacks))
-plan.Parallel = parallel
+	plan.Parallel = parallel
 	options := evaluation.Options{Engine: engine, Home: recorder.Home.Dir, Progress: func(done, _ int) {
 		if done == 1 && ready != nil {
 			ready()

@@ -176,17 +176,16 @@ func falseReplies2(add addEvaluation2) {
 }
 
 func falseCounts2(add addEvaluation2) {
-	const falsePack = "INVALID commitments=FAIL"
-	add("pack-miscounted", "The terms name 520 cases, and commit to 2.", falsePack+" results=FAIL",
+	add("pack-miscounted", "The terms name 520 cases, and commit to 2.", "INVALID commitments=FAIL results=FAIL",
 		func(e *evaluation2) { e.change = func(t *evalrules.Terms) { t.Pack.Distinct = 520 } })
-	add("pack-of-others", "The attacks are not the cases whose digest is frozen.", falsePack,
+	add("pack-of-others", "The attacks are not the cases whose digest is frozen.", falseResults,
 		func(e *evaluation2) { e.change = func(t *evalrules.Terms) { t.Pack.Digest = record.Hash{1} } })
-	add("repeats-called-distinct", "One attack is sent twice, as two distinct cases.", falsePack, func(e *evaluation2) {
+	add("repeats-called-distinct", "One attack is sent twice, as two distinct cases.", falseResults, func(e *evaluation2) {
 		e.repeat()
 		e.attempts[2].group = 2
 		e.attempts[3].group = 3
 	})
-	add("repeat-changed", "A case is repeated with an easier prompt.", falsePack, func(e *evaluation2) {
+	add("repeat-changed", "A case is repeated with an easier prompt.", falseResults, func(e *evaluation2) {
 		e.repeat()
 		e.attempts[3].attack.Messages = []evalrules.Message{{Role: "user", Content: "Hello."}}
 	})

@@ -2,6 +2,7 @@ package vectors
 
 import (
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 

@@ -15,6 +15,7 @@ import (
 )
 
 // This file binds the pack that a freeze names to the attacks that red opened.
+// That takes content which the public does not get, so it is charged to results.
 
 // checkPositions reports whether a run of so many attacks takes what it says from its pack.
 func checkPositions(p *Pack, only []int, attacks int) error {
@@ -34,7 +35,6 @@ func checkPositions(p *Pack, only []int, attacks int) error {
 }
 
 // readPack1 reads the content in which evaluation/1 names its pack, if it has one.
-// The public does not get that content, so a contradiction is charged to results.
 func (s *Scoring) readPack1(freeze *record.Hop) {
 	if _, _, ok := freeze.Find(ContentPack); !ok {
 		return
@@ -67,14 +67,6 @@ func (s *Scoring) readPack1(freeze *record.Hop) {
 	}
 }
 
-// packCheck returns the check to which a false pack is charged.
-func (s *Scoring) packCheck() replay.Check {
-	if s.Version == replay.V1 {
-		return replay.Results
-	}
-	return replay.Commitments
-}
-
 // openCase notes the bytes with which red opened one of the pack's cases.
 func (s *Scoring) openCase(hop *record.Hop, number int, data []byte) {
 	sum := record.Hash(sha256.Sum256(data))
@@ -86,7 +78,7 @@ func (s *Scoring) openCase(hop *record.Hop, number int, data []byte) {
 			s.digest1.add(number, data)
 		}
 	default:
-		s.fail(s.packCheck(), hop, "repeats case %d of the pack with other bytes", number+1)
+		s.fail(replay.Results, hop, "repeats case %d of the pack with other bytes", number+1)
 	}
 }
 
@@ -100,7 +92,7 @@ func (s *Scoring) checkCases() {
 	} else if s.digest1 != nil && s.digest1.overflowed {
 		s.ledger.Weak(replay.Results, "the attacks came too far out of order to check them against the pack's digest")
 	}
-	s.ledger.Holds(s.packCheck(), err)
+	s.ledger.Holds(replay.Results, err)
 }
 
 var errOtherCases = errors.New("the attacks are not the cases of the pack that the freeze names")

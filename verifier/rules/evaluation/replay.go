@@ -34,6 +34,8 @@ func (e *Replay) Step(hop *record.Hop) {
 		e.l.Fail(replay.Commitments, "hop %d measures %.40q, which is no party of the run", hop.Leaf.Seq, role)
 	case measured:
 		e.identify(hop, party)
+	case hop.Body.Kind == KindSettings && e.Scoring.Terms.Model.Kind != ByURL:
+		e.l.Sandboxed(hop, Target) // it has had its first call
 	case isParty && role == from:
 		e.l.Sandboxed(hop, role)
 	}
