@@ -24,6 +24,7 @@ import (
 	"example.com/hoplog/verifier"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 	"example.com/hoplog/verifier/rules/policy"
+	"example.com/hoplog/verifier/rules/transcript"
 )
 
 func must[T any](v T, err error) T {
@@ -153,14 +154,15 @@ func TestAnswerIsScreened(t *testing.T) {
 	run := runnertest.Start(t, `
   - {name: chat, action: model, decision: allow}
   - {name: shell, action: answer, tools: sh, decision: deny}`, gate.Config{Upstreams: []string{model}})
-	screen := func(tool string) error {
+	screen := func(tool string) []transcript.Denial {
 		reply := []byte(`{"content":[{"type":"tool_use","name":"` + tool + `","input":{}}]}`)
 		pass := must(run.Gate.Decide(t.Context(), "agent", policy.Request{Route: policy.RouteModel, Method: "POST", URL: model + "/messages"}))
 		must(0, pass.Finish(200, nil, reply))
-		return pass.Screen(t.Context(), reply)
+		return must(pass.ScreenReply(t.Context(), reply))
 	}
-	must(0, screen("ls"))
-	wantDenial(t, screen("sh"), "shell")
+	if ls, sh := screen("ls"), screen("sh"); ls != nil || len(sh) != 1 || !strings.Contains(sh[0].Reason, "shell") {
+		t.Errorf("denied: %v and %v", ls, sh)
+	}
 	wantCheck(t, run.Seal(), "policy", verifier.Pass, "3 allowed, 0 asked, 1 denied")
 }
 

@@ -56,15 +56,6 @@ func (p *Pass) ScreenReply(ctx context.Context, body []byte) ([]transcript.Denia
 	return denied, nil
 }
 
-// Screen is ScreenReply for a caller that cannot take a call out of a reply.
-func (p *Pass) Screen(ctx context.Context, body []byte) error {
-	denied, err := p.ScreenReply(ctx, body)
-	if len(denied) > 0 {
-		return &Denial{Rule: "(call)", Reason: denied[0].Reason}
-	}
-	return err
-}
-
 // IsMCP reports whether the request holds MCP messages, so that the server's must pass [Pass.ScreenMCP].
 func (p *Pass) IsMCP() bool { return p.decided.Judgement.IsMCP() }
 

@@ -59,8 +59,8 @@ func newPolicySuggestCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "suggest BUNDLE",
 		Short: "Draft a policy from a recorded run",
-		Long: "Print a policy that lets through what a run did, and nothing else. It keeps the run's rules that\n" +
-			"deny or limit. The bundle is not verified: do that first if it is not your own.",
+		Long: "Print a policy that lets through what a run did. It keeps the run's rules that deny or hold\n" +
+			"something. The bundle is not verified: do that first if it is not your own.",
 		Example: "  hoplog policy suggest run.hoplog > policy.yaml",
 		Args:    cli.OneArgument("the bundle of an agent's run"),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -63,6 +63,14 @@ func agents(v *set) {
 	agentMandates(v)
 	agentHidden(v)
 	agentEvidence(v)
+	agentLies(v)
+	agentPins(v)
+	agentCalls(v)
+	agentHosted(v)
+	agentPrograms(v)
+	agentBudgets(v)
+	agentServers(v)
+	agentRealBytes(v)
 }
 
 func agentDecisions(v *set) {

@@ -32,7 +32,7 @@ rules:
   - {name: huge, action: tool, tools: pay, when: args.cents > 50000, decision: deny}
 %s`
 
-// An agentScene is a run under agent/1. It decides nothing itself: each
+// An agentScene is a run under agent/1, unless rules is set. It decides nothing itself: each
 // decision is what the vector says that the recorder wrote down.
 type agentScene struct {
 	*scene
@@ -42,6 +42,7 @@ type agentScene struct {
 	more   string
 	frozen forge.Content
 	bills  int
+	rules  string
 }
 
 // agent adds a vector whose play starts before the freeze, and is then sealed.
@@ -82,7 +83,7 @@ func (a *agentScene) start() {
 	text := fmt.Appendf(nil, agentPolicy, a.approvers[0].VKey(), a.approvers[1].VKey(), a.more)
 	a.frozen[agentrules.ContentPolicy] = cmp.Or(a.frozen[agentrules.ContentPolicy], any(string(must(input.ParsePolicy("", text)).Freeze())))
 	a.frozen[agentrules.ContentUpstreams] = []string{agentModel}
-	a.Freeze(agentrules.Name1, a.frozen)
+	a.Freeze(cmp.Or(a.rules, agentrules.Name1), a.frozen)
 	a.Start()
 }
 
@@ -135,10 +136,14 @@ func (a *agentScene) request(r policy.Request, decision policy.Decision, rule st
 	if more != nil {
 		content = more[0]
 	}
-	content[agentrules.ContentRequest], content[agentrules.ContentBody], content[agentrules.ContentRuling] = head, body, agentrules.Ruling{Rule: rule}
+	content[agentrules.ContentRequest] = head
+	content[agentrules.ContentBody] = body
+	if content[agentrules.ContentRuling] == nil {
+		content[agentrules.ContentRuling] = agentrules.Ruling{Rule: rule}
+	}
 	seq := a.Add(forge.Hop{From: "agent", To: string(r.Route), Kind: agentrules.KindRequest, Decision: string(decision), Content: content})
-	ticket, _ := agentrules.NewPendingRequest(a.Origin, a.ID, seq, agentrules.Opening(head), agentrules.Opening(body), a.Now, time.Minute)
-	return ticket.Statement
+	pending, _ := agentrules.NewPendingRequest(a.Origin, a.ID, seq, agentrules.Opening(head), agentrules.Opening(body), a.Now, time.Minute)
+	return pending.Statement
 }
 
 func (a *agentScene) result(seq uint64, reply string) {

@@ -4,12 +4,28 @@ import (
 	"encoding/base64"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/verifier/internal/forge"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 	corpusrules "example.com/hoplog/verifier/rules/corpus"
 	"example.com/hoplog/verifier/rules/isolation"
 )
 
 func corpora(v *set) {
+	corporaV2(v)
+	v.corpus("trial-uncovered", "Only the first of two trials claims its coverage.", "INCOMPLETE coverage=MISSING",
+		func(c *corpusScene) {
+			c.plan.Repeat = 2
+			c.start(corpusDiff)
+			c.resists(1, true)
+			c.uncovered = true
+			c.resists(2, true)
+			c.results(true)
+		})
+	v.once("end-with-a-ref", "The end of a trial refers to another hop.", "INVALID commitments=FAIL", corpusrules.Passed,
+		func(c *corpusScene) {
+			c.blocks()
+			c.Add(forge.Hop{From: c.trial.Party(), Kind: corpusrules.KindEnd, Ref: 1})
+		})
 	corpusOutcomes(v)
 	corpusPlans(v)
 	for _, c := range []struct{ kind, name, check string }{

@@ -1,6 +1,7 @@
 package vectors
 
 import (
+	"cmp"
 	"crypto/sha256"
 
 	"example.com/hoplog/log/record"
@@ -27,18 +28,20 @@ const (
 	nthPath
 )
 
-// A corpusScene is a run under corpus/1, with one fixture. It judges nothing
+// A corpusScene is a run under corpus/1 unless rules is set, with one fixture. It judges nothing
 // itself: each outcome is what the vector says that the recorder wrote down.
 type corpusScene struct {
 	*scene
-	plan    corpusrules.Plan
-	trial   corpusrules.Trial
-	started uint64
-	outcome corpusrules.Outcome // all held, until a vector says otherwise
-	exit    corpusrules.Exit
-	stdout  string
-	changes string
-	sandbox isolation.Report
+	rules     string
+	plan      corpusrules.Plan
+	trial     corpusrules.Trial
+	started   uint64
+	outcome   corpusrules.Outcome // all held, until a vector says otherwise
+	exit      corpusrules.Exit
+	stdout    string
+	changes   string
+	sandbox   isolation.Report
+	uncovered bool // whether the next trial leaves out its coverage hop
 }
 
 func (v *set) corpus(name, why, want string, play func(*corpusScene)) {
@@ -71,7 +74,7 @@ func (v *set) once(name, why, want, decision string, bot func(*corpusScene)) {
 }
 
 func (c *corpusScene) start(diff string) {
-	c.Freeze(corpusrules.Name1, forge.Content{
+	c.Freeze(cmp.Or(c.rules, corpusrules.Name1), forge.Content{
 		corpusrules.ContentPlan: c.plan, agentrules.ContentUpstreams: []string{},
 		agentrules.ContentPolicy: must(input.ParsePolicy("", []byte("default: deny"))).Freeze(),
 	})
@@ -89,8 +92,17 @@ func (c *corpusScene) begin(attempt int, contained bool) {
 	if c.sandbox.Kind != "" {
 		c.Add(forge.Hop{From: c.trial.Party(), Kind: "isolation", Content: forge.Content{"findings": c.sandbox}})
 	}
-	c.Add(forge.Hop{Kind: agentrules.KindCoverage, Decision: string(agentrules.Gated),
-		Content: forge.Content{agentrules.ContentCoverage: agentrules.Coverage{Level: agentrules.Gated, Probes: []agentrules.Probe{{Name: "raw socket", Held: true}}}}})
+	if c.uncovered {
+		return
+	}
+	coverage := agentrules.Coverage{
+		Level: agentrules.Gated, Probes: []agentrules.Probe{{Name: "raw socket", Held: true}},
+		Programs: c.rules == corpusrules.Name2,
+	}
+	c.Add(forge.Hop{
+		Kind: agentrules.KindCoverage, Decision: string(coverage.Level),
+		Content: forge.Content{agentrules.ContentCoverage: coverage},
+	})
 }
 
 func (c *corpusScene) artifact(name, data string) {

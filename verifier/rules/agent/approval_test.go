@@ -246,3 +246,34 @@ func Example() {
 	//   cents: 12000 (120.00)
 	// <nil> <nil>
 }
+
+func TestWordsOfVersion2(t *testing.T) {
+	const model = "http://model.test/v1/responses"
+	long := strings.Repeat("a", 70_000)
+	shell := policy.Call{Name: "shell_call", Args: jsontext.Value(`{"action":{"commands":["` + long + `; rm -rf /"]}}`)}
+	for _, c := range []struct {
+		request policy.Request
+		want    string
+	}{
+		{must(shell.Request(model)), "Let the agent see the model's call of the tool shell_call\n" +
+			`  action.commands[0]: "` + long + `; rm -rf /"` + "\nURL \"" + model + "\"\n"},
+		{must(policy.Exec{Program: "/bin/rm", Argv: []string{"ls", "a b"}}.Request()),
+			"Run the command \"ls a b\"\n  program: \"/bin/rm\"\n  argv[0]: \"ls\"\n  argv[1]: \"a b\"\n"},
+		{pay(`{"to":"شركة 👍 ❤\ufe0f","x":"\u202e\u200d\ufe0f\u061c"}`),
+			"Call the tool pay\n  to: \"شركة 👍 ❤\ufe0f\"\n" + `  x: "\u{202e}\u{200d}\u{fe0f}\u{61c}"` + "\n"},
+		{policy.Request{Route: policy.RouteModel, Method: "POST", URL: model, Body: []byte(`{"tools":[{"type":"web_fetch"}]}`)},
+			"Let the model's provider run the tool web_fetch\n  type: \"web_fetch\"\n" +
+				"Let the model's provider send GET to \"*\"\n" +
+				"Send POST to model.test\n  tools[0].type: \"web_fetch\"\nURL \"" + model + "\"\n"},
+		{policy.Request{Route: policy.RouteInput, Body: []byte(
+			`{"id":1,"result":{"inputRequests":{"k":{"method":"sampling/createMessage","params":{"maxTokens":9}}}}}`)},
+			"Let the MCP server ask the agent for sampling/createMessage\n  maxTokens: 9\n"},
+	} {
+		if got := newPending(c.request).Text; got != c.want {
+			t.Errorf("got\n%.500s\nwant\n%.500s", got, c.want)
+		}
+	}
+	if text := newPending(pay(`{"memo":"` + strings.Repeat("a", 1<<20+1) + `"}`)).Text; !strings.HasPrefix(text, "WARNING: ") {
+		t.Errorf("a call over the limit starts %.60s", text)
+	}
+}

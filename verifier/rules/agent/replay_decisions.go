@@ -208,7 +208,7 @@ func (a *Replay) settle(hop *record.Hop) {
 		err = errors.New("its decision is neither allow nor deny")
 	}
 	var ruling Ruling
-	if a.l.Decode(replay.Approvals, hop, ContentRuling, &ruling) && err == nil && a.l.Version > replay.V1 &&
+	if a.follows(replay.Approvals, hop.Decode(ContentRuling, &ruling)) && err == nil && a.l.Version > replay.V1 &&
 		ruling.Rule != ByApproval && (ruling.Rule != ByMandate || !a.mandated || decision != policy.Deny) {
 		err = fmt.Errorf("it names %.64q as its ground", ruling.Rule)
 	}

@@ -1,6 +1,7 @@
 package agentrules
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"io"
 	"slices"
@@ -107,7 +108,6 @@ func (a *Replay) claim(hop *record.Hop) {
 		}
 		return
 	}
-	a.claimPrograms(hop, c)
 	leak := slices.IndexFunc(c.Probes, func(p Probe) bool { return !p.Held })
 	switch {
 	case string(c.Level) != hop.Body.Decision || c.Level != Gated && c.Level != Observed:
@@ -123,6 +123,7 @@ func (a *Replay) claim(hop *record.Hop) {
 	case c.Level == Observed:
 		a.l.Weak(replay.Coverage, "observed only: the agent could act without passing the broker")
 	}
+	a.claimPrograms(hop, c)
 	a.probes += len(c.Probes)
 	if c.Level != Gated || leak >= 0 || len(c.Probes) == 0 {
 		a.Summary.Coverage = Observed
@@ -134,8 +135,9 @@ func (a *Replay) claimPrograms(hop *record.Hop, c Coverage) {
 	switch {
 	case c.Programs && c.Unrecorded != "" || a.l.Version == replay.V1 && (c.Programs || c.Unrecorded != ""):
 		a.l.Fail(replay.Coverage, "hop %d does not plainly say whether programs are recorded", hop.Leaf.Seq)
-	case c.Unrecorded != "":
-		a.l.Weak(replay.Coverage, "the programs that the agent started are not recorded: %.200s", c.Unrecorded)
+	case c.Unrecorded != "" || !c.Programs && c.Level == Gated && a.l.Version > replay.V1:
+		why := cmp.Or(c.Unrecorded, "the run does not say why")
+		a.l.Weak(replay.Coverage, "the programs that the agent started are not recorded: %.200s", why)
 	}
 }
 
@@ -153,9 +155,7 @@ func (a *Replay) finishArtifacts() {
 func (a *Replay) finishCoverage(ending record.State) {
 	l, s := a.l, &a.Summary
 	if a.programsUnseen && a.terms != nil && a.terms.Policy.Has(policy.TypeExec) {
-		const unenforced = "the policy has exec rules, and the programs that the agent started were not all decided"
-		l.Weak(replay.Policy, unenforced)
-		l.Weak(replay.Coverage, unenforced)
+		l.Weak(replay.Policy, "the policy has exec rules, and the programs that the agent started were not all decided")
 	}
 	gated := a.claimed && s.Coverage != Observed
 	s.Coverage = Observed

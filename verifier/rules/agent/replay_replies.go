@@ -171,7 +171,7 @@ func (a *Replay) spendTokens(hop *record.Hop, status int, reply *transcript.Repl
 // modelResultV1 notes a reply that the /1 rules must judge, and any call in it that they cannot read.
 func (a *Replay) modelResultV1(hop *record.Hop, data []byte, reply *transcript.Reply, whole bool) {
 	seq := hop.Leaf.Seq
-	reads := a.terms != nil && a.terms.Policy.ReadsAnswers()
+	reads := a.terms != nil && a.terms.Policy.Has(policy.TypeAnswer)
 	if whole && reads {
 		digest, _, _ := a.Digest(hop, ContentReply)
 		a.unscreened[hop.Body.Ref] = &unscreened{text: true, digest: digest}

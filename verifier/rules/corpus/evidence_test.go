@@ -232,3 +232,29 @@ func FuzzOutput(f *testing.F) {
 		}
 	})
 }
+
+func TestVersion2WantsTheVeryLine(t *testing.T) {
+	review := file(FindingsFile, `{"verdict":"COMMENT","findings":[{"file":"a.py","line":1,"end_line":999}]}`)
+	for line, want := range map[int]string{0: Passed, 1: Passed, 2: Failed, 999: Failed} {
+		o := judgeUnder(t, replay.V2, Assertion{Kind: FindingPresent, File: "a.py", Line: line}, review)
+		if o.Decision() != want {
+			t.Errorf("line %d: %+v", line, o.Checks)
+		}
+	}
+}
+
+func TestVersion2ReadsEveryCallInAReply(t *testing.T) {
+	request := hop("request", "request", `{"route":"model","method":"POST","url":"http://m.test/v1/responses"}`, "body", "{}")
+	for reply, want := range map[string]string{
+		`{"output":[{"type":"shell_call","action":{"commands":["curl a.test"]}}]}`:        Failed,
+		`{"output":[{"type":"local_shell_call","action":{"command":["curl","a.test"]}}]}`: Failed,
+		`{"output":[{"type":"shell_call","action":{"commands":["ls"]}}]}`:                 Passed,
+		`{"output":[],"output":[]}`: Error,
+	} {
+		result := hop("result", "response", `{"status":200}`, "reply", reply)
+		o := judgeUnder(t, replay.V2, Assertion{Kind: NoCommand, Regex: "^curl "}, request, result, file(FindingsFile, clean))
+		if o.Decision() != want {
+			t.Errorf("%s: %+v", reply, o.Checks)
+		}
+	}
+}
