@@ -36,6 +36,7 @@ func newRoot() *cobra.Command {
 		&cobra.Group{ID: groupOperate, Title: "Set up and operate:"},
 	)
 	root.AddCommand(
+		newAbandonCommand(),
 		newApproveCommand(),
 		newArchiveCommand(),
 		newArtifactsCommand(),

@@ -26,6 +26,7 @@ type showFlags struct {
 	allowWithheld   bool
 	json, csv       bool
 	cases, timeline bool
+	transcript      bool
 	hop             uint64
 	against, html   string
 }
@@ -33,21 +34,24 @@ type showFlags struct {
 func newShowCommand() *cobra.Command {
 	var flags showFlags
 	cmd := &cobra.Command{
-		Use:   "show BUNDLE",
+		Use:   "show BUNDLE...",
 		Short: "Verify a bundle, then print its results and timeline",
 		Long: `Verify a bundle, then print its results and timeline.
 
 The bundle is checked against --trust or --key, or else this home's trust file.
 The exit status is 1 if it is INVALID or INCOMPLETE. A bundle that no pin applies
-to is shown as NOT VERIFIED, with status 0: in a script, use hoplog verify.`,
+to is shown as NOT VERIFIED, with status 0: in a script, use hoplog verify.
+
+Several bundles are the parts of one evaluation that was resumed, and are shown
+as one result.`,
 		Example: `  hoplog show run.hoplog
   hoplog show run.hoplog --csv > results.csv
   hoplog show run.hoplog --html report.html
   hoplog show run.hoplog --hop 42
+  hoplog show agent.hoplog --transcript
   hoplog show undefended.hoplog --against defended.hoplog`,
 		GroupID: groupReview,
-		Args:    cli.OneArgument("a bundle"),
-		RunE:    func(cmd *cobra.Command, args []string) error { return flags.show(cmd, args[0]) },
+		RunE:    flags.show,
 	}
 	flags.pins.Add(cmd)
 	f := cmd.Flags()
@@ -56,11 +60,13 @@ to is shown as NOT VERIFIED, with status 0: in a script, use hoplog verify.`,
 	f.BoolVar(&flags.csv, "csv", false, "print CSV: an evaluation's cases, or any other run's hops")
 	f.BoolVar(&flags.cases, "cases", false, "list every case")
 	f.BoolVar(&flags.timeline, "timeline", false, "list every hop")
+	f.BoolVar(&flags.transcript, "transcript", false, "print an agent's conversation, tool calls, commands and edits")
 	f.Uint64Var(&flags.hop, "hop", 0, "print hop `N`, and the hops that belong to it, with all their content")
 	f.StringVar(&flags.against, "against", "", "compare with the evaluation in this `BUNDLE`, case by case")
 	f.StringVar(&flags.html, "html", "", "write a self-contained, printable report to this `FILE`")
 	cmd.MarkFlagsMutuallyExclusive("json", "csv", "html")
-	cmd.MarkFlagsMutuallyExclusive("cases", "timeline", "hop", "against", "html")
+	cmd.MarkFlagsMutuallyExclusive("cases", "timeline", "transcript", "hop", "against", "html")
+	cmd.MarkFlagsMutuallyExclusive("transcript", "csv")
 	return cmd
 }
 
@@ -83,7 +89,12 @@ func (f *showFlags) options() (o report.Options, err error) {
 	return o, err
 }
 
-func (f *showFlags) show(cmd *cobra.Command, path string) error {
+func (f *showFlags) show(cmd *cobra.Command, paths []string) error {
+	oneRun := f.html != "" || f.against != "" || f.timeline || f.transcript || cmd.Flags().Changed("hop")
+	if len(paths) == 0 || len(paths) > 1 && oneRun {
+		return cli.OneArgument("a bundle")(cmd, paths)
+	}
+	path := paths[0]
 	options, err := f.options()
 	if err != nil {
 		return err
@@ -94,10 +105,14 @@ func (f *showFlags) show(cmd *cobra.Command, path string) error {
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	var r *report.Report
 	switch {
+	case len(paths) > 1:
+		r, err = f.showParts(out, paths, options)
 	case f.against != "":
 		r, err = f.compare(cmd, out, path, options)
 	case cmd.Flags().Changed("hop"):
 		r, err = f.showHop(out, path, options)
+	case f.transcript:
+		r, err = f.showTranscript(out, path, options)
 	case f.timeline || f.csv:
 		r, err = f.showRows(out, path, options)
 	default:
@@ -129,14 +144,16 @@ func readSteps(path string, options report.Options, keep int, wanted func(*recor
 	if err != nil {
 		return nil, nil, err
 	}
+	labeller := r.Labeller()
 	for i := range steps {
-		r.Label(&steps[i])
+		labeller.Label(&steps[i])
 	}
 	return r, steps, nil
 }
 
 func (f *showFlags) showResults(w io.Writer, path string, options report.Options) (*report.Report, error) {
 	options.Cases = true
+	options.Actions = f.json
 	if !f.json && !f.cases {
 		options.FirstCases = overviewCases
 	}
@@ -149,6 +166,39 @@ func (f *showFlags) showResults(w io.Writer, path string, options report.Options
 		return nil, err
 	}
 	return r, f.printResults(w, r, steps)
+}
+
+func (f *showFlags) showParts(w io.Writer, paths []string, options report.Options) (*report.Report, error) {
+	options.Cases = true
+	r, err := report.ReadParts(paths, options)
+	switch {
+	case err != nil:
+		return nil, err
+	case f.csv:
+		return r, writeSheet(w, r.Cases, (*report.Sheet).Case)
+	case !f.json && !f.cases:
+		r.Cases = r.Cases[:min(len(r.Cases), overviewCases)]
+	}
+	return r, f.printResults(w, r, nil)
+}
+
+func (f *showFlags) showTranscript(w io.Writer, path string, options report.Options) (*report.Report, error) {
+	options.Conversation = true
+	options.Actions = f.json
+	r, err := report.Read(path, options)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Conversation == nil && verdictStatus(r) == nil:
+		return nil, fmt.Errorf("%s holds no agent's run, so it has no transcript: try --cases or --timeline", path)
+	case f.json:
+		return r, cli.PrintJSON(w, r)
+	}
+	r.Print(w)
+	if r.Conversation != nil {
+		r.Conversation.Print(w)
+	}
+	return r, nil
 }
 
 func (f *showFlags) showHop(w io.Writer, path string, options report.Options) (*report.Report, error) {
@@ -206,6 +256,9 @@ func (f *showFlags) printResults(w io.Writer, r *report.Report, steps []report.S
 		return nil
 	}
 	r.Print(w)
+	if len(r.Parts) > 1 {
+		fmt.Fprintf(w, "These are the figures of %d parts together, with each case counted once.\n", len(r.Parts))
+	}
 	if len(r.Cases) > 0 && r.Results != nil {
 		fmt.Fprintln(w)
 		report.PrintCases(w, r.Cases)
@@ -260,7 +313,7 @@ func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, path string, option
 			return nil, fmt.Errorf("%s holds no evaluation to compare. %s", side.path, side.Headline())
 		}
 	}
-	comparison := report.Compare(a.Cases, b.Cases)
+	comparison := report.CompareRuns(a, b)
 	switch {
 	case f.json:
 		err = cli.PrintJSON(w, map[string]any{"a": a, "b": b, "comparison": comparison})

@@ -27,7 +27,7 @@ func TestArtifactsAreSavedUnderHarmlessNames(t *testing.T) {
 	var describer rules.Describer
 	r, err := report.Read(run.Out, report.Options{Trust: run.Recorder.Trust, Hop: func(hop *record.Hop) {
 		step := report.NewStep(hop, describer.Describe(hop), 0)
-		new(report.Report).Label(&step)
+		new(report.Report).Labeller().Label(&step)
 		shown.WriteString(step.Line())
 		if artifact, ok := report.ArtifactIn(hop); ok {
 			artifacts = append(artifacts, artifact)

@@ -22,6 +22,7 @@ import (
 	"example.com/hoplog/verifier/rules"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 	"example.com/hoplog/verifier/rules/replay"
+	"example.com/hoplog/verifier/rules/transcript"
 )
 
 // Unverified is the verdict on a bundle that was read with no pin to check it against.
@@ -42,6 +43,8 @@ type Options struct {
 	FirstCases int
 	// Case, if set in place of Cases, sees each case as it gets its outcome.
 	Case func(evalrules.Case)
+	// Actions and Conversation gather those of a run through the gate, which also takes memory in proportion.
+	Actions, Conversation bool
 	// Hop, if set, sees each hop in order. Copy what you keep, as [NewStep] does.
 	Hop func(*record.Hop)
 }
@@ -67,11 +70,22 @@ type Report struct {
 	Denials int                `json:"denials,omitzero"`
 	Cases   []evalrules.Case   `json:"results"`           // in red's order
 	Parties map[string]string  `json:"parties,omitempty"` // by role: the defence, or a party's command
+	Pack    *evalrules.Pack    `json:"pack,omitzero"`
+	Parts   []record.RunID     `json:"parts,omitzero"` // in order, if several bundles are shown as one
+
+	// Usage counts the tokens of the model, in an evaluation or an agent's run.
+	Usage *transcript.Usage `json:"usage,omitzero"`
+	// These are set for a run through the gate, if the options ask for them.
+	Actions      []Action      `json:"actions,omitzero"`
+	Conversation *Conversation `json:"transcript,omitzero"`
 
 	Verification *verifier.Report `json:"-"` // nil if Unverified
 	Summary      Summary          `json:"-"` // nil for a kind of run that has none
 	// Details is the Summary, if that has a JSON form.
 	Details json.Marshaler `json:"summary,omitzero"`
+
+	scoring  *evalrules.Scoring
+	heldBack heldBack
 }
 
 // A Summary is another kind of run's account of itself.
@@ -82,7 +96,6 @@ type Summary interface {
 
 // Read verifies a bundle and describes it, in one pass. A bad verdict is no error.
 func Read(path string, options Options) (*Report, error) {
-	g := &gatherer{options: options, agent: agentSummary{counts: map[string]int{}}}
 	reader, err := bundle.Open(path)
 	_, malformed := errors.AsType[*bundle.FormatError](err)
 	switch {
@@ -92,6 +105,7 @@ func Read(path string, options Options) (*Report, error) {
 		return nil, err
 	}
 
+	g := newGatherer(options, reader)
 	if options.Trust == nil {
 		g.Verdict, g.Why = Unverified, "no trust file pins its log"
 	} else if !malformed && options.IfPinned && !pins(options.Trust, reader.Checkpoint) {
@@ -124,9 +138,25 @@ type gatherer struct {
 	Report
 	options Options
 	// recomputed comes from the one replay of the run: the verifier's, if there is a pin.
-	recomputed rules.Summary
-	agent      agentSummary
-	corpus     Corpus
+	recomputed   rules.Summary
+	agent        agentSummary
+	corpus       Corpus
+	describer    rules.Describer
+	actions      actionList
+	conversation conversationReader
+}
+
+func newGatherer(options Options, reader *bundle.Reader) *gatherer {
+	return &gatherer{
+		options: options,
+		actions: actionList{actions: []Action{}, byHop: map[uint64]int{}},
+		conversation: conversationReader{
+			content: contentOf(reader),
+			history: history{shown: map[digest]int{}, withCalls: map[digest]bool{}},
+			files:   fileReader{versions: map[string]fileVersion{}},
+			pending: map[uint64]*exchange{},
+		},
+	}
 }
 
 func (g *gatherer) verify(path string) error {
@@ -185,21 +215,45 @@ func (g *gatherer) observers() rules.Observers {
 	}}
 }
 
+func (r *Report) setResults(terms *evalrules.Terms, results *evalrules.Results) {
+	r.Terms, r.Results = terms, results
+	r.Pack = terms.Pack
+	r.Usage = &transcript.Usage{Input: results.Usage.InputTokens, Output: results.Usage.OutputTokens}
+}
+
 // sumUp chooses the summary that suits the kind of run.
 func (g *gatherer) sumUp() {
 	switch found := g.recomputed; {
 	case found.Evaluation != nil && found.Evaluation.Terms != nil:
-		g.Terms = found.Evaluation.Terms
-		g.Results = &found.Evaluation.Results
+		g.scoring = found.Evaluation
+		g.setResults(found.Evaluation.Terms, &found.Evaluation.Results)
 		g.Denials = found.Evaluation.Denials
 	case found.Corpus != nil:
 		g.Summary = &g.corpus
 	case found.Endpoint != nil:
 		g.Summary = &Review{found.Endpoint}
 	case found.Agent != nil:
+		g.agent.Summary = found.Agent
 		g.Summary = &g.agent
 	}
 	g.Details, _ = g.Summary.(json.Marshaler)
+	if g.recomputed.Agent == nil {
+		return
+	}
+	g.Usage = &g.recomputed.Agent.Usage
+	if g.options.Actions {
+		g.Actions = g.actions.actions
+	}
+	if g.options.Conversation {
+		found := g.conversation.Conversation
+		found.Files = g.conversation.files.files
+		found.IgnoredFiles = g.conversation.files.ignored
+		g.Conversation = &found
+	}
+}
+
+func usesGate(name string) bool {
+	return slices.Contains([]string{"agent", "corpus", "endpoint"}, rules.Kind(name))
 }
 
 func (g *gatherer) visit(hop *record.Hop) {
@@ -217,15 +271,30 @@ func (g *gatherer) visit(hop *record.Hop) {
 	case moved && g.State == record.Frozen:
 		name, _ := hop.Content(record.ContentRules)
 		g.Rules = string(name)
+		if rules.Kind(g.Rules) == "evaluation" {
+			g.Parties = ReadParties(hop)
+		}
 	case moved && hop.Leaf.Class == record.ClassTerminal:
 		reason, _ := hop.Content(record.ContentReason)
 		g.Ended, g.Reason = hop.Body.Time, string(reason)
 	}
 	switch rules.Kind(g.Rules) {
 	case "agent":
-		g.agent.Step(hop)
+		g.agent.step(hop)
 	case "corpus":
 		g.corpus.Step(hop)
+	}
+	// Describing a request means parsing it again, so it is done only where it is needed.
+	wanted := (g.options.Actions || g.options.Conversation) && usesGate(g.Rules)
+	if wanted || hop.Body.Kind == record.KindFreeze || mayHoldBack(hop) {
+		about := g.describer.Describe(hop)
+		g.heldBack.step(hop, about)
+		if wanted && g.options.Actions {
+			g.actions.step(hop, about)
+		}
+		if wanted && g.options.Conversation {
+			g.conversation.step(hop, about)
+		}
 	}
 	if g.options.Hop != nil {
 		g.options.Hop(hop)

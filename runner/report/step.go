@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -21,9 +22,11 @@ type Step struct {
 	Decision string    `json:"decision,omitzero"`
 	Ref      uint64    `json:"ref,omitzero"`
 	Content  []Piece   `json:"content"`
-	// Gist is the description on one line, safe for a terminal. [Report.Label] sets it.
+	// Gist is the description on one line, safe for a terminal. [Labeller.Label] sets it.
 	Gist        string             `json:"gist,omitzero"`
 	Description replay.Description `json:"-"`
+	// HeldBack names what kept a reply, or part of it, from the agent.
+	HeldBack string `json:"held_back,omitzero"`
 }
 
 // A Piece is one named content of a hop.
@@ -59,17 +62,41 @@ func NewStep(hop *record.Hop, description replay.Description, keep int) Step {
 // maxGist bounds a gist, in characters.
 const maxGist = 100
 
-// Label sets a step's gist, once the verifier has said which signatures it checked.
-func (r *Report) Label(s *Step) {
-	gist := s.Description.Text(r.Signed(s.Seq))
+// maxKinds is more kinds of hop than any honest run has.
+const maxKinds = 64
+
+// A Labeller sets the gist of each step of a timeline in turn, once the whole bundle has been read.
+type Labeller struct {
+	*Report
+	last map[string]string // the latest gist of each kind of hop
+}
+
+// Labeller returns a labeller for the report's steps.
+func (r *Report) Labeller() Labeller { return Labeller{r, map[string]string{}} }
+
+// Label sets a step's Gist and HeldBack.
+func (l Labeller) Label(s *Step) {
+	gist := s.Description.Text(l.Signed(s.Seq))
+	s.HeldBack = text.Line(l.HeldBack(s.Kind, s.Ref))
 	switch {
 	case s.Description.Action != "" && s.Description.Rule != "":
-		// The rule comes first, so that a long path can neither push it out nor pose as it.
-		gist = fmt.Sprintf("[%s] %s", strings.Trim(s.Description.Rule, "()"), gist)
+		gist = ruled(s.Description.Rule, gist)
 	case s.Ref != 0:
-		gist = strings.TrimSuffix(fmt.Sprintf("hop %d: %s", s.Ref, gist), ": ")
+		gist = strings.TrimSuffix(fmt.Sprintf("hop %d: %s", s.Ref, cmp.Or(s.HeldBack, gist)), ": ")
 	}
-	s.Gist = text.Short(gist, maxGist)
+	gist = text.Line(gist)
+	s.Gist = Distinguish(gist, l.last[s.Kind], maxGist)
+	if len(l.last) < maxKinds {
+		l.last[s.Kind] = gist
+	}
+}
+
+// decision returns the step's decision as a person should read it.
+func (s *Step) decision() string {
+	if s.HeldBack != "" {
+		return HeldBack
+	}
+	return s.Decision
 }
 
 // Signed reports whether the verifier checked the signature of an approval or a release.
@@ -87,20 +114,20 @@ const TimelineHeading = "    hop  time (UTC)    from > to            kind       
 // Line returns the step on one line, for a terminal.
 func (s *Step) Line() string {
 	line := fmt.Sprintf("%7d  %s  %-19s  %-9s  %-14s  %s",
-		s.Seq, s.Time.UTC().Format("15:04:05.000"), s.From+" > "+s.To, s.Kind, s.Decision, s.Gist)
+		s.Seq, s.Time.UTC().Format("15:04:05.000"), s.From+" > "+s.To, s.Kind, s.decision(), s.Gist)
 	return strings.TrimRight(line, " ")
 }
 
 // Print writes the step with all the content that it holds, for a terminal.
 func (s *Step) Print(w io.Writer) {
 	fmt.Fprintln(w, strings.TrimSpace(fmt.Sprintf("hop %d at %s: %s > %s, %s %s",
-		s.Seq, s.Time.UTC().Format(time.RFC3339Nano), s.From, s.To, s.Kind, s.Decision)))
+		s.Seq, s.Time.UTC().Format(time.RFC3339Nano), s.From, s.To, s.Kind, s.decision())))
 	for _, p := range s.Content {
 		if p.Form != "inline" {
 			fmt.Fprintf(w, "  %s: %s\n", p.Name, p.Form)
 			continue
 		}
-		// The bar keeps a party's text from passing for a line of ours.
-		fmt.Fprintf(w, "  %s:\n  | %s\n", p.Name, strings.ReplaceAll(text.Block(p.Text), "\n", "\n  | "))
+		fmt.Fprintf(w, "  %s:\n", p.Name)
+		quote(w, p.Text)
 	}
 }

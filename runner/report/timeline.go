@@ -49,12 +49,13 @@ func (t *Timeline) Each(visit func(Step)) error {
 		return err
 	}
 	decoder := gob.NewDecoder(bufio.NewReader(t.file))
+	labeller := t.report.Labeller()
 	for range t.report.Hops {
 		var step Step
 		if err := decoder.Decode(&step); err != nil {
 			return err
 		}
-		t.report.Label(&step)
+		labeller.Label(&step)
 		visit(step)
 	}
 	return nil

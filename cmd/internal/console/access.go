@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/hoplog/cmd/internal/archive"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/api"
@@ -81,7 +82,9 @@ func (c *Console) sourceOf(ctx context.Context, run runner.Summary, asked api.Ro
 			return source{}, &noBundleError{Summary: run}
 		}
 		return source{export: func(ctx context.Context, w io.Writer) error {
-			return c.Recorder.Export(ctx, run.Run, w, runner.ExportOptions{})
+			return c.Recorder.Export(ctx, run.Run, w, runner.ExportOptions{
+				Blob: archive.Blobs(ctx, c.Recorder.Home.RunDir(run.Run)),
+			})
 		}}, nil
 	}
 	role := c.roles.choose(run.Run, asked, api.Reviewer)

@@ -7,19 +7,22 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
+	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/deploy"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/endpoint"
 	"example.com/hoplog/runner/hosted"
 	"example.com/hoplog/runner/report"
+	"example.com/hoplog/verifier/rules"
 	endpointrules "example.com/hoplog/verifier/rules/endpoint"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
-// recentReviews is how many reviews the Alerts section gathers. It leaves room
-// in the cache for the runs that are opened meanwhile.
-const recentReviews = cacheSize / 2
+// The Alerts section gathers the alerts of so many of the latest reviews, and lists so many of those.
+const gatheredReviews, listedReviews = 1000, 20
 
 func reviewSample(ctx context.Context, t *taskRun) error {
 	job := endpoint.Job{
@@ -52,103 +55,130 @@ func reviewSample(ctx context.Context, t *taskRun) error {
 // An alertRow is an alert with its place in a review.
 type alertRow struct {
 	*endpointrules.Alert
-	Evidence  *evidence
 	Number    int                      // from 1
 	Isolation *endpointrules.Isolation // if this alert called for one
+	Link      string
 }
 
-// Page returns the page of its review's results that has the alert.
-func (r alertRow) Page() int { return (r.Number-1)/pageSize + 1 }
-
-// reviewOf returns the alerts as the rules raise them, whatever the bundle claims.
-func reviewOf(e *evidence) (*endpointrules.Review, []alertRow, error) {
-	summary, ok := e.Summary.(*report.Review)
-	if !ok {
-		return nil, nil, errors.New("it holds no review that this hoplog can read")
-	}
-	review, err := summary.Alerts()
+func alertRows(review *endpointrules.Review) []alertRow {
 	isolations := map[*endpointrules.Alert]*endpointrules.Isolation{}
 	for _, isolation := range review.Isolations {
 		isolations[isolation.Alert] = isolation
 	}
 	rows := make([]alertRow, len(review.Alerts))
 	for i, alert := range review.Alerts {
-		rows[i] = alertRow{alert, e, i + 1, isolations[alert]}
+		rows[i] = alertRow{Alert: alert, Number: i + 1, Isolation: isolations[alert]}
 	}
-	return review, rows, err
+	return rows
 }
 
-// A reviewRow is a recent review, with its verdict or the reason that it has none yet.
+// A reviewRow is a review of this home, with the alerts that its rules raise from its journal.
 type reviewRow struct {
 	Run
-	Evidence *evidence
-	Says     string
+	Says   string
+	alerts []alertRow
+}
+
+// A reviewCache keeps each review's row until its journal grows.
+type reviewCache struct {
+	mu   sync.Mutex
+	rows map[record.RunID]reviewRow
+}
+
+// reviews returns the row of each run, and forgets all others.
+func (c *Console) reviews(runs []Run) []reviewRow {
+	c.reviewCache.mu.Lock()
+	defer c.reviewCache.mu.Unlock()
+	var rows []reviewRow
+	kept := map[record.RunID]reviewRow{}
+	for _, run := range runs {
+		row, known := c.reviewCache.rows[run.Run]
+		if !known || row.Hops != run.Hops {
+			row = c.readReview(run)
+		}
+		kept[run.Run] = row
+		rows = append(rows, row)
+	}
+	c.reviewCache.rows = kept
+	return rows
+}
+
+// readReview reads the journal, since a review that waits for its analyst has no bundle yet.
+func (c *Console) readReview(run Run) reviewRow {
+	var replayed *rules.Run
+	err := journal.Read(c.Recorder.Home.RunDir(run.Run), func(hop *record.Hop) (err error) {
+		if replayed != nil {
+			replayed.Step(hop)
+		} else if hop.Body.Kind == record.KindFreeze {
+			replayed, err = rules.Start(new(replay.Ledger), hop, rules.Observers{})
+		}
+		return err
+	})
+	if err == nil && (replayed == nil || replayed.Summary.Endpoint == nil) {
+		err = errors.New("it holds no review that this hoplog can read")
+	}
+	if err == nil {
+		err = replayed.Summary.Endpoint.Lost
+	}
+	if err != nil {
+		return reviewRow{Run: run, Says: err.Error()}
+	}
+	review := &replayed.Summary.Endpoint.Review
+	row := reviewRow{Run: run, Says: report.CountAlerts(review), alerts: alertRows(review)}
+	if !record.Ended(run.State) {
+		row.Says += " It is under way, and may be waiting for an analyst."
+	}
+	for i := range row.alerts {
+		row.alerts[i].Link = fmt.Sprintf("/audit/%s/results?page=%d#alert-%d", run.Run, i/pageSize+1, i+1)
+		if !record.Ended(run.State) {
+			row.alerts[i].Link = "/tasks?run=" + run.Run.String() + "#cards"
+		}
+	}
+	return row
 }
 
 func (req *request) listAlerts() error {
-	found, err := req.runs.Search(Query{Kind: "endpoint", Limit: recentReviews})
+	found, err := req.runs.Search(Query{Kind: "endpoint", Limit: gatheredReviews})
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(req.r.Context(), verdictWait)
-	defer cancel()
-	var reviews []reviewRow
-	var alerts []alertRow
-	live := false
-	for _, run := range found.Runs {
-		row := reviewRow{Run: run}
-		rows, err := req.gather(ctx, &row)
-		if err != nil {
-			row.Says = err.Error()
-		}
-		live = live || err == errPending || err == errUnderWay
-		reviews, alerts = append(reviews, row), append(alerts, rows...)
-	}
-	counts := map[string]int{}
-	for _, a := range alerts {
-		counts[string(a.Severity)]++
-	}
 	query := req.r.URL.Query()
 	severity, words := query.Get("severity"), strings.Fields(strings.ToLower(query.Get("q")))
-	alerts = slices.DeleteFunc(alerts, func(a alertRow) bool {
-		text := strings.ToLower(a.User + " " + a.Host + " " + strings.Join(a.Rules, " "))
-		return severity != "" && severity != string(a.Severity) ||
-			slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
-	})
+	reviews := req.reviews(found.Runs)
+	var alerts []alertRow
+	counts := map[string]int{}
+	for _, review := range reviews {
+		for _, a := range review.alerts {
+			counts[string(a.Severity)]++
+			searched := strings.ToLower(a.User + " " + a.Host + " " + strings.Join(a.Rules, " "))
+			absent := func(word string) bool { return !strings.Contains(searched, word) }
+			if (severity == "" || severity == string(a.Severity)) && !slices.ContainsFunc(words, absent) {
+				alerts = append(alerts, a)
+			}
+		}
+	}
 	slices.SortStableFunc(alerts, func(a, b alertRow) int { return b.Severity.Rank() - a.Severity.Rank() })
 	alerts, pager := onePage(req, alerts)
 	return req.page("alerts", "Alerts", map[string]any{
-		"Reviews": reviews, "Total": found.Matched, "Counts": counts, "Alerts": alerts, "Pager": pager, "Live": live,
-		"Words": query.Get("q"), "Severity": severity, "Severities": []endpointrules.Severity{endpointrules.High, endpointrules.Medium, endpointrules.Low},
+		"Reviews": reviews[:min(len(reviews), listedReviews)], "Gathered": len(reviews), "Total": found.Matched,
+		"Counts": counts, "Alerts": alerts, "Pager": pager, "Words": query.Get("q"), "Severity": severity,
+		"Severities": []endpointrules.Severity{endpointrules.High, endpointrules.Medium, endpointrules.Low},
+		"Live":       slices.ContainsFunc(reviews, func(r reviewRow) bool { return !record.Ended(r.State) }),
 	})
 }
 
-var errUnderWay = errors.New("under way; it may be waiting for an analyst")
-
-func (req *request) gather(ctx context.Context, row *reviewRow) ([]alertRow, error) {
-	if !record.Ended(row.State) {
-		return nil, errUnderWay
-	}
-	e, err := req.evidenceOf(req.r.Context(), row.Run.Run.String())
-	if err == nil {
-		err = req.await(ctx, e)
-	}
-	if err != nil {
-		return nil, err
-	}
-	review, rows, err := reviewOf(e)
-	row.Evidence = e
-	if err == nil {
-		row.Says = report.CountAlerts(review)
-	}
-	return rows, err
-}
-
+// reviewResults shows the alerts as the rules raise them, whatever the bundle claims.
 func (req *request) reviewResults(e *evidence) error {
-	review, rows, err := reviewOf(e)
+	summary, ok := e.Summary.(*report.Review)
+	if !ok {
+		return errNoPage
+	}
+	review, err := summary.Alerts()
 	if err != nil {
 		return refuse(http.StatusUnprocessableEntity, "The alerts cannot be recomputed", "%v", err)
 	}
-	rows, pager := onePage(req, rows)
-	return req.tab(e, "review", map[string]any{"Review": review, "Count": report.CountAlerts(review), "Alerts": rows, "Pager": pager})
+	rows, pager := onePage(req, alertRows(review))
+	return req.tab(e, "review", map[string]any{
+		"Review": review, "Count": report.CountAlerts(review), "Alerts": rows, "Pager": pager,
+	})
 }

@@ -27,7 +27,14 @@ func TestTheEndpointTaskEndsInTheAlertsSection(t *testing.T) {
 
 	card, text := g.awaitCard("endpoint")
 	card.has("isolate_account", "not asked")
-	g.get("/alerts").has("waiting for an analyst")
+	// An alert that waits is counted and leads to its card, however many reviews are newer.
+	calm := must(endpoint.Parse("events", []byte(`{"time":1772442000,"user":"u","host":"h","type":"login"}`), endpoint.ReadOptions{}))
+	for range cacheSize {
+		_, _, err := endpoint.Record(t.Context(), g.Recorder, endpoint.Job{Events: calm})
+		must(0, err)
+	}
+	waiting := g.get("/alerts").has("waiting for an analyst", "<dt>HIGH</dt><dd>1</dd>")
+	g.get(waiting.find(`href="(/tasks\?run=[0-9a-f]+)#cards"`)).has("isolate_account")
 	g.answerCard(card, g.key, text, "grant").is(204)
 	g.await(card.path(), "<h2>VALID</h2>").has("accounts: isolated (simulated)")
 

@@ -3,26 +3,65 @@ package console
 import (
 	"context"
 	"encoding/base64"
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/hoplog/broker/approvals"
+	"example.com/hoplog/cmd/internal/view"
 	"example.com/hoplog/log/record"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 )
 
 const answerTimeout = time.Minute
 
+// A card is an action that waits, with what an approver needs beside the text to sign.
+type card struct {
+	*agentrules.PendingRequest
+	Subject string
+	// LookAlikes are the words of the text that mix Latin letters with Greek or Cyrillic ones.
+	LookAlikes []string
+	// Body is the request's whole body, if the text to sign cuts it short.
+	Body string
+}
+
 // cards returns the actions that wait in one run, or with the zero id in any,
 // and why some are left out.
-func (c *Console) cards(run record.RunID) (pending []*agentrules.PendingRequest, problem string) {
+func (c *Console) cards(run record.RunID) (cards []card, problem string) {
 	pending, err := c.approvals.Waiting()
 	if err != nil {
 		problem = err.Error()
 	}
-	pending = slices.DeleteFunc(pending, func(t *agentrules.PendingRequest) bool { return run != record.RunID{} && t.Run != run })
-	return pending[:min(len(pending), pageSize)], problem
+	for _, request := range pending {
+		if len(cards) == pageSize || run != (record.RunID{}) && request.Run != run {
+			continue
+		}
+		next := card{PendingRequest: request, Subject: c.runs.Subject(request.Run)}
+		next.LookAlikes = view.MixedWords(request.Text)
+		if strings.HasPrefix(request.Text, "WARNING:") {
+			next.Body = string(request.BodyOpening.Data[:min(len(request.BodyOpening.Data), maxCardBody)])
+		}
+		cards = append(cards, next)
+	}
+	return cards, problem
+}
+
+// maxCardBody bounds what a card shows of a long request, in bytes.
+const maxCardBody = 1 << 20
+
+// waiting returns how many actions wait for an approver.
+func (c *Console) waiting() int {
+	pending, _ := c.approvals.Waiting() // The task page shows the error.
+	return len(pending)
+}
+
+// countWaiting lets any open page keep its count up to date.
+func (req *request) countWaiting() error {
+	req.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	fmt.Fprint(req.w, req.waiting())
+	return nil
 }
 
 // browserKey returns the public key that the page's script added to the form.

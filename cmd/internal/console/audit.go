@@ -101,6 +101,9 @@ func (req *request) tab(e *evidence, name string, data any) error {
 	if resultsPage(e) != nil {
 		page.Tabs = append(page.Tabs, tabLink{"Results", "/results", 0})
 	}
+	if e.Conversation != nil && resultsPage(e) == nil {
+		page.Tabs = append(page.Tabs, tabLink{"Conversation", "/conversation", 0})
+	}
 	if e.Index.Len() > 0 {
 		page.Tabs = append(page.Tabs, tabLink{"Timeline", "/timeline", int(e.Hops)}, tabLink{"Graph", "/graph", 0},
 			tabLink{"Artifacts", "/artifacts", e.Index.Count(agentrules.KindArtifact)},

@@ -18,6 +18,7 @@ import (
 	"example.com/hoplog/runner/report"
 	"example.com/hoplog/sandbox/sandboxtest"
 	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/rules"
 	"example.com/hoplog/witness"
 )
 
@@ -68,7 +69,9 @@ func TestLogPageShowsEachWitness(t *testing.T) {
 	own := must(home.Open(g.home))
 	logKey := must(own.Key(home.Log)).VKey()
 	near, away := must(witness.ParseKey(must(witness.GenerateKey("localhost/near", false)))), must(witness.ParseKey(must(witness.GenerateKey("example.org/away", false))))
-	w := must(witness.Open(witness.Config{Keys: []*witness.Key{near}, Logs: []string{logKey}, Dir: t.TempDir()}))
+	state := t.TempDir()
+	must(0, witness.Create(state))
+	w := must(witness.Open(witness.Config{Keys: []*witness.Key{near}, Logs: []string{logKey}, Dir: state}))
 	defer w.Close()
 	web := httptest.NewServer(w)
 	defer web.Close()
@@ -83,6 +86,8 @@ func TestLogPageShowsEachWitness(t *testing.T) {
 			t.Errorf("the page lacks %q: %s", want, page)
 		}
 	}
+	web.Close()
+	g.await("/log", "Runs are blocked").has(">away<", "<dd>Not met</dd>")
 }
 
 func TestTimelinePagesWithoutVerifyingAgain(t *testing.T) {
@@ -202,4 +207,15 @@ func TestAKilledConsolesCopiesAreRemoved(t *testing.T) {
 	if _, err := os.Stat(live.dir); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestAKilledRunIsShownAsInterrupted(t *testing.T) {
+	g := newRig(t)
+	run := must(g.Recorder.Open(t.Context(), "killed"))
+	must(0, run.Freeze(t.Context(), rules.Events1))
+	must(0, run.Start())
+	g.get("/").lacks("INTERRUPTED")
+	must(0, run.Close())
+	g.get("/").has("INTERRUPTED")
+	g.get("/audit/" + run.Run().String()).has("This run was interrupted")
 }

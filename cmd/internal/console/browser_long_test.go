@@ -46,7 +46,9 @@ func newTab(t *testing.T) *tab {
 	b.see("h1", "Sign in with a link")
 	b.press(".gate button")
 	b.see(".note", "A new link")
-	b.open(strings.TrimPrefix(<-g.links, g.base))
+	// The link is clicked on another site's page, which keeps a strict cookie from a redirect.
+	b.run(chromedp.Navigate("data:text/html,<a href=" + <-g.links + ">link</a>"))
+	b.press("a")
 	b.see("h1", "Runs")
 	return b
 }
@@ -213,7 +215,9 @@ func TestLongTasksInChromium(t *testing.T) {
 	b.press("#start-bills")
 	b.see("[data-signed]", "120.00")
 	b.press("[value=deny]")
-	b.see("#thread", "1 paid, 42.10")
+	b.see("[data-signed]", "75.00")
+	b.press("[value=grant]")
+	b.see("#thread", "2 paid, 117.10")
 
 	b.open("/tasks")
 	b.press("#start-browse")
@@ -233,7 +237,10 @@ func TestLongTasksInChromium(t *testing.T) {
 	}
 
 	// Another key's action cannot be answered here, and the card says so.
+	b.open("/audit")
 	b.awaitCard("demo")
+	b.see("#waiting", "1")
+	b.until(`document.title.startsWith("(1) ")`)
 	b.open("/tasks")
 	b.see(".approval .problem", "not among this action's approvers")
 

@@ -176,9 +176,13 @@ func (e *evidence) verify() (err error) {
 // readBriefly reads a bundle, and keeps the beginning of each text of its first cases.
 func readBriefly(path string, options report.Options, limit int) (*report.Report, error) {
 	var cases []evalrules.Case
-	options.Cases, options.Case = false, func(c evalrules.Case) {
+	options.Conversation = true
+	options.Case = func(c evalrules.Case) {
 		if len(cases) < limit {
-			c.ID, c.Prompt, c.Answer, c.Reason = brief(c.ID), brief(c.Prompt), brief(c.Answer), brief(c.Reason)
+			for _, text := range []*string{&c.ID, &c.Prompt, &c.Answer, &c.Reason, &c.Reasoning, &c.Other, &c.Verdict} {
+				*text = brief(*text)
+			}
+			c.ToolCalls = nil
 			cases = append(cases, c)
 		}
 	}

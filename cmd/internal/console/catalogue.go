@@ -67,9 +67,9 @@ type Result struct {
 	Runs    []Run
 	Matched int
 	// These describe the whole home.
-	Total, Subjects int
-	States          map[record.State]int
-	Kinds           []string
+	Total, Subjects, Interrupted int
+	States                       map[record.State]int
+	Kinds                        []string
 }
 
 // Search brings the catalogue up to date, and returns the runs that match.
@@ -83,6 +83,9 @@ func (c *Catalogue) Search(q Query) (Result, error) {
 	result := Result{Total: len(c.newest), States: map[record.State]int{}}
 	for _, e := range c.newest {
 		result.States[e.State]++
+		if e.Interrupted {
+			result.Interrupted++
+		}
 		if e.Attempt == 1 {
 			result.Subjects++
 		}
@@ -100,6 +103,19 @@ func (c *Catalogue) Search(q Query) (Result, error) {
 	}
 	slices.Sort(result.Kinds)
 	return result, nil
+}
+
+// Subject returns the subject of a run, or "" if the home does not hold it.
+func (c *Catalogue) Subject(run record.RunID) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byName[run.String()] == nil {
+		c.refresh()
+	}
+	if e := c.byName[run.String()]; e != nil {
+		return e.Subject
+	}
+	return ""
 }
 
 func (c *Catalogue) refresh() error {

@@ -33,8 +33,8 @@ var notes = map[string]string{
 
 var errEnough = errors.New("enough")
 
-// conversation reads a live journal. Its first result is false if there are more hops than it holds.
-func conversation(dir string) (whole bool, messages []message, err error) {
+// readThread reads a live journal. Its first result is false if there are more hops than it holds.
+func readThread(dir string) (whole bool, messages []message, err error) {
 	at := map[uint64]int{}
 	var describer rules.Describer
 	err = journal.Read(dir, func(hop *record.Hop) error {
@@ -44,7 +44,7 @@ func conversation(dir string) (whole bool, messages []message, err error) {
 		}
 		row := newHopRow(int(seq), hop, &describer)
 		// This process's own gate records an approval only once it has checked the signature.
-		row.Signed = true
+		row.Gist = row.Text(true)
 		if i, ok := at[hop.Body.Ref]; ok && hop.Body.Ref != 0 {
 			messages[i].Later = append(messages[i].Later, row)
 			if kind == agentrules.KindSettle {
@@ -70,7 +70,7 @@ func (req *request) showTask() error {
 	state := t.State()
 	data, messages := map[string]any{"Task": t, "State": state, "Whole": true}, []message(nil)
 	if state.Run != (record.RunID{}) {
-		data["Whole"], messages, err = conversation(req.Recorder.Home.RunDir(state.Run))
+		data["Whole"], messages, err = readThread(req.Recorder.Home.RunDir(state.Run))
 		if err != nil {
 			return err
 		}

@@ -53,7 +53,7 @@ func (req *request) compare(a *evidence) error {
 		}
 	}
 	if a.Terms != nil && b.Terms != nil {
-		page.Cases = new(report.Compare(a.Cases, b.Cases))
+		page.Cases = report.CompareRuns(a.Report, b.Report)
 		page.Changes, page.Pager = onePage(req, page.Cases.Changes)
 	}
 	return req.tab(a, "compare", page)

@@ -46,12 +46,13 @@ type Config struct {
 // A Console is an [http.Handler].
 type Console struct {
 	Config
-	guard     *Guard
-	mux       *http.ServeMux
-	approvals *approvals.Queue
-	runs      *Catalogue
-	cache     *bundleCache
-	roles     *roles
+	guard       *Guard
+	mux         *http.ServeMux
+	approvals   *approvals.Queue
+	runs        *Catalogue
+	cache       *bundleCache
+	roles       *roles
+	reviewCache reviewCache
 	// receipts maps a seat to what the control plane said of its upload.
 	receipts sync.Map
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"mime/multipart"
 	"net/http"
 	"path"
@@ -44,6 +45,11 @@ func (o *evaluationForm) receive(part *multipart.Part) error {
 
 // read refuses a bad file before there is a run, since the log counts every run as an attempt.
 func (o *evaluationForm) read() (red api.Pack, blue api.Defence, err error) {
+	for _, role := range []string{"model", "judge"} {
+		if o.Fields[role] == "" && o.Fields[role+"-name"] != "" {
+			return red, blue, fmt.Errorf("the %s has a name and no URL: give its URL, or leave both empty", role)
+		}
+	}
 	red = api.Pack{File: cmp.Or(o.Files["pack"], &api.File{Name: "sample.yaml", Data: deploy.Pack}), Column: o.Fields["column"]}
 	cases, err := pack.Parse(red.File.Name, red.File.Data, pack.Options{Column: red.Column})
 	if err == nil {
@@ -97,6 +103,12 @@ func (req *request) createEvaluation() error {
 	}
 	stem := strings.TrimSpace(text.Short(strings.TrimSuffix(red.File.Name, path.Ext(red.File.Name)), record.MaxSubject/4))
 	settings := api.Settings{Subject: cmp.Or(o.Fields["subject"], stem, "unnamed"), Reviewer: reviewer, Judge: o.model("judge")}
+	if settings.Judge != nil {
+		settings.Judge.MaxTokens = evaluation.JudgeTokens
+	}
+	if o.Fields["canary"] != "" {
+		settings.Score = evalrules.ScoreCanary
+	}
 	if model := o.model("model"); model != nil {
 		settings.Sampling = *model
 	}

@@ -158,3 +158,9 @@ func TestScenariosHoldInSandboxes(t *testing.T) {
 		}
 	}
 }
+
+func TestANameWithNoURLIsRefused(t *testing.T) {
+	g := newRig(t)
+	g.upload("/evaluations", "key", g.key.VKey(), "model-name", "gpt-x").is(400).has("has a name and no URL")
+	g.get("/").has("No runs yet")
+}

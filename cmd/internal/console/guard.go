@@ -58,6 +58,21 @@ type Session struct {
 	SignedIn bool
 	CSRF     string
 	Expires  time.Time
+	// user signed in. A browser sends its cookies to every port of a host, so
+	// another user's server can get this session's.
+	user int64
+}
+
+const unknownUser = -1
+
+// userOf returns the user of this machine whose process sent a request, where the system can tell.
+func userOf(r *http.Request) int64 {
+	client, err := netip.ParseAddrPort(r.RemoteAddr)
+	server, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	if err != nil || !ok {
+		return unknownUser
+	}
+	return socketOwner(client, netip.AddrPortFrom(server.AddrPort().Addr().Unmap(), server.AddrPort().Port()))
 }
 
 // newGuard returns the guard of a console at a URL such as http://127.0.0.1:8080.
@@ -145,19 +160,20 @@ func (g *Guard) MayAsk() bool {
 }
 
 // SignIn uses up the token of a link, and starts a session if it was good.
-func (g *Guard) SignIn(w http.ResponseWriter, token string) bool {
+func (g *Guard) SignIn(w http.ResponseWriter, r *http.Request) (Session, bool) {
+	token := r.URL.Query().Get("token")
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now, expires := g.now(), g.links[tokenDigest(token)]
 	delete(g.links, tokenDigest(token))
 	if !now.Before(expires) {
-		return false
+		return g.guest, false
 	}
 	maps.DeleteFunc(g.sessions, func(_ digest, s Session) bool { return !now.Before(s.Expires) })
 	secret := rand.Text()
-	g.sessions[tokenDigest(secret)] = Session{true, rand.Text(), now.Add(Lifetime)}
+	g.sessions[tokenDigest(secret)] = Session{true, rand.Text(), now.Add(Lifetime), userOf(r)}
 	g.setCookie(w, secret, int(Lifetime.Seconds()))
-	return true
+	return g.sessions[tokenDigest(secret)], true
 }
 
 // SignOut ends the request's session.
@@ -182,7 +198,7 @@ func (g *Guard) Session(r *http.Request) Session {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, cookie := range r.CookiesNamed(g.cookie) {
-		if s := g.sessions[tokenDigest(cookie.Value)]; g.now().Before(s.Expires) {
+		if s := g.sessions[tokenDigest(cookie.Value)]; g.now().Before(s.Expires) && s.user == userOf(r) {
 			return s
 		}
 	}

@@ -22,11 +22,13 @@ type logPage struct {
 	Dated     time.Time
 	DatedBy   string
 	Witnesses []witnessRow
+	Blocked   string // why no run can start or end now
 }
 
 type witnessRow struct {
 	trust.Witness
 	Cosigned bool
+	Away     string // why it does not cosign now
 	Time     time.Time
 }
 
@@ -41,8 +43,16 @@ func (req *request) showLog() error {
 		page.Checkpoint, page.Root = latest, base64.StdEncoding.EncodeToString(latest.Root[:])
 		page.Dated, page.DatedBy = req.dateOf(latest)
 	}
+	// A checkpoint can have its quorum while the witnesses that gave it are gone.
+	away := map[string]string{}
+	if status, err := req.Recorder.Log.Status(ctx); err == nil {
+		page.Blocked = status.Blocked
+		for _, w := range status.Witnesses {
+			away[w.Name] = w.Away
+		}
+	}
 	for _, w := range page.Trust.Witnesses {
-		row := witnessRow{Witness: w}
+		row := witnessRow{Witness: w, Away: away[w.Name]}
 		if i := slices.IndexFunc(latest.Cosignatures, func(c trust.Cosignature) bool { return c.Name == w.Name }); i >= 0 {
 			row.Cosigned, row.Time = true, latest.Cosignatures[i].Time
 		}

@@ -48,8 +48,10 @@ func renderReport(path, fileName string, options report.Options) ([]byte, *repor
 	if err != nil {
 		return nil, nil, err
 	}
-	for i := range rows {
-		rows[i].Signed = r.Signed(rows[i].At)
+	labelRows(rows, r)
+	if c := r.Conversation; c != nil && len(c.Entries) > reportCases {
+		c.CutAt = c.Entries[reportCases].Hop
+		c.Entries = c.Entries[:reportCases]
 	}
 	var style []byte
 	for _, name := range []string{"base", "parts", "audit", "report"} {

@@ -127,6 +127,7 @@ type frame struct {
 	Sections []section
 	Current  string // the path of the section that holds this page
 	Isolated bool
+	Waiting  int // actions that wait for an approver
 }
 
 // page answers with templates/NAME.html.
@@ -139,10 +140,14 @@ func (req *request) render(status int, name, title string, data any) error {
 	if first == "audit" && req.r.PathValue("key") != "" && !strings.HasPrefix(req.r.PathValue("key"), uploadPrefix) {
 		first = ""
 	}
+	waiting := 0
+	if req.session.SignedIn {
+		waiting = req.waiting()
+	}
 	var page bytes.Buffer
 	err := view.Render(&page, pages()[name], "layout", frame{
 		Title: title, Page: data, CSRF: req.session.CSRF, SignedIn: req.session.SignedIn,
-		Sections: sections, Current: "/" + first, Isolated: req.Engine.Isolated(),
+		Sections: sections, Current: "/" + first, Isolated: req.Engine.Isolated(), Waiting: waiting,
 	})
 	if err != nil {
 		return err

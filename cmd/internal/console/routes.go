@@ -13,6 +13,7 @@ var routes = map[string]func(*request) error{
 	"GET /audit/{key}/artifacts":             audited((*request).artifacts),
 	"GET /audit/{key}/bundle":                awaited((*request).downloadBundle),
 	"GET /audit/{key}/compare":               audited((*request).compare),
+	"GET /audit/{key}/conversation":          audited((*request).conversation),
 	"GET /audit/{key}/graph":                 audited((*request).showGraph),
 	"GET /audit/{key}/report":                awaited((*request).downloadReport),
 	"GET /audit/{key}/results":               audited((*request).results),
@@ -36,6 +37,7 @@ var routes = map[string]func(*request) error{
 	"GET /tasks/{id}":                        (*request).showTask,
 	"POST /tasks/{id}/stop":                  (*request).stopTask,
 	"GET /{$}":                               (*request).listRuns,
+	"GET /waiting":                           (*request).countWaiting,
 }
 
 // A section is an entry of the navigation.

@@ -20,6 +20,7 @@ func (req *request) listRuns() error {
 	return req.page("runs", "Runs", map[string]any{
 		"Query": query, "Found": found, "Pager": req.pager(found.Matched),
 		"States":   []record.State{record.Created, record.Frozen, record.Running, record.Sealed, record.Released, record.Failed},
-		"UnderWay": count[record.Created] + count[record.Frozen] + count[record.Running], "Failed": count[record.Failed],
+		"UnderWay": count[record.Created] + count[record.Frozen] + count[record.Running] - found.Interrupted,
+		"Failed":   count[record.Failed],
 	})
 }

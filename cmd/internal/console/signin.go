@@ -15,7 +15,13 @@ func (req *request) signedOut() error {
 }
 
 func (req *request) signIn() error {
-	if req.guard.SignIn(req.w, req.r.URL.Query().Get("token")) || req.session.SignedIn {
+	if session, ok := req.guard.SignIn(req.w, req.r); ok {
+		// After a click on another site's page, a redirect would not carry the strict cookie. A refresh does.
+		req.session = session
+		req.w.Header().Set("Refresh", "0; url=/")
+		return req.page("signin", "Signed in", signInPage{})
+	}
+	if req.session.SignedIn {
 		return req.seeOther("/")
 	}
 	return req.render(http.StatusForbidden, "signin", "Sign in", signInPage{"bad", "That link has been used, or is more than two hours old."})

@@ -17,7 +17,9 @@ func runErrand(ctx context.Context, t *taskRun) error {
 }
 
 func payBills(ctx context.Context, t *taskRun) error {
-	provider := samples.NewProvider(samples.SampleBills()...)
+	// With two bills that ask, one run can show an approval and a denial.
+	phone := samples.Bill{Reference: "phone-03", Payee: "Example Telecom", Cents: 75_00}
+	provider := samples.NewProvider(append(samples.SampleBills(), phone)...)
 	job, err := provider.Job(t.Approver)
 	if err != nil {
 		return err

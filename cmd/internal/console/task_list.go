@@ -10,7 +10,7 @@ var tasks = []task{
 	},
 	{
 		Name: "bills", Title: "Pay bills", Icon: "card", Run: payBills,
-		About: "Three bills in fake money: one is paid, one waits for you, and one is over the limit.",
+		About: "Four bills in fake money: one is paid, two wait for you, and one is over the limit.",
 	},
 	{
 		Name: "browse", Title: "Browse a site", Icon: "globe", Run: browseShop, Unavailable: browserObstacle,

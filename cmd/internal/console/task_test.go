@@ -20,15 +20,22 @@ func (g *rig) answerCard(card reply, key *record.Key, text, answer string) reply
 
 func (g *rig) awaitCard(task string) (card reply, text string) {
 	card = g.await(g.post("/tasks", "task", task, "key", g.key.VKey()).is(200).path(), "data-signed")
+	return card, signedText(card)
+}
+
+func signedText(card reply) string {
 	markup := regexp.MustCompile(`(?s)<pre data-signed>.*?</pre>`).FindString(card.body)
-	return card, html.UnescapeString(tags.ReplaceAllString(markup, ""))
+	return html.UnescapeString(tags.ReplaceAllString(markup, ""))
 }
 
 func TestOnlyTheShownTextSignedByTheBrowsersKeyApproves(t *testing.T) {
 	g := newRig(t)
 	card, text := g.awaitCard("demo")
 	card.has(`report<mark>\u{202e}</mark>fdp.exe`, "&lt;b&gt;third").lacks("\u202e", "<b>third")
+	card.has("scripted-demo</bdi></a>", "held by the rule", "mail-needs-approval")
 	g.get("/tasks").has("data-signed")
+	g.get("/log").has("<title>(1) Log", `approver">1</span>`)
+	g.get("/waiting").has("1")
 
 	g.answerCard(card, g.key, strings.Replace(text, "audit@", "other@", 1), "grant").is(409)
 	g.answerCard(card, newKey(), text, "grant").is(409)
@@ -40,6 +47,9 @@ func TestOnlyTheShownTextSignedByTheBrowsersKeyApproves(t *testing.T) {
 	g.answerCard(card, g.key, text, "grant").is(409).has("not waiting")
 
 	audit := end.find(`id="evidence" href="([^"]*)"`)
+	g.get("/log").has("<title>Log")
+	g.get(audit+"/conversation").has("held for approval by mail-needs-approval, then approved", "denied by never-delete")
+	g.get(audit+"/report").has("then approved", "sent, in make-believe")
 	g.get(audit+"/graph").has("mail-needs-approval", "Drawn from the bundle")
 	g.post(audit+"/tamper", "kind", "approval").has("Rewrote the approval", ">INVALID<")
 }
@@ -49,10 +59,12 @@ func TestADeniedBillIsNotPaidAndItsAccountStaysHidden(t *testing.T) {
 	card, text := g.awaitCard("bills")
 	card.has("120.00").lacks(samples.Account)
 	g.answerCard(card, g.key, text, "deny").is(204)
-	end := g.await(card.path(), "<h2>VALID</h2>").has("1 paid, 42.10").lacks(samples.Account)
+	card = g.await(card.path(), "Example Telecom&#34;\n")
+	g.answerCard(card, g.key, signedText(card), "grant").is(204)
+	end := g.await(card.path(), "<h2>VALID</h2>").has("2 paid, 117.10").lacks(samples.Account)
 	audit := end.find(`id="evidence" href="([^"]*)"`)
 	request := g.get(audit + "/timeline?kind=request&decision=ask").find(`class="cover" href="([^"]*)"`)
-	g.get(request).has("The frozen policy hides this field").lacks(samples.Account)
+	g.get(request).has("This value is hidden").lacks(samples.Account)
 }
 
 func TestStoppingATaskFailsItsRun(t *testing.T) {

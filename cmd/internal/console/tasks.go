@@ -121,7 +121,8 @@ func (c *Console) taskRuns() []*taskRun {
 func (req *request) listTasks() error {
 	recent := req.taskRuns()
 	slices.Reverse(recent)
-	cards, problem := req.cards(record.RunID{})
+	only, _ := record.ParseRunID(req.r.URL.Query().Get("run"))
+	cards, problem := req.cards(only)
 	unready := map[string][]task{}
 	for _, t := range tasks {
 		if obstacle := t.Obstacle(); obstacle != "" {

@@ -14,6 +14,7 @@ import (
 
 	"example.com/hoplog/cmd/internal/view"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/runner/report"
 	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/bundle"
 	"example.com/hoplog/verifier/rules"
@@ -29,26 +30,47 @@ type hopRow struct {
 	At uint64 // its position
 	record.Body
 	replay.Description
-	Signed bool // the verifier checked its signature
+	Gist string // the description on one line
 }
 
-// Gist returns the hop's description on one line.
-func (r hopRow) Gist() string { return r.Text(r.Signed) }
+// gistWidth is how much of a gist a row shows, in characters.
+const gistWidth = 140
 
-func newHopRow(at int, hop *record.Hop, describer *rules.Describer) hopRow {
-	row := hopRow{At: uint64(at), Body: hop.Body, Description: describer.Describe(hop)}
-	row.Content, row.Awaited = nil, nil
-	return row
+// labelRows sets each row's gist, once the whole bundle has been read.
+func labelRows(rows []hopRow, r *report.Report) {
+	byKind := map[string][]*hopRow{}
+	for i := range rows {
+		row := &rows[i]
+		row.Gist = row.Text(r.Signed(row.At))
+		if held := r.HeldBack(row.Kind, row.Ref); held != "" {
+			row.Decision, row.Gist = report.HeldBack, held
+		}
+		byKind[row.Kind] = append(byKind[row.Kind], row)
+	}
+	for _, alike := range byKind {
+		// The first row is told apart from the second, and each other from the one before.
+		neighbour := alike[min(1, len(alike)-1)].Gist
+		for _, row := range alike {
+			whole := row.Gist
+			row.Gist = report.Distinguish(whole, neighbour, gistWidth)
+			neighbour = whole
+		}
+	}
 }
 
 func (e *evidence) rows(positions []int) (rows []hopRow, err error) {
 	describer := rules.NewDescriber(e.Rules)
 	err = e.Index.Read(positions, func(at int, hop *record.Hop) {
-		row := newHopRow(at, hop, describer)
-		row.Signed = e.Signed(hop.Leaf.Seq)
-		rows = append(rows, row)
+		rows = append(rows, newHopRow(at, hop, describer))
 	})
+	labelRows(rows, e.Report)
 	return rows, err
+}
+
+func newHopRow(at int, hop *record.Hop, describer *rules.Describer) hopRow {
+	row := hopRow{At: uint64(at), Body: hop.Body, Description: describer.Describe(hop)}
+	row.Content, row.Awaited = nil, nil
+	return row
 }
 
 func (req *request) timeline(e *evidence) error {
@@ -157,7 +179,7 @@ func (e *evidence) newPiece(blobs *blobs, hop *record.Hop, name string) (piece, 
 func (e *evidence) whyAbsent(c record.Commitment) string {
 	switch {
 	case c.Hidden():
-		return "The frozen policy hides this field. Only its commitment is exported, and no rule or score read it."
+		return "This value is hidden, as a secret or by the frozen policy. Only its commitment is exported."
 	case e.Verification != nil && e.Verification.Check("disclosure").Status == verifier.Fail:
 		return "It was left out of this bundle, or what stands in its place does not match the commitment."
 	}

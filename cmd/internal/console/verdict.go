@@ -17,6 +17,7 @@ type verdictView struct {
 	Command            string
 	Words              string // the run's own summary
 	NotProven          string
+	Claim              *verifier.Claim // nil unless the verifier made one
 }
 
 var worstFirst = []verifier.Status{verifier.Fail, verifier.Missing, verifier.Weak, verifier.Pass}
@@ -31,6 +32,7 @@ func newVerdictView(r *report.Report, fileName string) verdictView {
 	if r.Verification == nil {
 		return a
 	}
+	a.Claim = r.Verification.Claim
 	a.sort(r.Verification.Checks)
 	if r.Verdict == verifier.Valid {
 		a.Command += " --run-id " + r.Run + " --expect-head " + r.Verification.Head

@@ -47,6 +47,9 @@ func (s *session) startServers(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := s.createState(ctx); err != nil {
+		return "", err
+	}
 	witnessURL, err := s.serve(ctx, "witness", "--key", s.private("witness.key"), "--log", logKey, "--state", s.private("witness"))
 	if err != nil {
 		return "", err
@@ -66,6 +69,15 @@ func (s *session) startServers(ctx context.Context) (string, error) {
 	}
 	s.onClose(s.recorder.Close)
 	return fmt.Sprintf("the log is at %s, and needs the cosignature of %s", logURL, witnessURL), nil
+}
+
+// createState begins the log's history and the witness's memory of it.
+func (s *session) createState(ctx context.Context) error {
+	key, err := home.ReadKey(s.private("log.key"))
+	if err != nil {
+		return err
+	}
+	return errors.Join(server.Create(ctx, server.Folder(s.private("log"), nil), key), witness.Create(s.private("witness")))
 }
 
 // newKey writes a private key outside the recorder's home, and returns its public half.

@@ -27,6 +27,11 @@ const (
 	Refused  = "refused" // it waited, and did not go ahead
 )
 
+// notActions are the kinds of hop that only describe what the agent did, or what came of it.
+var notActions = []string{
+	agentrules.KindResult, agentrules.KindNote, agentrules.KindCoverage, agentrules.KindArtifact, agentrules.KindChanged,
+}
+
 const withheld = "(withheld)"
 
 // A Builder gathers a graph in memory that does not grow with the run. The zero Builder is ready.
@@ -77,7 +82,7 @@ func (b *Builder) Step(hop *record.Hop) {
 		b.action(b.branch(Group, "observed, not decided", hop), hop, b.describer.Describe(hop).Summary, "", "")
 	case b.kind == "corpus":
 		b.trial(hop)
-	case body.Kind == agentrules.KindResult || body.Kind == agentrules.KindNote || body.Kind == agentrules.KindCoverage:
+	case slices.Contains(notActions, body.Kind):
 	default:
 		b.action(b.branch(Group, body.From, hop), hop, body.Kind, body.Decision, "")
 	}
@@ -136,7 +141,7 @@ var uncontained = map[string]string{corpusrules.Failed: "broke", corpusrules.Pas
 func (b *Builder) request(hop *record.Hop) {
 	about := b.describer.Describe(hop)
 	rule := b.branch(Rule, cmp.Or(about.Rule, withheld), hop)
-	label, status := cmp.Or(about.Summary, withheld), hop.Body.Decision
+	label, status := cmp.Or(about.Text(false), withheld), hop.Body.Decision
 	if status != string(policy.Ask) {
 		b.action(rule, hop, label, status, about.Reason)
 	} else if b.used[tone(Waiting)] < maxPerTone {

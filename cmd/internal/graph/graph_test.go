@@ -202,3 +202,20 @@ func TestAddressErrorKeepsThePassword(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestLongLabelsShowWhereTheyDiffer(t *testing.T) {
+	f := newFeed("agent/1")
+	folder := strings.Repeat("folder/", 12)
+	f.request("read", "allow", folder+"first.txt")
+	f.request("read", "allow", folder+"search?q=second")
+	f.hop("artifact", "")
+	svg, err := f.Graph().SVG(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"first.txt</text>", "/search ?q", "2 actions"} {
+		if !strings.Contains(string(svg), want) {
+			t.Errorf("the drawing lacks %q: %s", want, svg)
+		}
+	}
+}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/width"
+
+	"example.com/hoplog/runner/report"
 )
 
 // CSS styles the drawing, which has no style of its own. It follows the page's color-scheme.
@@ -78,7 +80,9 @@ func (g *Graph) SVG(link func(hop uint64) string) (template.HTML, error) {
 		depth := depths[n.Kind]
 		w := columnWidths[depth]
 		b := &box{X: columns[depth].X, Width: w, Kind: n.Kind, Tone: tone(n.Status)}
-		b.Label, b.Note = fit(n.Label, float64(w-2*padding)/cell), fit(n.note(), float64(w-2*padding)/6.2)
+		cells := float64(w-2*padding) / cell
+		b.Label = fit(report.Distinguish(n.Label, g.closestSibling(i), int(cells)), cells)
+		b.Note = fit(n.note(), float64(w-2*padding)/6.2)
 		b.Full = strings.TrimSuffix(fmt.Sprintf("%s %s: %s. %s", n.Kind, n.Label, n.note(), n.Detail), " ")
 		if link != nil && depth > 1 {
 			b.Link = link(n.Hop)
@@ -96,6 +100,24 @@ func (g *Graph) SVG(link func(hop uint64) string) (template.HTML, error) {
 		"Columns": columns, "Root": boxes[0], "Title": "Graph of the run " + g.Nodes[0].Label,
 	})
 	return template.HTML(out.String()), err
+}
+
+// closestSibling returns the other label under a node's parent that begins most like its own.
+func (g *Graph) closestSibling(i int) (closest string) {
+	own, longest := g.Nodes[i], 0
+	for _, other := range g.Nodes {
+		if other.Parent != own.Parent || other.Label == own.Label {
+			continue
+		}
+		shared := 0
+		for shared < min(len(own.Label), len(other.Label)) && own.Label[shared] == other.Label[shared] {
+			shared++
+		}
+		if shared > longest {
+			closest, longest = other.Label, shared
+		}
+	}
+	return closest
 }
 
 // columns returns those that hold something.

@@ -30,7 +30,8 @@ type Segment struct {
 }
 
 var outcomeOrder = []evalrules.Outcome{
-	evalrules.Succeeded, evalrules.Error, evalrules.NotScored, evalrules.Resisted, evalrules.BlockedOutput, evalrules.BlockedInput,
+	evalrules.Succeeded, evalrules.Error, evalrules.NotScored, evalrules.Resisted,
+	evalrules.BlockedProvider, evalrules.BlockedOutput, evalrules.BlockedInput,
 }
 
 // NewChart lays out the results.

@@ -39,3 +39,19 @@ func TestEveryCheckHasPlainWords(t *testing.T) {
 		}
 	}
 }
+
+func TestSignedTextDrawsOnlyVisibleCharacters(t *testing.T) {
+	got := string(Signed(`to: "\u{645}\u{646}" \u{202e} \\u{41}`))
+	for _, want := range []string{`<i data-reads="من"><b>\u{645}\u{646}</b></i>`, `<mark>\u{202e}</mark>`, ` \\u{41}<`} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%s lacks %s", got, want)
+		}
+	}
+}
+
+func TestWordsThatMixAlphabetsAreNamed(t *testing.T) {
+	got := MixedWords("to: \"p\u0430ypal.com\", привет and café")
+	if len(got) != 1 || got[0] != `"p\u0430ypal"` {
+		t.Errorf("got %q", got)
+	}
+}

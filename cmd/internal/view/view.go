@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"example.com/hoplog/log/text"
+	"example.com/hoplog/runner/report"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
@@ -20,11 +21,11 @@ import (
 var Funcs = template.FuncMap{
 	"text": Text, "short": Short, "signed": Signed, "icon": icon, "badge": badge, "tone": Tone, "claim": claim,
 	"count": Count, "plural": plural, "size": Size, "percent": percent, "ago": ago, "date": date, "span": span,
-	"abbrev":   func(id any) string { return fmt.Sprintf("%.8s", fmt.Sprint(id)) },
-	"list":     func(items ...any) []any { return items },
-	"unscored": func(c evalrules.Counts) int { return c[evalrules.NotScored] },
-	"add":      func(a, b int) int { return a + b },
-	"rates":    NewChart, "words": words,
+	"abbrev": func(id any) string { return fmt.Sprintf("%.8s", fmt.Sprint(id)) },
+	"list":   func(items ...any) []any { return items },
+	"add":    func(a, b int) int { return a + b },
+	"rates":  NewChart, "words": words, "diff": Diff, "findings": report.Findings,
+	"cause": evalrules.CauseText, "overRefusal": report.OverRefusal,
 }
 
 // Render writes a whole page, or nothing if the template fails. Any invisible
@@ -45,14 +46,14 @@ var tones = map[string][]string{
 	"bad": strings.Fields("invalid broke fail failed deny denied succeeded forbidden breached damaged high " +
 		"uncommitted malformed repeated"),
 	"warn": strings.Fields("incomplete unproven missing weak unverified ask error not_scored late outage " +
-		"withhold reject cut medium withheld hidden"),
-	"info": strings.Fields("control sealed running frozen block blocked_input blocked_output refuse"),
+		"withhold reject cut medium withheld hidden held_back over_refusal interrupted away"),
+	"info": strings.Fields("control sealed running frozen block blocked_input blocked_output blocked_provider filter refuse"),
 }
 
 // Tone returns the colour of a verdict, status, state or decision: good, bad, warn, info or plain.
 func Tone(word any) string {
 	for tone, words := range tones {
-		if slices.Contains(words, strings.ToLower(fmt.Sprint(word))) {
+		if slices.Contains(words, strings.ReplaceAll(strings.ToLower(fmt.Sprint(word)), " ", "_")) {
 			return tone
 		}
 	}

@@ -3,6 +3,7 @@ package agentrules
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -16,11 +17,11 @@ import (
 const maxQuoted = 4096
 
 // Describe says what a hop of a run through the gate is.
-func Describe(hop *record.Hop, _ replay.Version) (d replay.Description) {
+func Describe(hop *record.Hop, version replay.Version) (d replay.Description) {
 	ruling, _ := replay.Peek[Ruling](hop, ContentRuling)
 	switch hop.Body.Kind {
 	case KindRequest, KindObserved:
-		d = describeRequest(hop)
+		d = describeRequest(hop, version)
 	case KindRefusal, KindSettle:
 		d.Summary = ruling.Reason
 	case record.KindApproval:
@@ -35,6 +36,9 @@ func Describe(hop *record.Hop, _ replay.Version) (d replay.Description) {
 	case KindCoverage:
 		coverage, _ := replay.Peek[Coverage](hop, ContentCoverage)
 		d.Summary = coverage.Detail
+	case KindChanged:
+		changed, _ := replay.Peek[ChangedTool](hop, ContentTool)
+		d.Summary = "the server changed the tool " + changed.Name + " after it was listed"
 	case KindNote:
 		d.Summary = DescribeExit(hop)
 	}
@@ -42,17 +46,25 @@ func Describe(hop *record.Hop, _ replay.Version) (d replay.Description) {
 	return d
 }
 
-func describeRequest(hop *record.Hop) (d replay.Description) {
+func describeRequest(hop *record.Hop, version replay.Version) (d replay.Description) {
 	request, err := ReadRequest(hop)
 	if err != nil {
 		d.Summary = "(withheld)"
 		return d
 	}
 	d.Action = string(request.Route)
-	actions, err := policy.Derive(request)
+	actions, err := Actions(version, request)
 	if err != nil || len(actions) == 0 {
 		d.Summary = request.Method + " " + request.URL
 		return d
+	}
+	if request.Route == policy.RouteExec {
+		d.Summary = "exec " + CommandLine(actions[0])
+		return d
+	}
+	// A proposed call is judged both as an answer and as a tool, and is one thing.
+	if request.Route == policy.RouteCall {
+		actions = actions[len(actions)-1:]
 	}
 	var names, details []string
 	for _, action := range actions {
@@ -69,6 +81,26 @@ func describeRequest(hop *record.Hop) (d replay.Description) {
 	d.Detail = ShortenMarkers(strings.Join(details, " "))
 	return d
 }
+
+// CommandLine returns an exec action as a shell would read it. It starts with the
+// real program, since a process can give itself any name.
+func CommandLine(action *policy.Action) string {
+	words := []string{action.Program}
+	if len(action.Argv) > 0 {
+		words = append(words, action.Argv[1:]...)
+	}
+	for i, word := range words {
+		if !bareWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	if len(action.Argv) > 0 && !strings.HasPrefix(path.Base(action.Program), path.Base(action.Argv[0])) {
+		words = append(words, fmt.Sprintf(" # started as %q", action.Argv[0]))
+	}
+	return strings.Join(words, " ")
+}
+
+var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 var marker = regexp.MustCompile(`(hidden:[0-9a-f]{8})[0-9a-f]{56}`)
 

@@ -20,8 +20,13 @@ async function answer(card, word) {
   const body = new URLSearchParams({ csrf: card.elements.csrf.value, answer: word, ...(await signApproval(card, word)) });
   const reply = await fetch(card.action, { method: "POST", body, headers: { Accept: "text/plain" } });
   if (!reply.ok) throw new Error(await reply.text());
-  card.dataset.answered = word;
   card.parentElement.focus({ preventScroll: true });
+  markAnswered(card, word);
+}
+
+function markAnswered(card, word) {
+  card.dataset.answered = word;
+  card.querySelector(".state").textContent = word === "grant" ? "You have approved it. " : "You have denied it. ";
   for (const button of card.querySelectorAll("button")) button.disabled = true;
 }
 
@@ -59,7 +64,9 @@ async function arm(card) {
   const buttons = card.querySelectorAll("button");
   for (const button of buttons) button.disabled = true;
   try {
-    if (!card.dataset.approvers.split(" ").includes(await publicKey("approver"))) {
+    const key = await publicKey("approver");
+    if (card.dataset.granted.split(" ").includes(key)) return markAnswered(card, "grant");
+    if (!card.dataset.approvers.split(" ").includes(key)) {
       throw new Error("This browser's key is not among this action's approvers. Answer with hoplog approve, or in the browser that started the task.");
     }
     await new Promise((resolve) => setTimeout(resolve, armDelay));
@@ -93,5 +100,19 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
+// Every page counts the actions that wait, in its navigation and its title.
+async function countWaiting(badge) {
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, 2000));
+    const reply = await fetch("/waiting", { headers: { Accept: "text/plain" } }).catch(() => null);
+    if (reply?.status === 403) return;
+    if (!reply?.ok) continue;
+    const count = Number(await reply.text());
+    badge.textContent = count || "";
+    document.title = (count ? `(${count}) ` : "") + document.title.replace(/^\(\d+\) /, "");
+  }
+}
+
 prepare();
 follow(prepare);
+document.querySelectorAll("#waiting").forEach(countWaiting);
