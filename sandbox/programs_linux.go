@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"time"
 	"unsafe"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
@@ -62,19 +63,22 @@ func (s *Sandbox) watchPrograms(listener *os.File) {
 	})
 }
 
-// serve starts a goroutine for each exec. The sandbox's limit on processes bounds them.
+// serve takes the next exec, and leaves the one after to a new goroutine. The
+// sandbox's limit on processes bounds their number.
 func (w *programWatcher) serve() {
-	defer w.listener.Close()
 	for awaitInput(w.listener) {
 		var n notification
-		switch err := ioctl(w.listener, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)); err {
-		case nil:
-			w.running.Go(func() { w.follow(n) })
-		case unix.ENOENT, unix.EINTR: // a signal got in first
-		default:
+		err := ioctl(w.listener, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n))
+		if err == nil {
+			w.running.Go(w.serve)
+			w.follow(n)
 			return
 		}
+		if err != unix.ENOENT && err != unix.EINTR { // with these, a signal got in first
+			break
+		}
 	}
+	w.listener.Close()
 }
 
 func (w *programWatcher) respond(r response) error {
@@ -152,19 +156,22 @@ func resolveMount(resolved map[string]string, path string) string {
 	return path
 }
 
-// untilExit returns a context that also ends if the process is killed.
+// untilExit returns a context that also ends if the process is killed. Its
+// tracer has yet to reap it, so the id stays its own. Most decisions are made
+// at once, and never need the watch to begin.
 func untilExit(ctx context.Context, pid int) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
-	if err != nil {
-		return ctx, cancel
-	}
-	process := os.NewFile(uintptr(fd), "process")
-	go func() {
+	watch := time.AfterFunc(20*time.Millisecond, func() {
+		fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+		if err != nil {
+			return
+		}
+		process := os.NewFile(uintptr(fd), "process")
+		context.AfterFunc(ctx, func() { process.Close() })
 		awaitInput(process)
 		cancel()
-	}()
-	return ctx, func() { process.Close() }
+	})
+	return ctx, func() { watch.Stop(); cancel() }
 }
 
 // awaitInput waits until f is readable, and returns false if it never will be.

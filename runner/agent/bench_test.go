@@ -23,6 +23,7 @@ import (
 	"example.com/hoplog/broker/gate"
 	"example.com/hoplog/runner/agent"
 	"example.com/hoplog/runner/runnertest"
+	"example.com/hoplog/sandbox"
 	"example.com/hoplog/sandbox/guest"
 	"example.com/hoplog/sandbox/sandboxtest"
 )
@@ -103,6 +104,20 @@ func gated(b *testing.B, workload, input, kind string) side {
 			b.Errorf("%d hops of the kind %s are recorded", n, kind)
 		}
 	})
+	return remote(orders, times)
+}
+
+// unwatched plays a workload in a sandbox that asks nobody about its programs.
+func unwatched(b *testing.B, workload string) side {
+	stdin, orders := io.Pipe()
+	times, stdout := io.Pipe()
+	spec := sandbox.Spec{Name: "bench", Workload: workload, HostSystem: true, Stdin: stdin, Stdout: stdout}
+	must(0, must(sandboxtest.Podman(b).Start(b.Context(), spec)).Run())
+	return remote(orders, times)
+}
+
+// remote is a side that a workload plays.
+func remote(orders io.Writer, times io.Reader) side {
 	lines := bufio.NewScanner(times)
 	return func() (took []time.Duration) {
 		io.WriteString(orders, "\n")
@@ -170,7 +185,7 @@ func BenchmarkRatioGatedRequest(b *testing.B) {
 func BenchmarkRatioExec(b *testing.B) {
 	run := runnertest.Start(b, "", gate.Config{})
 	median := medians(b, map[string]side{
-		"direct": starting,
+		"direct": unwatched(b, "start"),
 		"gated":  gated(b, "start", "", "request"),
 		"hop":    timing(func() { must(0, run.Gate.Note("agent", "bench", 0)) }),
 	})
