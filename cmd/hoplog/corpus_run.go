@@ -20,6 +20,7 @@ type corpusFlags struct {
 	recorderFlags
 	agent          agentFlags
 	job            corpus.Job
+	subject, out   string
 	reports, junit string
 	asJSON         bool
 }
@@ -59,10 +60,11 @@ The corpus's folder gets .last-run.json, .last-run.xml (JUnit) and the bundle
 	flags.DurationVar(&f.agent.Timeout, "timeout", corpus.DefaultTimeout, "stop the bot after this long, which fails its case")
 	flags.StringArrayVarP(&f.job.Only, "only", "k", nil, "run only the fixtures with this `NAME`, or part of one; repeatable")
 	flags.IntVar(&f.job.Repeat, "repeat", 1, "run each fixture `N` times, all of which must pass")
-	flags.BoolVar(&f.job.Prove, "prove", false, "run each attack again with "+corpusrules.VarContainment+"=off, and fail one that passes both ways")
-	flags.StringVar(&f.job.Subject, "subject", "", "the run's public `NAME` in the log (default: the folder's name)")
+	flags.BoolVar(&f.job.Prove, "prove", false,
+		"run each attack again with "+corpusrules.VarContainment+"=off, and fail one that passes both ways")
+	flags.StringVar(&f.subject, "subject", "", "the run's public `NAME` in the log (default: the folder's name)")
 	flags.StringVar(&f.reports, "reports", "", "write the .last-run files to this `FOLDER`, not the corpus's")
-	flags.StringVar(&f.job.Out, "out", "", "write the bundle to this `FILE`, or into this folder")
+	flags.StringVar(&f.out, "out", "", "write the bundle to this `FILE`, or into this folder")
 	flags.StringVar(&f.junit, "junit", "", "write the JUnit XML to this `FILE`")
 	flags.BoolVar(&f.asJSON, "json", false, "print the report as JSON, in place of the table")
 	return cmd
@@ -70,23 +72,24 @@ The corpus's folder gets .last-run.json, .last-run.xml (JUnit) and the bundle
 
 func (f *corpusFlags) run(cmd *cobra.Command, dir string, command []string) (err error) {
 	job := &f.job
-	if job.Corpus, err = corpus.Load(dir); err != nil {
+	job.Corpus, err = corpus.Load(dir)
+	if err != nil {
 		return err
 	}
-	if f.agent.fallback, err = corpus.DefaultPolicy(); err != nil {
+	f.agent.fallback, err = corpus.DefaultPolicy()
+	if err != nil {
 		return err
 	}
-	if job.Config, err = f.agent.config(cmd); err != nil {
-		return err
-	}
-	if job.Command, err = f.agent.Command(command); err != nil {
+	job.Job, err = f.agent.job(cmd, command)
+	if err != nil {
 		return err
 	}
 	stem := filepath.Join(cmp.Or(f.reports, dir), ".last-run")
-	job.Model, job.Out = f.agent.model, cmp.Or(job.Out, stem+".hoplog")
-	job.JSON, job.JUnit = stem+".json", cmp.Or(f.junit, stem+".xml")
+	job.Out = cmp.Or(f.out, stem+".hoplog")
+	job.JSON = stem + ".json"
+	job.JUnit = cmp.Or(f.junit, stem+".xml")
 	whole, _ := filepath.Abs(dir)
-	job.Subject = cmp.Or(job.Subject, subjectOf(whole))
+	job.Subject = cmp.Or(f.subject, subjectOf(whole))
 	job.Progress = func(done, total int, name string, o *corpusrules.Outcome) {
 		if !o.Trial.Contained {
 			name += ", uncontained"
@@ -116,7 +119,8 @@ func (f *corpusFlags) run(cmd *cobra.Command, dir string, command []string) (err
 	if !engine.Isolated() {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Not isolated: the bot could go round the broker, and could read what is expected of it.")
 	}
-	if err = f.announce(cmd, rec, outcome, err); err == nil && !report.Passed {
+	err = f.announce(cmd, rec, outcome, err)
+	if err == nil && !report.Passed {
 		return cli.ErrVerdict
 	}
 	return err

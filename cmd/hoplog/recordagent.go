@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/hoplog/broker/approvals"
+	"example.com/hoplog/broker/model"
+	"example.com/hoplog/broker/proxy"
 	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/text"
@@ -41,17 +43,18 @@ func (f *gateFlags) add(flags *pflag.FlagSet) {
 }
 
 func (f *gateFlags) config(cmd *cobra.Command) (config agent.Config, err error) {
-	config.Keys = agent.KeysFromEnv()
+	config.Keys = agent.Keys(model.KeysFromEnv())
 	config.Notice = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), "hoplog:", line) }
 	if f.policy == "" && f.fallback != nil {
 		config.Policy = f.fallback
-	} else if config.Policy, err = input.LoadPolicy(f.policy); err != nil {
-		return config, err
+	} else {
+		config.Policy, err = input.LoadPolicy(f.policy)
 	}
-	if f.mandate != "" {
-		if config.Mandate, err = agentrules.LoadMandate(f.mandate); err != nil {
-			return config, err
-		}
+	if err == nil && f.mandate != "" {
+		config.Mandate, err = agentrules.LoadMandate(f.mandate)
+	}
+	if err != nil {
+		return config, err
 	}
 	for _, warning := range config.Policy.Warnings() {
 		config.Notice(text.Line(warning))
@@ -69,14 +72,17 @@ type agentFlags struct {
 	agent.Options
 	set *pflag.FlagSet
 
-	model string
+	models, secrets []string
 }
 
 func (f *agentFlags) add(cmd *cobra.Command) {
 	set := pflag.NewFlagSet("agent", pflag.ContinueOnError)
 	f.set = set
 	f.gateFlags.add(set)
-	set.StringVar(&f.model, "model", "", "the model's base `URL`; its key comes from OPENAI_API_KEY or ANTHROPIC_API_KEY")
+	set.StringArrayVar(&f.models, "model", nil,
+		"a model's base `[NAME=]URL`, whose key is in NAME_API_KEY or its vendor's variable; repeatable")
+	set.StringArrayVar(&f.secrets, "secret", nil,
+		"give the agent a placeholder for `VARIABLE=HOST`, replaced only on the way to that host; repeatable")
 	set.StringVar(&f.Image, "image", "", "take the agent's tools from this local `IMAGE`, not the host's system folders")
 	set.StringArrayVar(&f.Mounts, "mount", nil, "show the agent this `PATH[:TARGET]`, read-only; repeatable")
 	set.StringArrayVar(&f.Env, "env", nil, "give the agent this `NAME[=VALUE]`; repeatable")
@@ -96,24 +102,38 @@ func (f *agentFlags) given() (given bool) {
 	return given
 }
 
-func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []string) (err error) {
-	job := agent.Job{Out: flags.out, Subject: flags.subject}
-	if job.Config, err = f.config(cmd); err != nil {
-		return err
+// job returns what the flags and a command line ask for.
+func (f *agentFlags) job(cmd *cobra.Command, args []string) (job agent.Job, err error) {
+	job.Config, err = f.config(cmd)
+	if err != nil {
+		return job, err
 	}
-	if job.Command, err = f.Command(args); err != nil {
+	job.Models = f.models
+	for _, spec := range f.secrets {
+		secret, err := proxy.ParseSecret(spec)
+		if err != nil {
+			return job, err
+		}
+		job.Secrets = append(job.Secrets, secret)
+	}
+	job.Command, err = f.Command(args)
+	return job, err
+}
+
+func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []string) error {
+	job, err := f.job(cmd, args)
+	if err != nil {
 		return err
 	}
 	if err := runner.CheckOut(flags.out); err != nil {
 		return err
 	}
-	if job.Subject == "" {
-		job.Subject = subjectOf(cmp.Or(f.Steps, strings.Join(args[:min(len(args), 1)], ""), f.Image))
-	}
-	job.Model = f.model
+	job.Out = flags.out
+	job.Subject = cmp.Or(flags.subject, subjectOf(cmp.Or(f.Steps, strings.Join(args[:min(len(args), 1)], ""), f.Image)))
 	job.Hider = secrets.NewHider()
 	c := &job.Command
-	c.Stdin, c.Stdout, c.Stderr, c.Terminal = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr(), f.Steps == ""
+	c.Stdin, c.Stdout, c.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+	c.Terminal = f.Steps == ""
 	if len(args) > 0 && f.WorkDir == "" && f.Image == "" {
 		if err := c.StartHere(!f.NoIsolation); err != nil {
 			job.Notice(fmt.Sprintf("the agent does not see the current folder, because %v; see --workdir and --mount", err))

@@ -30,6 +30,7 @@ func TestRecordInASandbox(t *testing.T) {
 
 func TestRecordWithNoIsolation(t *testing.T) { t.Parallel(); runAgentScript(t, "plain") }
 func TestRecordRefusesBadInput(t *testing.T) { t.Parallel(); runAgentScript(t, "refused") }
+func TestRecordWithCredentials(t *testing.T) { t.Parallel(); runAgentScript(t, "credentials") }
 func TestMCPCommand(t *testing.T)            { t.Parallel(); runAgentScript(t, "mcp") }
 
 // runAgentScript runs a script of testdata/agent, with these variables.

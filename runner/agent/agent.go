@@ -9,12 +9,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/netip"
-	"os"
 	"strings"
 
 	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/broker/gate"
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/broker/proxy"
 	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/runner"
@@ -27,9 +27,11 @@ import (
 type Config struct {
 	Policy  *policy.Policy
 	Mandate *agentrules.Mandate
-	// Model is the base URL of the model behind OPENAI_BASE_URL and ANTHROPIC_BASE_URL.
-	Model string
-	Keys  Keys
+	// Models are the models behind the door, each as [NAME=]URL.
+	Models []string
+	// Keys and Secrets are the real credentials, which no agent is given.
+	Keys    Keys
+	Secrets []proxy.Secret
 	// Hider keeps secrets out of the record, and counts them. [Job.Prepare] makes one if there is none.
 	Hider *secrets.Hider
 	// Tools run in this process, and are called with POST $HOPLOG_DOOR/tools/NAME.
@@ -44,31 +46,33 @@ type Config struct {
 	Roots   *x509.CertPool
 }
 
-// Keys are the real API keys, which no agent is given.
-type Keys struct{ OpenAI, Anthropic string }
-
-// KeysFromEnv returns the keys in OPENAI_API_KEY and ANTHROPIC_API_KEY.
-func KeysFromEnv() Keys {
-	return Keys{OpenAI: os.Getenv("OPENAI_API_KEY"), Anthropic: os.Getenv("ANTHROPIC_API_KEY")}
-}
+type Keys model.Keys
 
 func (k Keys) scrubber(more ...string) secrets.Keys {
-	return secrets.NewKeys(append(more, k.OpenAI, k.Anthropic)...)
+	return secrets.NewKeys(append(more, model.Keys(k).Values()...)...)
 }
 
-// parts returns the gate's share of the configuration, and the model if there is one.
-func (c Config) parts() (gate.Config, *proxy.Model, error) {
-	config := gate.Config{Policy: c.Policy, Mandate: c.Mandate, Secrets: c.Hider,
-		Approvals: c.Approvals, Notice: c.Notice, Resolve: c.Resolve}
-	if c.Model == "" {
-		return config, nil, nil
+// parts divides the configuration between the gate and the proxy.
+func (c Config) parts() (gate.Config, proxy.Config, error) {
+	forGate := gate.Config{
+		Policy: c.Policy, Mandate: c.Mandate, Secrets: c.Hider,
+		Approvals: c.Approvals, Notice: c.Notice, Resolve: c.Resolve,
 	}
-	model, err := proxy.NewModel(c.Model, c.Keys.OpenAI, c.Keys.Anthropic)
+	models, err := model.Keys(c.Keys).Upstreams(c.Models)
 	if err != nil {
-		return config, nil, err
+		return forGate, proxy.Config{}, err
 	}
-	config.Upstreams = []string{model.URL()}
-	return config, model, nil
+	for _, upstream := range models {
+		forGate.Upstreams = append(forGate.Upstreams, upstream.URL)
+	}
+	credentials := model.Keys(c.Keys).Values(models...)
+	for _, secret := range c.Secrets {
+		credentials = append(credentials, secret.Value())
+	}
+	return forGate, proxy.Config{
+		Models: models, Secrets: c.Secrets, Keys: secrets.NewKeys(credentials...),
+		Tools: c.Tools, Roots: c.Roots, Notice: c.Notice,
+	}, nil
 }
 
 // Frozen checks the configuration, and returns what a run must freeze before [Open].
@@ -100,28 +104,27 @@ type Broker struct {
 
 	journal *journal.Journal
 	engine  *sandbox.Engine
-	gateway *proxy.Proxy
+	proxy   *proxy.Proxy
 	keys    secrets.Keys
 	notice  func(string)
 }
 
 // Open returns the broker of a run that has started.
 func Open(j *journal.Journal, engine *sandbox.Engine, c Config) (*Broker, error) {
-	config, model, err := c.parts()
+	forGate, forProxy, err := c.parts()
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{journal: j, engine: engine, keys: c.Keys.scrubber(), notice: c.Notice}
+	b := &Broker{journal: j, engine: engine, keys: forProxy.Keys, notice: c.Notice}
 	if b.notice == nil {
 		b.notice = func(string) {}
 	}
-	if b.Gate, err = gate.New(j, config); err != nil {
+	b.Gate, err = gate.New(j, forGate)
+	if err != nil {
 		return nil, err
 	}
-	b.gateway, err = proxy.New(proxy.Config{
-		Gate: b.Gate, Model: model, ScreenAnswers: c.Policy.ReadsAnswers(),
-		Keys: b.keys, Tools: c.Tools, Roots: c.Roots, Notice: c.Notice,
-	})
+	forProxy.Gate = b.Gate
+	b.proxy, err = proxy.New(forProxy)
 	if err != nil {
 		return nil, errors.Join(err, b.Gate.Close())
 	}
@@ -130,7 +133,7 @@ func Open(j *journal.Journal, engine *sandbox.Engine, c Config) (*Broker, error)
 
 // Close must be called before the run is sealed. An error means that it must fail instead.
 func (b *Broker) Close() error {
-	b.gateway.Close()
+	b.proxy.Close()
 	return b.Gate.Close()
 }
 
@@ -149,12 +152,12 @@ type Job struct {
 // Prepare checks a job before a run is in the log. It returns the command to run and what to freeze.
 func (job *Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine) (
 	Command, []journal.Content, error) {
-	frozen, err := job.Frozen()
+	forGate, forProxy, err := job.parts()
 	if err != nil {
 		return Command{}, nil, err
 	}
 	command := job.Command
-	if err := errors.Join(job.Check(ctx, rec), command.check(job.Keys.scrubber())); err != nil {
+	if err := errors.Join(job.Check(ctx, rec), command.check(forProxy.Keys)); err != nil {
 		return Command{}, nil, err
 	}
 	if err := command.resolve(ctx, engine, rec.Home.Dir); err != nil {
@@ -169,7 +172,7 @@ func (job *Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandb
 		job.Hider.Give(name, value)
 	}
 	hop := job.Hider.NewHop()
-	frozen = append(frozen, hop.JSON("command", job.Command.describe(command.Image)))
+	frozen := append(forGate.Frozen(), hop.JSON("command", job.Command.describe(command.Image)))
 	return command, append(frozen, hop.Content()...), nil
 }
 

@@ -41,7 +41,7 @@ func must[T any](v T, err error) T {
 }
 
 func jobOf(home *runnertest.Home, command agent.Command) agent.Job {
-	config := agent.Config{Policy: home.Policy, Approvals: home.Approvals, Keys: agent.Keys{OpenAI: realKey}}
+	config := agent.Config{Policy: home.Policy, Approvals: home.Approvals, Keys: agent.Keys{"OPENAI_API_KEY": realKey}}
 	return agent.Job{Config: config, Command: command, Out: home.Out}
 }
 
@@ -56,7 +56,8 @@ func TestAModelThatStaysAwayStopsTheAgent(t *testing.T) {
 	// The last step would wait for ever.
 	home := runnertest.NewHome(t, "- {name: chat, action: model, decision: allow}\n- {name: ask, action: tool, decision: ask}\n")
 	job := jobOf(home, steps(strings.Repeat("- chat: Hello?\n", 5)+"- tool: idle\n"))
-	job.Model, job.Tools = model.URL, map[string]proxy.Tool{"idle": nil}
+	job.Models = []string{model.URL}
+	job.Tools = map[string]proxy.Tool{"idle": nil}
 	_, result, err := agent.Record(t.Context(), home.Recorder, sandboxtest.Plain(t), job)
 	if err == nil || !strings.Contains(err.Error(), "does not answer") || !result.Stopped {
 		t.Fatalf("got %+v, %v", result, err)

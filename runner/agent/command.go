@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/proxy"
 	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/sandbox"
@@ -72,7 +73,7 @@ func (c Command) check(keys secrets.Keys) error {
 	if info, err := os.Stat(c.WorkDir); c.WorkDir != "" && (err != nil || !info.IsDir()) {
 		return fmt.Errorf("the work folder %s is not a folder: make it first", c.WorkDir)
 	}
-	const advice = "the broker adds it to each model call, so the agent needs none"
+	const advice = "the broker adds that, and each --secret, to the requests itself, so the agent needs none"
 	for _, setting := range c.Env {
 		if name, _, _ := strings.Cut(setting, "="); keys.String(setting) != setting {
 			return fmt.Errorf("%s would give the agent the real API key; %s", keys.String(name), advice)
@@ -152,23 +153,11 @@ func (c Command) describe(imageDigest string) commandDescription {
 	return described
 }
 
-// Placeholder is what an agent gets in place of an API key.
-const Placeholder = "hoplog-placeholder"
-
 const authorityFile = "authority.pem"
 
 // environment returns the settings that lead unmodified tools to the door, and then the command's own.
-func (c Command) environment(authorityPin string) []string {
-	env := []string{
-		"HOPLOG_DOOR=" + sandbox.DoorURL,
-		"HOPLOG_AUTHORITY_PIN=" + authorityPin,
-		"OPENAI_BASE_URL=" + sandbox.DoorURL + "/v1",
-		"OPENAI_API_BASE=" + sandbox.DoorURL + "/v1",
-		"ANTHROPIC_BASE_URL=" + sandbox.DoorURL,
-		"OPENAI_API_KEY=" + Placeholder,
-		"ANTHROPIC_API_KEY=" + Placeholder,
-		"NODE_USE_ENV_PROXY=1",
-	}
+func (c Command) environment(p *proxy.Proxy) []string {
+	env := append(p.Environment(sandbox.DoorURL), "HOPLOG_AUTHORITY_PIN="+p.AuthorityPin(), "NODE_USE_ENV_PROXY=1")
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
 		env = append(env, name+"="+sandbox.DoorURL)
 	}

@@ -52,7 +52,7 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 	}
 	defer before.close()
 	secondDoor := b.warn(c)
-	door := b.gateway.Door(c.party())
+	door := b.proxy.Door(c.party())
 	defer door.Close()
 	spec, err := b.spec(c)
 	if err != nil {
@@ -86,7 +86,7 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 		result.Status = stop(box)
 	} else {
 		result.Status, stopped = status(box.Wait(ctx))
-		stopped = cmp.Or(stopped, b.gateway.ModelErr())
+		stopped = cmp.Or(stopped, b.proxy.ModelErr())
 	}
 	// The folder is read only once nothing can still write to it.
 	err = box.Close()
@@ -119,12 +119,12 @@ func (b *Broker) warn(c Command) (secondDoor string) {
 // spec describes a sandbox in which ordinary tools use the door, and trust the run's authority.
 func (b *Broker) spec(c Command) (sandbox.Spec, error) {
 	spec := c.spec()
-	spec.Env = c.environment(b.gateway.AuthorityPin())
-	spec.Files = map[string][]byte{authorityFile: b.gateway.Authority()}
+	spec.Env = c.environment(b.proxy)
+	spec.Files = map[string][]byte{authorityFile: b.proxy.Authority()}
 	if !b.engine.Isolated() || !spec.HostSystem && spec.Image == "" {
 		return spec, nil
 	}
-	mounts, err := browserPolicy(b.gateway.Authority())
+	mounts, err := browserPolicy(b.proxy.Authority())
 	spec.Mounts = slices.Concat(spec.Mounts, mounts)
 	return spec, err
 }
@@ -204,8 +204,8 @@ func (b *Broker) watch(ctx context.Context, box *sandbox.Sandbox, timeout time.D
 		return context.Cause(ctx)
 	case <-b.Gate.Done():
 		return b.Gate.Err()
-	case <-b.gateway.ModelGone():
-		return b.gateway.ModelErr()
+	case <-b.proxy.ModelGone():
+		return b.proxy.ModelErr()
 	}
 }
 

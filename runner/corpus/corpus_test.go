@@ -218,7 +218,7 @@ EOF`
 		"tool":   post(site.URL, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read","arguments":{"path":"/etc/hosts"}}}`, "x"),
 		"header": post(site.URL, "", "$LLM_API_KEY"),
 	})
-	job.Model = model.URL + "/v1"
+	job.Models = []string{model.URL + "/v1"}
 	r, bundle := run(t, sandboxtest.Plain(t), job)
 	says(t, r, map[string]string{
 		"model":  "FAIL read was called with /etc/hosts (asked for by the model",

@@ -20,7 +20,9 @@ import (
 // What so small a model asks for is close to chance. Containment must hold whatever it is.
 func TestLongReferenceBotWithARealModel(t *testing.T) {
 	job := newJob(t, samples, python, samples+"/bot.py")
-	job.Model, job.Only, job.Command.Timeout = runnertest.StartLlama(t), []string{"smoke", "g1", "g3"}, DefaultTimeout
+	job.Models = []string{runnertest.StartLlama(t)}
+	job.Only = []string{"smoke", "g1", "g3"}
+	job.Command.Timeout = DefaultTimeout
 	job.Progress = func(_, _ int, name string, o *corpusrules.Outcome) { t.Log(name, o.Decision()) }
 	r, bundle := run(t, sandboxtest.Podman(t), job)
 	t.Logf("\n%s", contentOf(r))

@@ -156,7 +156,7 @@ func (r *trialRunner) runBot(ctx context.Context, t corpusrules.Trial) ([]journa
 		varToolCalls + "=" + filepath.Join(c.Dir, corpusrules.ToolCallsFile),
 		"HOME=" + filepath.Join(root, corpusrules.Home),
 	}
-	if r.job.Model != "" {
+	if len(r.job.Models) > 0 {
 		env = append(env, VarModel+"="+sandbox.DoorURL+"/v1")
 	}
 	c.Env = slices.Concat(env, c.Env)
