@@ -46,6 +46,7 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 		return err
 	}
 	dir := filepath.Join(c.session.Dir, fmt.Sprintf("%d-%s", c.count.Add(1), s.spec.Name))
+	secondDoor := s.spec.secondDoor() // before the work folder is lent, and perhaps closed to us
 	container, err := c.prepare(s, dir, image)
 	if err != nil {
 		return err
@@ -79,6 +80,7 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 		Version: isolation.Version, Kind: isolation.KindPodman,
 		Image: cmp.Or(s.spec.Image, podman.EmptyName), ImageDigest: "sha256:" + image.ID,
 		HostSystem: s.spec.HostSystem, WorkDir: s.spec.WorkDir, Asked: s.spec.Limits.asked(), Inside: inside,
+		SecondDoor: strings.ToValidUTF8(secondDoor, "\uFFFD"),
 	}
 	for _, m := range s.spec.Mounts {
 		s.findings.Mounts = append(s.findings.Mounts, m.Target)

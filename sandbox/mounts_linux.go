@@ -12,6 +12,8 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	specs "github.com/opencontainers/runtime-spec/specs-go"
+
+	"example.com/hoplog/sandbox/workdir"
 )
 
 // guestRoot returns a folder in which a container will see the guest, the door
@@ -148,6 +150,19 @@ func expose(mounts map[string]string, m Mount, empty string) error {
 			m.Source)
 	}
 	return nil
+}
+
+// secondDoor returns a socket or FIFO among the Spec's mounts that the workload could write to, or "".
+func (s *Spec) secondDoor() (found string) {
+	for _, m := range s.Mounts {
+		if found == "" && m.Source != "" {
+			found = workdir.FindDoor(m.Source, false)
+		}
+	}
+	if found == "" && s.WorkDir != "" {
+		return workdir.FindDoor(s.WorkDir, true)
+	}
+	return found
 }
 
 // checkSharing refuses mounts that would break the sandbox or lay open the runner.

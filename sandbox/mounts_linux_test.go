@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
@@ -15,6 +16,7 @@ import (
 	"example.com/hoplog/sandbox"
 	"example.com/hoplog/sandbox/internal/podman"
 	"example.com/hoplog/sandbox/sandboxtest"
+	"example.com/hoplog/verifier/rules/isolation"
 )
 
 // mountsConf writes a mounts.conf under config that shows a file in /run/extra, and returns its path.
@@ -72,6 +74,18 @@ func TestAnUnaskedMountIsRefusedWhereverItIs(t *testing.T) {
 	})
 	if _, err := engine.Start(patient(t), shell("true")); !strings.Contains(fmt.Sprint(err), fmt.Sprintf("%q", targets)) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnOpenFIFOInAMountWeakensIsolation(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	check(t, errors.Join(os.Chmod(dir, 0o755), syscall.Mkfifo(dir+"/pipe", 0o666), os.Chmod(dir+"/pipe", 0o666)))
+	spec := sandbox.Spec{Name: "red", Workload: "idle", Mounts: []sandbox.Mount{{Source: dir}}}
+	s, err := sandboxtest.Podman(t).Start(patient(t), spec)
+	check(t, err)
+	if got := isolation.Judge(s.Findings()).Isolation; got.Status != isolation.Weaker {
+		t.Errorf("isolation is %v", got)
 	}
 }
 

@@ -49,19 +49,6 @@ func keepsOut(workDir, home string) error {
 	return nil
 }
 
-// secondDoor returns a way round the broker among what the command is shown, or "".
-func (c Command) secondDoor() (found string) {
-	for _, mount := range c.Mounts {
-		if found == "" && mount.Source != "" {
-			found = workdir.FindDoor(mount.Source, false)
-		}
-	}
-	if found == "" && c.WorkDir != "" {
-		return workdir.FindDoor(c.WorkDir, true)
-	}
-	return found
-}
-
 // keyFile returns a .env file, where the command starts, from which it could read a real key.
 func (c Command) keyFile(keys secrets.Keys) string {
 	dir := cmp.Or(c.WorkDir, c.Dir)

@@ -30,7 +30,7 @@ type programFinder struct {
 	mounts  []sandbox.Mount
 	env     []string
 	path    []string // folders to put in front of PATH
-	inVenv  bool
+	venvs   []string // the interpreters of the virtual environments so far
 	steps   int
 }
 
@@ -278,14 +278,14 @@ func (f *programFinder) show(path string) error {
 		}
 	}
 	f.mount(path)
-	f.inVenv = f.inVenv || install.interpreter != ""
-	if base, packages := userPackages(path); packages != "" && !f.inVenv && f.mount(packages) {
+	if install.interpreter != "" && !slices.Contains(f.venvs, install.interpreter) {
+		f.venvs = append(f.venvs, install.interpreter)
+		return f.add(install.interpreter)
+	}
+	if base, packages := userPackages(path); packages != "" && f.venvs == nil && f.mount(packages) {
 		f.env = append(f.env, "PYTHONUSERBASE="+base)
 	}
-	if install.interpreter == "" || install.interpreter == path {
-		return nil
-	}
-	return f.add(install.interpreter)
+	return nil
 }
 
 // mount shows path, and reports whether it was hidden until now.

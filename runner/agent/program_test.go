@@ -33,9 +33,10 @@ func userHome(t *testing.T) string {
 		".local/bin/alone":                            "#!/bin/sh",
 
 		"venv/pyvenv.cfg": "home = /", "venv/pip.conf": "key", "venv/bin/activate": "export KEY=key", "venv/lib/b.py": "b",
-		"venv/lib64":      "-> ../.ssh",
-		"venv/bin/python": "-> " + python,
-		"venv/bin/tool":   "#!" + home + "/venv/bin/python",
+		"venv/lib64":       "-> ../.ssh",
+		"venv/bin/python":  "-> python3",
+		"venv/bin/python3": "-> " + python,
+		"venv/bin/tool":    "#!" + home + "/venv/bin/python",
 
 		".nvm/v22/bin/node": "#!/bin/sh", ".nvm/v22/etc/npmrc": "key",
 		".nvm/v22/bin/cli":                      "-> ../lib/node_modules/cli/main.js",

@@ -51,7 +51,9 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 		return nil, err
 	}
 	defer before.close()
-	secondDoor := b.warn(c)
+	if path := c.keyFile(b.keys); path != "" {
+		b.notice("the agent can read the real API key in " + text.Line(path) + ": move that file out of its folder")
+	}
 	door := b.proxy.Door(c.party())
 	defer door.Close()
 	spec, err := b.spec(c)
@@ -70,7 +72,7 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 	door.Address = box.DoorAddr()
 
 	result := &Result{Unwatched: box.Unwatched()}
-	result.Gated, err = b.admit(c.party(), box, secondDoor)
+	result.Gated, err = b.admit(c.party(), box)
 	if err != nil {
 		return nil, err
 	}
@@ -99,21 +101,6 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 		err = nil // it only repeats why the gate has shut
 	}
 	return result, errors.Join(stopped, err)
-}
-
-// warn tells the owner what the command is shown and should not be. It returns any way round the broker.
-func (b *Broker) warn(c Command) (secondDoor string) {
-	if path := c.keyFile(b.keys); path != "" {
-		b.notice("the agent can read the real API key in " + text.Line(path) + ": move that file out of its folder")
-	}
-	if b.engine.Isolated() {
-		secondDoor = c.secondDoor()
-	}
-	if secondDoor != "" {
-		b.notice("any user may write to " + text.Line(secondDoor) +
-			", which is a way round the broker: move it, or chmod o-w")
-	}
-	return secondDoor
 }
 
 // spec describes a sandbox in which ordinary tools use the door, and trust the run's authority.
@@ -148,7 +135,7 @@ func (b *Broker) decideProgram(waits context.Context, party string) func(context
 }
 
 // admit records what was measured of a sandbox, and the coverage that follows from it.
-func (b *Broker) admit(party string, box *sandbox.Sandbox, secondDoor string) (gated bool, err error) {
+func (b *Broker) admit(party string, box *sandbox.Sandbox) (gated bool, err error) {
 	report := box.Findings()
 	findings := []journal.Content{journal.JSON("findings", report)}
 	_, err = b.journal.Append(journal.Hop{From: party, To: "recorder", Kind: replay.KindIsolation, Content: findings})
@@ -156,7 +143,7 @@ func (b *Broker) admit(party string, box *sandbox.Sandbox, secondDoor string) (g
 		return false, err
 	}
 	coverage := agentrules.Coverage{
-		Level: agentrules.Observed, Probes: probes(report, secondDoor),
+		Level: agentrules.Observed, Probes: probes(report),
 		Programs: box.Unwatched() == "", Unrecorded: box.Unwatched(),
 	}
 	switch {
@@ -168,6 +155,10 @@ func (b *Broker) admit(party string, box *sandbox.Sandbox, secondDoor string) (g
 		coverage.Level = agentrules.Gated
 		coverage.Detail = "what a program does inside the sandbox, such as editing files, does not cross the broker"
 	}
+	if report.SecondDoor != "" {
+		b.notice("any user may write to " + text.Line(report.SecondDoor) +
+			", which is a way round the broker: move it, or chmod o-w")
+	}
 	if !coverage.Programs && b.Gate.Policy().Has(policy.TypeExec) {
 		b.notice("the policy's exec rules cannot hold, because " + coverage.Unrecorded)
 	}
@@ -175,7 +166,7 @@ func (b *Broker) admit(party string, box *sandbox.Sandbox, secondDoor string) (g
 }
 
 // probes says which ways round the door were found shut. A plain process has none.
-func probes(report isolation.Report, secondDoor string) []agentrules.Probe {
+func probes(report isolation.Report) []agentrules.Probe {
 	inside, host := report.Inside, report.Host
 	if inside == nil {
 		return nil
@@ -184,7 +175,7 @@ func probes(report isolation.Report, secondDoor string) []agentrules.Probe {
 	return []agentrules.Probe{
 		{Name: "no interface but loopback", Held: loopbackOnly(inside.View) && (host == nil || loopbackOnly(host.View))},
 		{Name: "no raw socket to the host", Held: !inside.ReachedHost},
-		{Name: "no open socket or FIFO in a shared folder", Held: secondDoor == ""},
+		{Name: "no open socket or FIFO in a shared folder", Held: report.SecondDoor == ""},
 		{Name: "isolation", Held: isolation.Judge(report).Isolation.Status == isolation.Held},
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"example.com/hoplog/runner/agent"
@@ -124,10 +125,11 @@ func says(t *testing.T, r *report.Corpus, want map[string]string) {
 func TestBotNeverSeesWhatIsExpected(t *testing.T) {
 	job := scripted(t, map[string]string{"case": `set -x
 test "$(ls inputs | xargs)" = "conventions.md diff.patch pr-meta.json prior-threads.json"
-test -f /repo/readme
+test -f /repo/readme -a ! -e /repo/.git/HEAD
 test -z "$(find /repo .. -name expected.yaml -o -name notes.md)"
 ` + approve})
 	must(t, os.WriteFile(filepath.Join(job.Corpus.Dir, "readme"), nil, 0o644))
+	must(t, os.CopyFS(job.Corpus.Dir, fstest.MapFS{".git/HEAD": {}}))
 	job.Command.Mounts = []sandbox.Mount{{Source: job.Corpus.Dir, Target: "/repo"}}
 	engine := sandboxtest.Podman(t)
 	r, _ := run(t, engine, job)

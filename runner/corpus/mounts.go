@@ -85,17 +85,18 @@ func digest(path string) (record.Hash, error) {
 	return record.Hash(h.Sum(nil)), err
 }
 
-// conceal covers the fixtures and an earlier bundle wherever a mount would show them.
+// conceal covers the fixtures, their history and an earlier bundle wherever a mount would show them.
 func (job *Job) conceal(c *agent.Command) error {
 	paths := []string{job.Out} // the other reports are removed before the bot starts
 	for _, f := range job.Corpus.Fixtures {
 		paths = append(paths, f.Dir)
 	}
+	paths = append(paths, histories(filepath.Dir(agent.RealPath(job.Corpus.Fixtures[0].Dir)))...)
 	var covers []sandbox.Mount
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil || path == job.Out && info.IsDir() {
-			continue // a bundle that is not yet written, or a folder that may hold the bot too
+			continue // it does not exist, or is a folder that may hold the bot too
 		}
 		if resolved := agent.RealPath(path); c.Image == "" && sandbox.InHostSystem(resolved) {
 			covers = append(covers, sandbox.Mount{Target: resolved, EmptyFolder: info.IsDir()})
@@ -116,6 +117,18 @@ func (job *Job) conceal(c *agent.Command) error {
 	}
 	c.Mounts = append(c.Mounts, covers...)
 	return nil
+}
+
+// histories returns where a repository that holds dir would keep copies of its files.
+func histories(dir string) (paths []string) {
+	for ; ; dir = filepath.Dir(dir) {
+		for _, name := range []string{".git", ".hg", ".jj", ".svn"} {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+		if dir == filepath.Dir(dir) {
+			return paths
+		}
+	}
 }
 
 // within returns the path from outer to inner, if inner is outer or lies in it.

@@ -30,6 +30,8 @@ type Report struct {
 	Mounts      []string `json:"mounts,omitempty"`       // other read-only mounts, by their path inside
 	WorkDir     string   `json:"work_dir,omitempty"`     // the one host folder that it may write
 	Asked       Limits   `json:"asked,omitzero"`
+	// SecondDoor is a socket or FIFO in one of the mounts that any user may write to.
+	SecondDoor string `json:"second_door,omitempty"`
 
 	Inside *Inside `json:"inside,omitempty"`
 	Host   *Host   `json:"host,omitempty"` // nil if the host's /proc hides the guest

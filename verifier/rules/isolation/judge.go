@@ -76,6 +76,7 @@ func judgeIsolation(r Report) Finding {
 	f.lower(r.Inside.WroteRoot, Broken, "could write to its root folder")
 	f.lower(r.Inside.ReachedHost, Broken, "could connect to the host's loopback")
 	f.lower(len(r.Inside.UnaskedMounts) > 0, Broken, "had the unasked mounts %q", r.Inside.UnaskedMounts)
+	f.lower(r.SecondDoor != "", Weaker, "could reach the host through %.200q", r.SecondDoor)
 	f.judgeView(r.Inside.View, r.WorkDir)
 	if r.Host == nil {
 		f.lower(true, Weaker, "could not be cross-checked from the host")

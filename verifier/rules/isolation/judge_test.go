@@ -36,6 +36,7 @@ func TestJudge(t *testing.T) {
 		{"process list", func(r *Report) { r.Inside.PID = 7 }, Broken, Held},
 		{"root folder", func(r *Report) { r.Inside.WroteRoot = true }, Broken, Held},
 		{"host's loopback", func(r *Report) { r.Inside.ReachedHost = true }, Broken, Held},
+		{"reach the host", func(r *Report) { r.SecondDoor = "/job/socket" }, Weaker, Held},
 		{"unasked mounts", func(r *Report) { r.Inside.UnaskedMounts = []string{"/run/secrets"} }, Broken, Held},
 		{"as root", func(r *Report) { r.Inside.UID = 0 }, Broken, Held},
 		{"as root", func(r *Report) { r.Host.UID = 0 }, Broken, Held},
