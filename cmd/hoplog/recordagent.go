@@ -43,7 +43,7 @@ func (f *gateFlags) add(flags *pflag.FlagSet) {
 }
 
 func (f *gateFlags) config(cmd *cobra.Command) (config agent.Config, err error) {
-	config.Keys = agent.Keys(model.KeysFromEnv())
+	config.Keys = model.KeysFromEnv()
 	config.Notice = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), "hoplog:", line) }
 	if f.policy == "" && f.fallback != nil {
 		config.Policy = f.fallback
@@ -155,9 +155,7 @@ func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []s
 	if result != nil {
 		describeAgent(cmd, result, job.Command)
 	}
-	if outcome != nil {
-		cmd.PrintErrln(secrets.Summary(job.Hider.Count()))
-	}
+	reportHidden(cmd, outcome, job.Hider.Count())
 	err = flags.announce(cmd, rec, outcome, err)
 	switch {
 	case result == nil || outcome.Path == "":

@@ -1,10 +1,11 @@
 // Package agent runs commands in sandboxes whose only door is the gate.
 //
 // For a run of one command, call [Record]. For several in one run, freeze
-// [Config.Frozen], then call [Open] and [Broker.Run] for each.
+// what [Job.Prepare] returns, then call [Open] and [Broker.Run] for each.
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -30,7 +31,7 @@ type Config struct {
 	// Models are the models behind the door, each as [NAME=]URL.
 	Models []string
 	// Keys and Secrets are the real credentials, which no agent is given.
-	Keys    Keys
+	Keys    model.Keys
 	Secrets []proxy.Secret
 	// Hider keeps secrets out of the record, and counts them. [Job.Prepare] makes one if there is none.
 	Hider *secrets.Hider
@@ -46,26 +47,20 @@ type Config struct {
 	Roots   *x509.CertPool
 }
 
-type Keys model.Keys
-
-func (k Keys) scrubber(more ...string) secrets.Keys {
-	return secrets.NewKeys(append(more, model.Keys(k).Values()...)...)
-}
-
 // parts divides the configuration between the gate and the proxy.
 func (c Config) parts() (gate.Config, proxy.Config, error) {
 	forGate := gate.Config{
 		Policy: c.Policy, Mandate: c.Mandate, Secrets: c.Hider,
 		Approvals: c.Approvals, Notice: c.Notice, Resolve: c.Resolve,
 	}
-	models, err := model.Keys(c.Keys).Upstreams(c.Models)
+	models, err := c.Keys.Upstreams(c.Models)
 	if err != nil {
 		return forGate, proxy.Config{}, err
 	}
 	for _, upstream := range models {
 		forGate.Upstreams = append(forGate.Upstreams, upstream.URL)
 	}
-	credentials := model.Keys(c.Keys).Values(models...)
+	credentials := c.Keys.Values(models...)
 	for _, secret := range c.Secrets {
 		credentials = append(credentials, secret.Value())
 	}
@@ -73,28 +68,6 @@ func (c Config) parts() (gate.Config, proxy.Config, error) {
 		Models: models, Secrets: c.Secrets, Keys: secrets.NewKeys(credentials...),
 		Tools: c.Tools, Roots: c.Roots, Notice: c.Notice,
 	}, nil
-}
-
-// Frozen checks the configuration, and returns what a run must freeze before [Open].
-func (c Config) Frozen() ([]journal.Content, error) {
-	config, _, err := c.parts()
-	if err != nil {
-		return nil, err
-	}
-	return config.Frozen(), nil
-}
-
-// Check reports what would make [Open] fail, such as an expired mandate, before a run is in the log.
-func (c Config) Check(ctx context.Context, rec *runner.Recorder) error {
-	config, _, err := c.parts()
-	if err != nil {
-		return err
-	}
-	origin, err := rec.Log.Origin(ctx)
-	if err != nil {
-		return err
-	}
-	return config.Check(origin)
 }
 
 // A Broker runs the commands of one run. They share its policy's counts and budgets.
@@ -156,13 +129,22 @@ func (job *Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandb
 	if err != nil {
 		return Command{}, nil, err
 	}
+	origin, err := rec.Log.Origin(ctx)
+	if err != nil {
+		return Command{}, nil, err
+	}
 	command := job.Command
-	if err := errors.Join(job.Check(ctx, rec), command.check(forProxy.Keys)); err != nil {
+	if err := errors.Join(forGate.Check(origin), command.check(forProxy.Keys)); err != nil {
 		return Command{}, nil, err
 	}
 	if err := command.resolve(ctx, engine, rec.Home.Dir); err != nil {
 		return Command{}, nil, err
 	}
+	return command, append(forGate.Frozen(), job.frozenCommand(command.Image)...), nil
+}
+
+// frozenCommand tells the hider what is passed in, and describes the command with its secrets hidden.
+func (job *Job) frozenCommand(imageDigest string) []journal.Content {
 	if job.Hider == nil {
 		job.Hider = secrets.NewHider()
 	}
@@ -172,8 +154,8 @@ func (job *Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandb
 		job.Hider.Give(name, value)
 	}
 	hop := job.Hider.NewHop()
-	frozen := append(forGate.Frozen(), hop.JSON("command", job.Command.describe(command.Image)))
-	return command, append(frozen, hop.Content()...), nil
+	command := hop.JSON("command", job.Command.describe(imageDigest))
+	return append(hop.Content(), command)
 }
 
 // Record runs a command as a run of its own.
@@ -181,19 +163,15 @@ func (job *Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandb
 // The run is sealed however the command ends by itself, since the record is
 // then whole. It fails if hoplog had to stop the command. The Result is nil if
 // the command never ran.
-func Record(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job Job) (*runner.Outcome, *Result, error) {
+func Record(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job Job) (
+	*runner.Outcome, *Result, error) {
 	command, frozen, err := job.Prepare(ctx, rec, engine)
 	if err != nil {
 		return nil, nil, err
 	}
-	if job.Subject == "" {
-		job.Subject = command.name()
-	}
+	terms := runner.Job{Subject: cmp.Or(job.Subject, command.name()), Rules: gate.Rules, Out: job.Out, Frozen: frozen}
 	var result *Result
-	outcome, err := rec.Record(ctx, runner.Job{
-		Subject: job.Subject, Rules: gate.Rules, Out: job.Out,
-		Frozen: frozen,
-	}, func(ctx context.Context, run *runner.Run) error {
+	outcome, err := rec.Record(ctx, terms, func(ctx context.Context, run *runner.Run) error {
 		if job.Started != nil {
 			job.Started(run)
 		}
@@ -202,10 +180,7 @@ func Record(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, j
 			return err
 		}
 		result, err = b.Run(ctx, command)
-		if closed := b.Close(); err == nil {
-			err = closed
-		}
-		return err
+		return cmp.Or(err, b.Close())
 	})
 	return outcome, result, err
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/broker/proxy"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner"
@@ -41,7 +42,7 @@ func must[T any](v T, err error) T {
 }
 
 func jobOf(home *runnertest.Home, command agent.Command) agent.Job {
-	config := agent.Config{Policy: home.Policy, Approvals: home.Approvals, Keys: agent.Keys{"OPENAI_API_KEY": realKey}}
+	config := agent.Config{Policy: home.Policy, Approvals: home.Approvals, Keys: model.Keys{"OPENAI_API_KEY": realKey}}
 	return agent.Job{Config: config, Command: command, Out: home.Out}
 }
 
@@ -200,7 +201,9 @@ func TestAnMCPServersCredentialsAreNotRecorded(t *testing.T) {
 		Server: []string{server.URL + "?token=1"}, Header: http.Header{"Authorization": {"Bearer the-servers-token"}},
 		Stdin: strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}` + "\n"), Stdout: &stdout, Stderr: io.Discard,
 	}
-	relay := func() (*runner.Outcome, int, error) { return agent.RecordMCP(t.Context(), home.Recorder, job) }
+	relay := func() (*runner.Outcome, agent.MCPResult, error) {
+		return agent.RecordMCP(t.Context(), home.Recorder, job)
+	}
 	if outcome, _, err := relay(); outcome != nil || err == nil {
 		t.Errorf("a URL with a query: %v", err)
 	}

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/broker/proxy"
 	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/log/record"
@@ -132,10 +131,6 @@ type commandDescription struct {
 	Digest   string   `json:"image_digest,omitempty"`
 	Env      []string `json:"env,omitempty"` // names alone, since the values are often secrets
 	Timeout  string   `json:"timeout,omitempty"`
-}
-
-func (c Command) frozen(string) []journal.Content {
-	return []journal.Content{journal.JSON("command", c.describe(""))}
 }
 
 func (c Command) describe(imageDigest string) commandDescription {
