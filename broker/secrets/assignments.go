@@ -3,7 +3,6 @@ package secrets
 import (
 	"bytes"
 	"net/url"
-	"regexp"
 	"strings"
 )
 
@@ -18,14 +17,15 @@ type assignment struct {
 	text   []byte
 	name   string
 	start  int // of the name
-	at     int // how far the text has been read
+	at     int // where the next step starts
+	read   int // the end of a bare word, once that has been read
 	weight weight
 }
 
 // afterName returns the secret that follows the name which holds this offset, if
 // there is one. It reads a variable, a query, a form, a flag, a header, a line
-// of YAML, INI, XML or source code, and a sentence.
-func (f *finder) afterName(text []byte, within int) []span {
+// of YAML, INI, XML or source code, and a sentence. It also says how far it read.
+func (f *finder) afterName(text []byte, within int) (found []span, read int) {
 	start, end := within, within
 	for start > 0 && within-start <= maxName && isNameByte(text[start-1]) {
 		start--
@@ -34,19 +34,19 @@ func (f *finder) afterName(text []byte, within int) []span {
 		end++
 	}
 	if end == len(text) || end-start > maxName || strings.IndexByte("=:\"' \t>]", text[end]) < 0 {
-		return nil
+		return nil, end
 	}
 	a := assignment{text: text, name: string(text[start:end]), start: start, at: end, weight: f.weigh(text[start:end])}
 	if !f.givenOnly && (a.inQuery() || a.isFlag()) {
 		a.weight = max(a.weight, weighArgument(a.name))
 	}
 	if a.weight == unrelated {
-		return nil
+		return nil, end
 	}
 	if s := a.value(); a.weight.admits(s.value) {
-		return []span{s}
+		found = []span{s}
 	}
-	return nil
+	return found, max(a.at, a.read)
 }
 
 // before returns the byte in front of the name. The text starts as a line does.
@@ -179,7 +179,7 @@ func (a *assignment) quoted(quote byte) span {
 }
 
 // nextPair matches the start of the next setting in a query, a form or a connection string.
-var nextPair = regexp.MustCompile(`^[&;][\w.%\[\] -]{1,40}=`)
+var nextPair = lazyRegexp(`^[&;][\w.%\[\] -]{1,40}=`)
 
 // bare returns the word that starts here, without the punctuation that ends it.
 func (a *assignment) bare() span {
@@ -192,10 +192,11 @@ func (a *assignment) bare() span {
 		}
 		c := text[end]
 		if c == '\\' && strings.IndexByte(`nr"`, next) >= 0 || isQuote(c) && !isAlnum(next) || c == '<' && next == '/' ||
-			c == '&' && (a.inQuery() || next == '&') || (c == '&' || c == ';') && nextPair.Match(text[end:]) {
+			c == '&' && (a.inQuery() || next == '&') || (c == '&' || c == ';') && nextPair().Match(text[end:]) {
 			break
 		}
 	}
+	a.read = end
 	word := text[a.at:end]
 	if a.before() != '\n' {
 		word = bytes.TrimRight(word, ",;.)]}")
@@ -205,21 +206,21 @@ func (a *assignment) bare() span {
 
 var (
 	// expression matches a call, an index, a member, a type or the start of a structure.
-	expression = regexp.MustCompile(`^[&*!]?[A-Za-z_][\w.:]*[(\[<{]|^[(\[{|>]|^[&*]?[A-Za-z_]+(\d\d?)?(\??\.[A-Za-z_]\w*)+[,;)]*$`)
-	identifier = regexp.MustCompile(`^[&*]?[A-Za-z_]+[,;:)]*$`)
+	expression = lazyRegexp(`^[&*!]?[A-Za-z_][\w.:]*[(\[<{]|^[(\[{|>]|^[&*]?[A-Za-z_]+(\d\d?)?(\??\.[A-Za-z_]\w*)+[,;)]*$`)
+	identifier = lazyRegexp(`^[&*]?[A-Za-z_]+[,;:)]*$`)
 )
 
 // readsAsCode reports whether a bare word is more likely an expression or a word of prose than a value.
 func (a *assignment) readsAsCode(s span) bool {
-	if expression.MatchString(s.value) {
+	if expression().MatchString(s.value) {
 		return true
 	}
-	if !identifier.MatchString(s.value) || looksRandom(s.value) && !hasNameKeyword([]byte(s.value)) {
+	if !identifier().MatchString(s.value) || looksRandom(s.value) && !hasNameKeyword([]byte(s.value)) {
 		return false
 	}
 	// A plain word is a value only at the end of its line or before the next pair, as in a file of settings.
 	rest := bytes.TrimLeft(a.text[s.end:], " \t")
-	last := len(rest) == 0 || strings.IndexByte("\r\n&#\\", rest[0]) >= 0 || nextPair.Match(rest)
+	last := len(rest) == 0 || strings.IndexByte("\r\n&#\\", rest[0]) >= 0 || nextPair().Match(rest)
 	return !last || strings.ContainsAny(s.value, "_,;:)") || strings.HasSuffix(strings.ToLower(a.name), strings.ToLower(s.value))
 }
 

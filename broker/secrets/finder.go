@@ -172,7 +172,8 @@ func (f *finder) inText(text []byte, depth int) []span {
 	}
 	if f.fieldWord != nil {
 		for hit := range f.fieldWord.hits(text) {
-			spans = append(spans, f.afterName(text, hit.start)...)
+			found, _ := f.afterName(text, hit.start)
+			spans = append(spans, found...)
 		}
 	}
 	if !f.givenOnly {

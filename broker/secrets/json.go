@@ -210,20 +210,3 @@ func wholeRunes(text []byte, spans []span) []span {
 func withoutOrdinary(spans []span) []span {
 	return slices.DeleteFunc(spans, func(s span) bool { return s.known && isOrdinary(s.value) })
 }
-
-// inCommand searches the last argument of what may be a command line, for a
-// password that only the program's name gives away.
-func inCommand(earlier [][]byte, raw []byte) []span {
-	const maxArgs, maxProgram = 32, 256
-	if len(earlier) > maxArgs || len(earlier[0]) > maxProgram || len(raw) > maxCommand {
-		return nil
-	}
-	var line []byte
-	for _, arg := range earlier {
-		line = append(append(line, arg[:min(len(arg), maxProgram)]...), ' ')
-	}
-	line = unescape(line, false).text
-	plain := unescape(raw, false)
-	spans := slices.DeleteFunc(byCommand(append(line, plain.text...)), func(s span) bool { return s.start < len(line) })
-	return plain.original(shift(spans, -len(line)))
-}

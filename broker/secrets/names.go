@@ -2,9 +2,9 @@ package secrets
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -91,16 +91,16 @@ func (f *finder) weigh(name []byte) weight {
 	return weigh(string(name))
 }
 
-var nameIndex = func() *index[struct{}] {
+var nameIndex = sync.OnceValue(func() *index[struct{}] {
 	x := new(index[struct{}])
 	for _, keyword := range nameKeywords {
 		x.add(keyword, struct{}{})
 	}
 	return x
-}()
+})
 
 func hasNameKeyword(name []byte) bool {
-	for range nameIndex.hits(name) {
+	for range nameIndex().hits(name) {
 		return true
 	}
 	return false
@@ -201,14 +201,14 @@ func splitWords(name string) []string {
 }
 
 // template matches what stands in for a value: a variable, a blank to fill in, or a mask.
-var template = regexp.MustCompile(`^(\$\{.*|\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$env:\w+|%\w+%|%\(\w+\)s|\{\{.*|\{[\w.]*\}|<.*>|` +
+var template = lazyRegexp(`^(\$\{.*|\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$env:\w+|%\w+%|%\(\w+\)s|\{\{.*|\{[\w.]*\}|<.*>|` +
 	`[*xX.•_-]+|(sk-)?(?i:your|insert|replace)[ _-].*|[\w-]*(\.\.\.|…|\*\*\*\*+))$`)
 
 func isPlaceholder(value string) bool {
 	if strings.HasPrefix(value, "$(") {
 		return true // a command, which a reader must see
 	}
-	return len(value) <= maxName && (placeholders[strings.ToLower(value)] || template.MatchString(value))
+	return len(value) <= maxName && (placeholders[strings.ToLower(value)] || template().MatchString(value))
 }
 
 func isUsualDefault(value string) bool {
@@ -226,9 +226,9 @@ func isSetting(name, value string) bool {
 }
 
 // path matches the start of a file's name. A secret in base64 may start with a slash too.
-var path = regexp.MustCompile(`^(~|\.\.?)?/[a-z.][a-z0-9_.-]*(/|:|$)|^/Users/|^[A-Z]:\\`)
+var path = lazyRegexp(`^(~|\.\.?)?/[a-z.][a-z0-9_.-]*(/|:|$)|^/Users/|^[A-Z]:\\`)
 
-func isPath(value string) bool { return path.MatchString(value) }
+func isPath(value string) bool { return path().MatchString(value) }
 
 // isOrdinary reports whether a value could be part of ordinary text: words alone, or digits alone.
 func isOrdinary(value string) bool {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,7 +29,8 @@ type keyword struct {
 type reader int
 
 const (
-	readName reader = iota
+	readPattern reader = iota
+	readName
 	readUserinfo
 	readCommand
 	readPrivateKey
@@ -43,7 +43,7 @@ const (
 	endAnywhere = `(?:[^\w-]|$)`
 )
 
-var entropyFilter = regexp.MustCompile(`^(?:filter\.)?entropy\(finding\["secret"\]\) <=? ([\d.]+)`)
+var entropyFilter = lazyRegexp(`^(?:filter\.)?entropy\(finding\["secret"\]\) <=? ([\d.]+)`)
 
 // keywords loads the library on first use, so that a command which searches nothing does not pay for it.
 var keywords = sync.OnceValue(func() *index[keyword] {
@@ -60,7 +60,7 @@ var keywords = sync.OnceValue(func() *index[keyword] {
 			continue
 		}
 		p := newPattern(strings.Replace(rule.Regex.String(), endInCode, endAnywhere, 1), rule.SecretGroup)
-		if match := entropyFilter.FindStringSubmatch(rule.Filter); match != nil {
+		if match := entropyFilter().FindStringSubmatch(rule.Filter); match != nil {
 			p.minEntropy, _ = strconv.ParseFloat(match[1], 64)
 		}
 		for _, word := range rule.Keywords {
@@ -90,6 +90,7 @@ func newPattern(expression string, group int) *pattern {
 	return &pattern{regexp: lazyRegexp(expression), group: group}
 }
 
+// lazyRegexp compiles on first use. Every command and every sandbox starts this binary, and few search.
 func lazyRegexp(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
@@ -100,21 +101,19 @@ type window struct{ start, end int }
 // byKeyword finds secrets by the names and the patterns that every run has.
 func (f *finder) byKeyword(text []byte) []span {
 	var spans []span
-	var windows map[*pattern][]window
-	commandsRead := 0
+	near := neighbourhoods{text: text}
+	// Hits before these offsets are inside what has been read, so that no text is read over and over.
+	namesRead, commandsRead := 0, 0
 	for hit := range keywords().hits(text) {
-		if p := hit.item.pattern; p != nil {
-			if w := around(text, hit.start); looksRandom(text[w.start:w.end]) {
-				if windows == nil {
-					windows = map[*pattern][]window{}
-				}
-				windows[p] = appendWindow(windows[p], w)
-			}
-			continue
-		}
 		switch hit.item.reader {
+		case readPattern:
+			near.add(hit.item.pattern, hit.start)
 		case readName:
-			spans = append(spans, f.afterName(text, hit.start)...)
+			if hit.start >= namesRead {
+				found, end := f.afterName(text, hit.start)
+				spans = append(spans, found...)
+				namesRead = end - maxReread
+			}
 		case readUserinfo:
 			spans = append(spans, inUserinfo(text, hit.end)...)
 		case readPrivateKey:
@@ -127,35 +126,50 @@ func (f *finder) byKeyword(text []byte) []span {
 			}
 		}
 	}
-	for p, list := range windows {
-		for _, w := range list {
+	for p, windows := range near.windows {
+		for _, w := range windows {
 			spans = append(spans, shift(p.find(text[w.start:w.end]), w.start)...)
 		}
 	}
 	return spans
 }
 
-// around returns the window for a keyword: a little before it, and up to the end of
-// a word some way after it. A word too long to be a secret is data, and is cut.
-func around(text []byte, at int) window {
-	const before, after = 100, 160
-	w := window{max(at-before, 0), min(at+after, len(text))}
-	w.start += bytes.LastIndexAny(text[w.start:at], " \n") + 1
-	rest := text[w.end:min(w.end+maxKnown, len(text))]
-	if end := bytes.IndexAny(rest, " \n\""); end >= 0 {
-		w.end += end + 1
-	} else if len(rest) < maxKnown {
-		w.end = len(text)
-	}
-	return w
+// maxReread bounds the end of a value in which other names are still read.
+const maxReread = 512
+
+// neighbourhoods gathers the windows that each pattern must read.
+type neighbourhoods struct {
+	text    []byte
+	windows map[*pattern][]window
+	wordEnd int // the latest that was looked for
 }
 
-func appendWindow(list []window, w window) []window {
-	if last := len(list) - 1; last >= 0 && w.start <= list[last].end {
-		list[last].end = max(list[last].end, w.end)
-		return list
+// add notes the window around a keyword, if anything there looks random: a little before
+// it, and up to the end of a word some way after it. A word too long to be a secret is cut.
+func (n *neighbourhoods) add(p *pattern, at int) {
+	const before, after = 100, 160
+	w := window{max(at-before, 0), min(at+after, len(n.text))}
+	w.start += bytes.LastIndexAny(n.text[w.start:at], " \n") + 1
+	if !looksRandom(n.text[w.start:w.end]) {
+		return
 	}
-	return append(list, w)
+	for n.wordEnd = max(n.wordEnd, w.end); n.wordEnd < len(n.text); n.wordEnd++ {
+		if c := n.text[n.wordEnd]; c == ' ' || c == '\n' || c == '"' {
+			break
+		}
+	}
+	if n.wordEnd-w.end < maxKnown {
+		w.end = min(n.wordEnd+1, len(n.text))
+	}
+	if n.windows == nil {
+		n.windows = map[*pattern][]window{}
+	}
+	windows := n.windows[p]
+	if last := len(windows) - 1; last >= 0 && w.start <= windows[last].end {
+		windows[last].end = max(windows[last].end, w.end)
+	} else {
+		n.windows[p] = append(windows, w)
+	}
 }
 
 func (p *pattern) find(text []byte) []span {
@@ -207,71 +221,4 @@ func privateKey(text []byte, start int) []span {
 		return []span{spanOf(text, start, start+at[1])}
 	}
 	return nil
-}
-
-// maxCommand bounds the part of a command line that is read after the program's name.
-const maxCommand = 1024
-
-// argument captures one argument of a command line, without its quotes.
-const argument = `(?:"([^"]+)"|'([^']+)'|([^\s"'/*-][^\s"']*))`
-
-// commands lists the programs that take a password with no telling name in front of it.
-var commands = []struct {
-	keywords []string
-	regexp   func() *regexp.Regexp
-}{
-	{[]string{"curl"}, lazyRegexp(`curl(?:\.exe)?\s(?:.*?\s)??(?:-[a-zA-Z]*u|--user|--proxy-user)[ =]?["']?[^\s:"']*:([^\s"']+)`)},
-	{[]string{"mysql", "mariadb"}, lazyRegexp(`(?:mysql|mariadb)[\w.-]*"?\s(?:.*?\s)??-p` + argument)},
-	{[]string{"sshpass"}, lazyRegexp(`sshpass\s+-p\s*` + argument)},
-	{[]string{" login ", "psexec", "mongo"}, lazyRegexp(`(?i:login|psexec\w*|mongo\w*)(?:\.exe"?)?\s(?:.*?\s)??-p\s+` + argument)},
-	{[]string{"sqlcmd"}, lazyRegexp(`sqlcmd(?:\.exe"?)?\s(?:.*?\s)??-P\s*` + argument)},
-	{[]string{"redis-cli"}, lazyRegexp(`redis-cli\s(?:.*?\s)??-a\s+` + argument)},
-	{[]string{"schtasks"}, lazyRegexp(`(?i)schtasks.*?\s/r?p\s+` + argument)},
-	{[]string{"convertto-securestring"}, lazyRegexp(`(?i)convertto-securestring\s+(?:-\w+\s+)*` + argument)},
-	{netKeywords, lazyRegexp(`(?i)net1?(?:\.exe"?)?\s+user\s+\S+\s+` + argument)},
-	{netKeywords, lazyRegexp(`(?i)net1?(?:\.exe"?)?\s+use\s+(?:\S+\s+)?\\\\\S+\s+(?:/\S+\s+)*` + argument)},
-}
-
-var netKeywords = []string{"net use", "net1 use", "net.exe", "net1.exe"}
-
-var commandIndex = func() *index[int] {
-	x := new(index[int])
-	for i, c := range commands {
-		for _, word := range c.keywords {
-			x.add(word, i)
-		}
-	}
-	return x
-}()
-
-// commandLine returns the first line of a text, with those that a backslash joins to it.
-func commandLine(text []byte) []byte {
-	text = text[:min(len(text), maxCommand)]
-	for i, c := range text {
-		if c == '\n' && text[i-1] != '\\' {
-			return text[:i]
-		}
-	}
-	return text
-}
-
-// byCommand returns the passwords in a command line.
-func byCommand(line []byte) []span {
-	var spans []span
-	var tried []int
-	for hit := range commandIndex.hits(line) {
-		if slices.Contains(tried, hit.item) {
-			continue
-		}
-		tried = append(tried, hit.item)
-		joined := bytes.ReplaceAll(line, []byte("\\\n"), []byte("  "))
-		for _, match := range commands[hit.item].regexp().FindAllSubmatchIndex(joined, -1) {
-			for group := 2; group < len(match); group += 2 {
-				if match[group] >= 0 && certain.admits(string(line[match[group]:match[group+1]])) {
-					spans = append(spans, spanOf(line, match[group], match[group+1]))
-				}
-			}
-		}
-	}
-	return spans
 }
