@@ -3,7 +3,6 @@ package secrets
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
 	"hash/maphash"
 	"regexp"
 	"slices"
@@ -18,6 +17,8 @@ import (
 const (
 	// A shorter value would be found all over the record, and a longer one is a document.
 	minGiven, minLearnt, maxKnown = 6, 8, 8 << 10
+	// minEncoded is the length from which a known value is sought in base64 too.
+	minEncoded = 12
 	// maxDepth bounds the layers of escaping that are undone.
 	maxDepth = 4
 	// A JSON string of at least minCached bytes is searched once, however often it comes.
@@ -112,9 +113,12 @@ func (f *finder) remember(value string, minLength int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.known[value] = true
-	encoded := base64.RawStdEncoding.EncodeToString([]byte(value))
 	f.spellings.add(value, spelling{value, value})
-	f.spellings.add(encoded, spelling{encoded, encoded})
+	if len(value) >= minEncoded {
+		for _, encoded := range inBase64(value) {
+			f.spellings.add(encoded, spelling{encoded, encoded})
+		}
+	}
 	if inForm := strings.ReplaceAll(value, " ", "+"); inForm != value {
 		f.spellings.add(inForm, spelling{inForm, value})
 	}

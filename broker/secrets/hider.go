@@ -214,7 +214,8 @@ func (h *Hop) replace(data []byte, spans []span) []byte {
 	if len(spans) == 0 {
 		return data
 	}
-	out := make([]byte, 0, len(data))
+	const markerRoom = 80
+	out := make([]byte, 0, len(data)+len(spans)*markerRoom)
 	at := 0
 	for _, s := range spans {
 		out = append(out, data[at:s.start]...)

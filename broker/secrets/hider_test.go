@@ -90,8 +90,11 @@ func TestAValueHasOneMarkerInEverySpelling(t *testing.T) {
 	if h.Count() != 1 {
 		t.Errorf("%d values were counted", h.Count())
 	}
-	if got := h.NewHop().String(base64.StdEncoding.EncodeToString([]byte(value))); !strings.HasPrefix(got, "hidden:") {
-		t.Errorf("in base64 it became %s", got)
+	for _, before := range []string{"", "a", "ab"} {
+		encoded := base64.StdEncoding.EncodeToString([]byte(before + value + " and more"))
+		if got := h.NewHop().String(encoded); !strings.Contains(got, "hidden:") {
+			t.Errorf("in base64 it became %s", got)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"bytes"
+	"encoding/base64"
 	"io"
 	"net/http"
 	"net/url"
@@ -20,13 +21,15 @@ type Keys struct {
 	spellings [][]byte
 }
 
-// NewKeys returns the set of these keys, each also as a URL and as JSON may spell it.
+// NewKeys returns the set of these keys, each also as a URL, JSON and base64 may spell it.
 func NewKeys(keys ...string) Keys {
 	var spellings []string
 	for _, key := range keys {
 		key = strings.TrimSpace(key) // as it is when it goes into a header
 		if len(key) >= MinLength {
-			spellings = append(spellings, key, url.QueryEscape(key), strings.ReplaceAll(key, "/", `\/`))
+			spellings = append(spellings, key, url.QueryEscape(key), url.PathEscape(key),
+				strings.ReplaceAll(key, "/", `\/`), strings.ReplaceAll(key, "+", `\u002B`))
+			spellings = append(spellings, inBase64(key)...)
 		}
 	}
 	// Longest first, or a key that holds another would keep its ends.
@@ -41,6 +44,20 @@ func NewKeys(keys ...string) Keys {
 		k.spellings = append(k.spellings, []byte(s))
 	}
 	return k
+}
+
+// inBase64 returns the part of any base64 text that a value in it determines,
+// for each of the three places that the value can have in a group.
+func inBase64(value string) []string {
+	var parts []string
+	for skipped := range 3 {
+		rest := value[skipped:]
+		part := base64.StdEncoding.EncodeToString([]byte(rest[:len(rest)/3*3]))
+		if len(part) >= MinLength {
+			parts = append(parts, part)
+		}
+	}
+	return parts
 }
 
 // Bytes scrubs data in place and returns it.

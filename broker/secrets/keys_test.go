@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"encoding/base64"
 	"errors"
 	"io"
 	"net/http"
@@ -78,5 +79,17 @@ func TestSpellings(t *testing.T) {
 	h.Set(key, "1")
 	if NewKeys(key).Header(h); len(h) != 1 || strings.Contains(h.Get("X-Echo"), "sk-") {
 		t.Errorf("got %v", h)
+	}
+}
+
+func TestAKeyIsScrubbedInBase64AndWithoutItsLineEnd(t *testing.T) {
+	keys := NewKeys(key + "\r")
+	if got := keys.String("echo " + key); strings.Contains(got, "sk-") {
+		t.Errorf("got %s", got)
+	}
+	for _, before := range []string{"", "a", "ab"} {
+		if got := keys.String(base64.StdEncoding.EncodeToString([]byte(before + key))); strings.Count(got, "*") < 52 {
+			t.Errorf("got %s", got)
+		}
 	}
 }
