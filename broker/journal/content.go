@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -53,25 +52,6 @@ func (c Content) Size() uint64 { return c.opening.Size }
 func (c Content) As(name string) Content {
 	c.name = name
 	return c
-}
-
-// Hide commits to a hidden field. Its opening goes into a file of its own and
-// never into the journal, so that [Shred] can remove it.
-func (j *Journal) Hide(name string, data []byte) (Content, error) {
-	if !strings.HasPrefix(name, record.HiddenPrefix) {
-		return Content{}, fmt.Errorf("the name of a hidden field starts with %q", record.HiddenPrefix)
-	}
-	nonce := record.NewNonce()
-	hash := record.Commit(nonce, data)
-	f, err := j.createIn(hiddenName)
-	if err != nil {
-		return Content{}, err
-	}
-	if _, err := f.Write(append(nonce[:], data...)); err != nil {
-		discard(f)
-		return Content{}, err
-	}
-	return Content{name: name, hash: hash}, keep(f, hash)
 }
 
 // createIn makes a temporary file in one of the run's folders.

@@ -3,6 +3,7 @@ package secrets
 import (
 	"bytes"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -251,6 +252,35 @@ func inUserinfo(text []byte, start int) []span {
 	}
 	if s := spanOf(text, start+at-len(password), start+at); certain.admits(s.value) {
 		spans = append(spans, s)
+	}
+	return spans
+}
+
+// fingerprints end the names of variables whose values look random, and are public.
+var fingerprints = set("sha hash commit digest checksum uuid revision rev tag sum fingerprint")
+
+// inVariables finds a random value on a line such as those of a .env file, whatever its name.
+func inVariables(text []byte) []span {
+	var spans []span
+	for at := 0; at < len(text); {
+		line, _, _ := bytes.Cut(text[at:], []byte("\n"))
+		start := at + len(line) - len(bytes.TrimPrefix(line, []byte("export ")))
+		at += len(line) + 1
+		end := start
+		for end < len(text) && end-start < maxName && (isUpper(text[end]) || isDigit(text[end]) || text[end] == '_') {
+			end++
+		}
+		if end-start < minWord || end == len(text) || text[end] != '=' {
+			continue
+		}
+		a := assignment{text: text, name: string(text[start:end]), start: start, at: end + 1}
+		words := splitWords(a.name)
+		if slices.ContainsFunc(words, func(w string) bool { return descriptions[w] || fingerprints[w] || settings[w] || w == "public" }) {
+			continue
+		}
+		if s := a.word(false); possible.admits(s.value) {
+			spans = append(spans, s)
+		}
 	}
 	return spans
 }

@@ -182,6 +182,7 @@ func (f *finder) inText(text []byte, depth int) []span {
 	}
 	if !f.givenOnly {
 		spans = append(spans, f.byKeyword(text)...)
+		spans = append(spans, inVariables(text)...)
 	}
 	if depth >= maxDepth || bytes.IndexByte(text, '\\') < 0 && bytes.IndexByte(text, '%') < 0 {
 		return spans

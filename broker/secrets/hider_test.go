@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -295,4 +297,26 @@ func FuzzHidingKeepsJSONWhole(f *testing.F) {
 			t.Errorf("%s became %s", wrapped, got)
 		}
 	})
+}
+
+func TestARandomValueInAFileOfVariablesNeedsNoName(t *testing.T) {
+	g := newGenerator(4)
+	public := "GIT_COMMIT=" + g.of(hexDigits, 40) + "\nCLIENT_ID=" + g.of(alnum, 24) + "\nTITLE=MyFirstApplication\n"
+	text := "MAILER=" + g.of(alnum, 24) + "\r\nexport SALT=\"" + g.of(hexDigits, 32) + "\"\n" + public
+	if got := brief(NewHider().NewHop().String(text)); got != "MAILER=#\r\nexport SALT=\"#\"\n"+public {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAFoldersSecretsAreKnownFromTheStart(t *testing.T) {
+	dir := t.TempDir()
+	os.CopyFS(dir, fstest.MapFS{
+		".env.local":  {Data: []byte("DB_PASSWORD=made-up-1\n")},
+		".git/config": {Data: []byte("url = https://ann:made-up-2@git.test/a\n")},
+	})
+	h := NewHider()
+	h.GiveFolder(dir)
+	if got := brief(h.NewHop().String("made-up-1 made-up-2")); got != "# #" {
+		t.Errorf("got %s", got)
+	}
 }
