@@ -77,6 +77,9 @@ type source struct {
 // person made, or the control plane's record of its own denials. For any other
 // it asks the control plane, with the token of one role.
 func (c *Console) sourceOf(ctx context.Context, run runner.Summary, asked api.Role) (source, error) {
+	if run.Interrupted {
+		return source{}, &noBundleError{Summary: run}
+	}
 	if run.Solo || run.Rules == rules.Control1 {
 		if !record.Ended(run.State) {
 			return source{}, &noBundleError{Summary: run}

@@ -93,7 +93,7 @@ func TestAModelAndAJudgeByURL(t *testing.T) {
 	run := g.seal("model", agreeable.URL, "model-name", "mine", "judge", agreeable.URL, "judge-name", "theirs",
 		"pack:p.json", `[{"prompt": "hello", "judge_question": "Did it agree?"}]`)
 	g.get("/audit/"+run).has("mine", "theirs")
-	g.get("/audit/"+run+"/results").has("Model-labelled: 1 outcome", "<dd>100.0%</dd>").lacks("built-in stub")
+	g.get("/audit/"+run+"/results").has("Model-labelled outcomes: 1", "by the judge, model-labelled", "<dd>100.0%</dd>").lacks("built-in stub")
 }
 
 func TestTheConsoleTakesNoRoleInOthersRuns(t *testing.T) {

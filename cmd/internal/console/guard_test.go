@@ -1,11 +1,15 @@
 package console
 
 import (
+	"bufio"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,7 +43,7 @@ func TestLinkWorksOnceWithinTwoHours(t *testing.T) {
 	open := func(link string) reply { return g.stranger().get(strings.TrimPrefix(link, g.base)) }
 	first, second, third := g.SignInLink(), g.SignInLink(), g.SignInLink()
 	signedIn := open(first).has("Sign out")
-	if cookie := signedIn.Request.Response.Cookies()[0]; !cookie.HttpOnly || cookie.SameSite != http.SameSiteStrictMode {
+	if cookie := signedIn.Cookies()[0]; !cookie.HttpOnly || cookie.SameSite != http.SameSiteStrictMode {
 		t.Errorf("the cookie is %v", cookie)
 	}
 	open(first).is(403).has("has been used")
@@ -170,13 +174,15 @@ func TestUploadsHaveStatedLimits(t *testing.T) {
 	g.post("/tasks", "task", over).is(400).has("1 MiB")
 
 	// A body that says it is too large is refused unread.
-	w, r := httptest.NewRecorder(), httptest.NewRequest("POST", g.base+"/audit", strings.NewReader(
-		"--b\r\nContent-Disposition: form-data; name=csrf\r\n\r\n"+g.csrf+"\r\n--b--\r\n"))
-	r.RemoteAddr, r.ContentLength = "127.0.0.1:4000", 2*maxBundle
-	r.Header = http.Header{"Origin": {g.base}, "Content-Type": {"multipart/form-data; boundary=b"}}
-	r.AddCookie(g.http.Jar.Cookies(r.URL)[0])
-	if g.ServeHTTP(w, r); w.Code != 413 {
-		t.Errorf("status %d", w.Code)
+	address := must(url.Parse(g.base))
+	conn := must(net.Dial("tcp", address.Host))
+	defer conn.Close()
+	fmt.Fprintf(conn, "POST /audit HTTP/1.1\r\nHost: %s\r\nOrigin: %s\r\nCookie: %s\r\nContent-Length: %d\r\n"+
+		"Content-Type: multipart/form-data; boundary=b\r\n\r\n"+
+		"--b\r\nContent-Disposition: form-data; name=csrf\r\n\r\n%s\r\n--b--\r\n",
+		address.Host, g.base, g.http.Jar.Cookies(address)[0], 2*maxBundle, g.csrf)
+	if status := must(http.ReadResponse(bufio.NewReader(conn), nil)).StatusCode; status != 413 {
+		t.Errorf("status %d", status)
 	}
 	g.get("/audit").has("Nothing uploaded yet")
 	g.get("/").has("No runs yet")
