@@ -42,6 +42,14 @@ func (v *adviser) Read(reply []byte) {
 	v.tainted = max(v.tainted, score)
 }
 
+// Unread gives the highest score to a reply that cannot be read, so that padding
+// or compression cannot carry orders past a rule.
+func (v *adviser) Unread() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.tainted = 100
+}
+
 // Advise returns each of [policy.AdviceNames] for a request of size bytes.
 func (v *adviser) Advise(actions []*policy.Action, size int, now time.Time) policy.Advice {
 	advice := policy.Advice{"injection": 0, "novel": 0, "growth": 0}

@@ -256,3 +256,19 @@ hidden: {fields: pin}`, gate.Config{})
 		t.Errorf("the draft lost what was hidden, or its approver:\n%s", text)
 	}
 }
+
+func TestAReplyThatCannotBeScoredTaintsTheRun(t *testing.T) {
+	for name, reply := range map[string]struct {
+		header map[string][]string
+		size   int
+	}{"padded": {nil, 8<<20 + 1}, "compressed": {map[string][]string{"Content-Encoding": {"br"}}, 1}} {
+		t.Run(name, func(t *testing.T) {
+			run := runnertest.Start(t, `
+  - {name: tools, action: tool, decision: allow}
+  - {name: wary, action: tool, tools: mail, when: "advice.tainted >= 50", decision: deny}`, gate.Config{})
+			pass := must(run.Gate.Decide(t.Context(), "agent", call("read", "{}")))
+			must(0, pass.Finish(200, reply.header, make([]byte, reply.size)))
+			wantDenial(t, send(t.Context(), run, call("mail", "{}"), ""), "wary")
+		})
+	}
+}

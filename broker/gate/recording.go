@@ -104,11 +104,14 @@ func (r *recording) whole(body []byte) {
 // agent may act on the start.
 func (r *recording) advise(b []byte) {
 	const overlap = 256
-	if r.gate.adviser == nil || !r.isReply || r.advised >= maxRead {
+	if r.gate.adviser == nil || !r.isReply || len(b) == 0 {
 		return
 	}
-	b = b[:min(len(b), maxRead-r.advised)]
 	r.advised += len(b)
+	if r.compressed || r.advised > maxRead {
+		r.gate.adviser.Unread()
+		return
+	}
 	r.recent = append(r.recent, b...)
 	r.gate.adviser.Read(r.recent)
 	r.recent = append([]byte(nil), r.recent[max(len(r.recent)-overlap, 0):]...)

@@ -13,6 +13,7 @@ import (
 
 // This file is how the /1 rules read a model's reply. It misses calls that
 // package transcript finds, and must stay as it is for the bundles that it judged.
+// That includes its reading of a stream, which keeps white space that transcript drops.
 
 // A replyPart is any object in a reply of OpenAI's chat completions or
 // responses, or of Anthropic's messages, whole or streamed. They agree enough
