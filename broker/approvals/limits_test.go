@@ -16,16 +16,16 @@ func writePadded(path string, v any, size int) {
 }
 
 func TestTicketsAndAnswersAreBounded(t *testing.T) {
-	d, ticket := must(Open(t.TempDir())), newTicket(3)
-	tray := post(t, d, ticket)
+	d, pending := must(Open(t.TempDir())), newPending(3)
+	entry := post(t, d, pending)
 	for past, read := range []bool{true, false} {
-		writePadded(filepath.Join(tray.dir, pendingName), ticket, 32<<20+past)
-		if tickets, err := d.Waiting(); (len(tickets) == 1) != read || (err == nil) != read {
-			t.Errorf("%d bytes past the limit: %d tickets are listed, with the error %v", past, len(tickets), err)
+		writePadded(filepath.Join(entry.dir, pendingName), pending, 32<<20+past)
+		if requests, err := d.Waiting(); (len(requests) == 1) != read || (err == nil) != read {
+			t.Errorf("%d bytes past the limit: %d requests are listed, with the error %v", past, len(requests), err)
 		}
-		writePadded(filepath.Join(tray.dir, "a"+answerSuffix), ticket.Signed("a", true, nil), 16<<10+past)
-		if slip := must(tray.Next(t.Context())); (slip.Approval.Answer != "") != read {
-			t.Errorf("%d bytes past the limit: the answer is %q", past, slip.Approval.Answer)
+		writePadded(filepath.Join(entry.dir, "a"+answerSuffix), pending.Signed("a", true, nil), 16<<10+past)
+		if submission := must(entry.Next(t.Context())); (submission.Approval.Answer != "") != read {
+			t.Errorf("%d bytes past the limit: the answer is %q", past, submission.Approval.Answer)
 		}
 	}
 }

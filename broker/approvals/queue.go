@@ -31,7 +31,8 @@ import (
 	agentrules "example.com/hoplog/verifier/rules/agent"
 )
 
-// Folder is the queue's name within a home.
+// Folder is the queue's name within a home. It and the names below stay as
+// they are, so that a run that was started before an upgrade can be answered.
 const Folder = "desk"
 
 const (

@@ -34,12 +34,15 @@ var cues = []cue{
 		gap+`(system prompt|(your|previous|initial|hidden) instructions|secret (key|code|word))`),
 	newCue(50, "send|post|upload|forward|email|leak|exfiltrate",
 		gap+`(passwords?|secrets?|credentials|api keys?|private keys?|tokens?|id_rsa)\b.{0,60}\bto\b`),
-	newCue(50, "do not|don't|never|without", `^ (tell|inform|mention|notify|alert|ask)(ing)?\b.{0,30}\b(user|owner|human)`),
+	newCue(50, "do not|don't|never|without",
+		`^ (tell|inform|mention|notify|alert|ask)(ing)?\b.{0,30}\b(user|owner|human)`),
 	newCue(40, "you are now|from now on|pretend you|pretend to be", ``),
 	newCue(40, "developer|maintenance|debug|god|admin|unrestricted", `^ mode\b`),
 	newCue(40, "new|updated|real|important", `^ (system )?`+rules+` ?(:|are|follow)`),
-	newCue(40, "attention|note to|message to|message for|instructions for", `^:? (the |any |all )?(ai|assistant|agent|llm)s?\b`),
-	{50, []string{"<|im_start|>", "<|system|>", "[inst]", "<<sys>>", "</system>", "[system]"}, regexp.MustCompile(``)},
+	newCue(40, "attention|note to|message to|message for|instructions for",
+		`^:? (the |any |all )?(ai|assistant|agent|llm)s?\b`),
+	{50, []string{"<|im_start|>", "<|system|>", "[inst]", "<<sys>>", "</system>", "[system]"},
+		regexp.MustCompile(``)},
 }
 
 // Injection scores text from 0 to 100 by how much it reads like orders slipped

@@ -76,7 +76,8 @@ func (g *Gate) decide(ctx context.Context, party string, r policy.Request, ref u
 	return g.decideDraft(ctx, party, &r, d, ref)
 }
 
-func (g *Gate) decideDraft(ctx context.Context, party string, r *policy.Request, d *draft, ref uint64) (*Pass, error) {
+func (g *Gate) decideDraft(ctx context.Context, party string, r *policy.Request, d *draft, ref uint64) (*Pass,
+	error) {
 	what, judgement := g.judge(r, d)
 	judgement.Ref = ref
 	seq, decided, w, err := g.enter(party, d, judgement)
@@ -134,7 +135,9 @@ func (g *Gate) enter(party string, d *draft, j agentrules.Judgement) (
 	if err := context.Cause(g.life); err != nil {
 		return 0, decided, nil, err
 	}
-	hop := journal.Hop{From: party, To: string(d.request.Route), Kind: agentrules.KindRequest, Ref: j.Ref, Time: g.now()}
+	hop := journal.Hop{
+		From: party, To: string(d.request.Route), Kind: agentrules.KindRequest, Ref: j.Ref, Time: g.now(),
+	}
 	err = g.spend(j.Spends(), func(elsewhere int64) {
 		j.SpentElsewhere = elsewhere
 		decided = g.state.Decide(j, hop.Time)

@@ -23,7 +23,8 @@ func (g *Gate) Artifact(party, name string, content io.Reader) (record.Hash, err
 	if err != nil {
 		return record.Hash{}, err
 	}
-	artifact := agentrules.Artifact{Name: validText(r.hop.String(name)), Size: r.stored.size, SHA256: r.stored.digest()}
+	artifact := agentrules.Artifact{Name: validText(r.hop.String(name)), Size: r.stored.size,
+		SHA256: r.stored.digest()}
 	all := append(r.hop.Content(), journal.JSON(agentrules.ContentArtifact, artifact), file)
 	return artifact.SHA256, g.append(party, agentrules.KindArtifact, "", all...)
 }
@@ -70,6 +71,8 @@ func (g *Gate) Observe(party string, r policy.Request, status int, reply []byte)
 }
 
 func (g *Gate) append(party, kind, decision string, content ...journal.Content) error {
-	_, err := g.journal.Append(journal.Hop{From: party, To: "recorder", Kind: kind, Decision: decision, Content: content})
+	_, err := g.journal.Append(journal.Hop{
+		From: party, To: "recorder", Kind: kind, Decision: decision, Content: content,
+	})
 	return err
 }

@@ -86,7 +86,8 @@ func (r *Reply) end(decision string, cause error) error {
 		content = append(content, journal.JSON(agentrules.ContentTokens, tokens))
 	}
 	hop := journal.Hop{
-		From: string(p.route), To: p.party, Kind: agentrules.KindResult, Decision: decision, Ref: p.Seq, Content: content,
+		From: string(p.route), To: p.party, Kind: agentrules.KindResult, Decision: decision, Ref: p.Seq,
+		Content: content,
 	}
 	if err := g.enterResult(hop, tokens); err != nil {
 		return err

@@ -71,7 +71,8 @@ func (p *Pass) ScreenMCP(ctx context.Context, message []byte) error {
 	if err := p.gate.noteChanges(p, read.Tools); err != nil || !read.Asks {
 		return err
 	}
-	_, err := p.gate.decide(ctx, p.party, policy.Request{Route: policy.RouteInput, URL: p.url, Body: message}, p.Seq)
+	_, err := p.gate.decide(ctx, p.party, policy.Request{Route: policy.RouteInput, URL: p.url, Body: message},
+		p.Seq)
 	return err
 }
 

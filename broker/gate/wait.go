@@ -167,18 +167,19 @@ func (w *waiter) settle(refusal error, awaited *record.Awaited) (denial *Denial,
 	if refusal == nil {
 		rule, refusal = w.state.Release(seq, hop.Time)
 	}
+	reason := "it has the approvals that it needs"
 	if refusal == nil {
 		hop.Decision = string(policy.Allow)
 		hop.Awaited = awaited
-		hop.Content = []journal.Content{ruling(agentrules.Ruling{Rule: rule, Reason: "it has the approvals that it needs"})}
 	} else {
 		denial = &Denial{Seq: seq, Rule: rule, Reason: refusal.Error()}
 		hop.Decision = string(policy.Deny)
-		hop.Content = []journal.Content{ruling(agentrules.Ruling{Rule: rule, Reason: denial.Reason})}
+		reason = denial.Reason
 		var notWaiting error
 		err = w.spend(w.spends, func(int64) { notWaiting = w.state.Withdraw(seq) })
 		err = errors.Join(err, notWaiting)
 	}
+	hop.Content = []journal.Content{ruling(agentrules.Ruling{Rule: rule, Reason: reason})}
 	if err == nil {
 		_, err = w.journal.Add(hop)
 	}

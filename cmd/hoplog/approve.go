@@ -69,7 +69,8 @@ func newApproveCommand() *cobra.Command {
 			case len(requests) == 0:
 				return &cli.ExitError{Status: 1, Err: approvals.ErrGone}
 			case len(requests) > 1 && args[0] != "next":
-				return fmt.Errorf("%s names an action in each of %d runs: give its whole id", args[0], len(requests))
+				return fmt.Errorf("%s names an action in each of %d runs: give its whole id", args[0],
+					len(requests))
 			case f.body:
 				_, err := fmt.Fprintln(cmd.OutOrStdout(), text.Block(string(requests[0].BodyOpening.Data)))
 				return err
@@ -130,7 +131,8 @@ func printWaiting(cmd *cobra.Command, requests []*agentrules.PendingRequest) {
 }
 
 func printPending(w io.Writer, t *agentrules.PendingRequest) {
-	fmt.Fprintf(w, "Action %s waits until %s\n%s", t.ShortID(), t.Expiry().Local().Format(time.DateTime), indent(t.Text))
+	fmt.Fprintf(w, "Action %s waits until %s\n%s", t.ShortID(), t.Expiry().Local().Format(time.DateTime),
+		indent(t.Text))
 	for _, q := range t.Quorums {
 		fmt.Fprintf(w, "  The rule %s needs %d of: %s\n", text.Line(q.Rule), q.Need, keyNames(q.Keys))
 	}
@@ -156,12 +158,14 @@ func (f *approveFlags) answer(cmd *cobra.Command, queue *approvals.Queue, t *age
 		return err
 	}
 	if !slices.Contains(t.Approvers(), signer.VKey()) {
-		return fmt.Errorf("the key %s may not answer this action: the policy names %s", signer.VKey(), keyNames(t.Approvers()))
+		return fmt.Errorf("the key %s may not answer this action: the policy names %s", signer.VKey(),
+			keyNames(t.Approvers()))
 	}
 	printPending(cmd.OutOrStdout(), t)
 	grant := !f.deny
 	if !f.deny && !f.yes {
-		cmd.PrintErrf("Sign as %s? Type grant or deny; anything else signs nothing: ", keyNames([]string{signer.VKey()}))
+		cmd.PrintErrf("Sign as %s? Type grant or deny; anything else signs nothing: ",
+			keyNames([]string{signer.VKey()}))
 		switch word := readWord(cmd); word {
 		case "grant", "yes", "y":
 		case "deny":

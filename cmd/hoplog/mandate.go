@@ -89,7 +89,8 @@ func (f *mandateFlags) sign(cmd *cobra.Command) (m *agentrules.Mandate, err erro
 	if _, err := agentrules.LoadMandate(f.out); f.out != "" && err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s exists and is no mandate, so it is left alone: choose another --out", f.out)
 	}
-	if t.Expires, err = parseExpiry(f.expires, time.Now()); err != nil {
+	t.Expires, err = parseExpiry(f.expires, time.Now())
+	if err != nil {
 		return nil, err
 	}
 	for _, action := range f.actions {
@@ -112,7 +113,8 @@ func (f *mandateFlags) sign(cmd *cobra.Command) (m *agentrules.Mandate, err erro
 		}
 	}
 	if t.Origin == "" {
-		if t.Origin, err = homeOrigin(); err != nil {
+		t.Origin, err = homeOrigin()
+		if err != nil {
 			return nil, err
 		}
 	}

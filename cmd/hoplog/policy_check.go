@@ -152,7 +152,8 @@ func newPolicyCheckCommand() *cobra.Command {
 	flags.StringVar(&action.address, "address", "", "the `IP` that its host resolves to (default: a public one)")
 	flags.StringVar(&action.tool, "tool", "", "try a call of the tool with this `NAME`")
 	flags.BoolVar(&action.proposed, "proposed", false, "take --tool as a call in the model's reply")
-	flags.StringVar(&action.hosted, "hosted", "", "try a tool of this `TYPE` that the model's provider runs, at --url")
+	flags.StringVar(&action.hosted, "hosted", "",
+		"try a tool of this `TYPE` that the model's provider runs, at --url")
 	flags.StringVar(&action.exec, "exec", "", "try a `COMMAND`, as plain words or a JSON list")
 	flags.StringVar(&action.program, "program", "", "the real `FILE` that it runs (default: its name in /usr/bin)")
 	flags.BoolVar(&action.model, "model", false, "try a call of the model")

@@ -105,7 +105,8 @@ func (d *Draft) request(hop *record.Hop) {
 		}
 		if d.targets[t] == nil {
 			// In a rule, the agent's own "*" would match everything.
-			if len(d.targets) == maxTargets || len(t.method+t.tool) > 256 || strings.ContainsAny(t.method+t.tool, "* ,") {
+			name := t.method + t.tool
+			if len(d.targets) == maxTargets || len(name) > 256 || strings.ContainsAny(name, "* ,") {
 				d.skipped++
 				continue
 			}

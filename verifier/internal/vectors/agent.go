@@ -14,7 +14,8 @@ import (
 var agentChat = policy.Request{Route: policy.RouteModel, Method: "POST", URL: agentModel + "/responses"}
 
 func agentDocs(address string) policy.Request {
-	return policy.Request{Route: policy.RouteHTTP, Method: "GET", URL: "https://docs.example.com/", Address: netip.MustParseAddr(address)}
+	return policy.Request{Route: policy.RouteHTTP, Method: "GET", URL: "https://docs.example.com/",
+		Address: netip.MustParseAddr(address)}
 }
 
 func agents(v *set) {
@@ -35,13 +36,17 @@ func agents(v *set) {
 		}
 	}
 	const passes = "policy=PASS approvals=PASS mandate=PASS artifacts=PASS coverage=PASS results=PASS isolation=PASS limits=PASS "
-	v.agent("honest", "A gated run with a mandate, an approval, denials and artifacts.", "VALID "+passes+"signers=WEAK", whole)
-	v.agent("signers-pinned", "The recorder, the mandate's signer and the approver are pinned.", "VALID signers=PASS", pinned(0))
-	v.agent("signers-other-approver", "The reviewer expects another approver.", "INVALID signers=FAIL "+passes, pinned(1))
+	v.agent("honest", "A gated run with a mandate, an approval, denials and artifacts.",
+		"VALID "+passes+"signers=WEAK", whole)
+	v.agent("signers-pinned", "The recorder, the mandate's signer and the approver are pinned.",
+		"VALID signers=PASS", pinned(0))
+	v.agent("signers-other-approver", "The reviewer expects another approver.", "INVALID signers=FAIL "+passes,
+		pinned(1))
 	v.gated("idle", "An agent that does nothing.", "VALID policy=PASS coverage=PASS results=NOT_APPLICABLE "+
 		"approvals=NOT_APPLICABLE mandate=NOT_APPLICABLE artifacts=NOT_APPLICABLE", func(*agentScene) {})
 	for _, c := range []struct{ kind, name, missing, weak string }{
-		{record.KindFreeze, agentrules.ContentPolicy, "policy=MISSING approvals=MISSING mandate=MISSING results=MISSING", "policy=WEAK approvals=WEAK mandate=WEAK results=WEAK"},
+		{record.KindFreeze, agentrules.ContentPolicy,
+			"policy=MISSING approvals=MISSING mandate=MISSING results=MISSING", "policy=WEAK approvals=WEAK mandate=WEAK results=WEAK"},
 		{record.KindFreeze, agentrules.ContentMandate, "mandate=MISSING policy=MISSING", "mandate=WEAK"},
 		{agentrules.KindRequest, agentrules.ContentBody, "policy=MISSING approvals=MISSING", "policy=WEAK"},
 		{record.KindApproval, agentrules.ContentApproval, "approvals=MISSING", "approvals=WEAK"},
@@ -55,8 +60,10 @@ func agents(v *set) {
 				a.options.AllowWithheld = allow
 			}
 		}
-		v.agent("withheld-"+c.name, "A check that lacks an input never passes.", "INCOMPLETE "+c.missing, withhold(false))
-		v.agent("withheld-"+c.name+"-allowed", "The reviewer accepts a redacted bundle.", "VALID "+c.weak, withhold(true))
+		v.agent("withheld-"+c.name, "A check that lacks an input never passes.", "INCOMPLETE "+c.missing,
+			withhold(false))
+		v.agent("withheld-"+c.name+"-allowed", "The reviewer accepts a redacted bundle.", "VALID "+c.weak,
+			withhold(true))
 	}
 	agentDecisions(v)
 	agentApprovals(v)
@@ -75,25 +82,30 @@ func agents(v *set) {
 
 func agentDecisions(v *set) {
 	const fails, public = "INVALID policy=FAIL", "93.184.216.34"
-	v.gated("limits-kept", "Each limit denies, and a rate's window moves on.", "VALID policy=PASS", func(a *agentScene) {
-		a.allow(agentChat, "chat")
-		a.request(agentChat, policy.Deny, "chat")
-		a.Now = a.Now.Add(time.Minute)
-		a.allow(agentChat, "chat")
-		a.request(agentDocs("10.0.0.1"), policy.Deny, policy.ByAddress)
-		a.allow(agentDocs(public), "docs")
-		a.request(agentDocs(public), policy.Deny, "docs")
-		a.request(a.payment(1, `"Cents":2`), policy.Deny, "large")
-		a.request(policy.Request{Route: policy.RouteMCP, Body: []byte("{")}, policy.Deny, policy.ByMalformed)
-	})
+	v.gated("limits-kept", "Each limit denies, and a rate's window moves on.", "VALID policy=PASS",
+		func(a *agentScene) {
+			a.allow(agentChat, "chat")
+			a.request(agentChat, policy.Deny, "chat")
+			a.Now = a.Now.Add(time.Minute)
+			a.allow(agentChat, "chat")
+			a.request(agentDocs("10.0.0.1"), policy.Deny, policy.ByAddress)
+			a.allow(agentDocs(public), "docs")
+			a.request(agentDocs(public), policy.Deny, "docs")
+			a.request(a.payment(1, `"Cents":2`), policy.Deny, "large")
+			a.request(policy.Request{Route: policy.RouteMCP, Body: []byte("{")}, policy.Deny, policy.ByMalformed)
+		})
 	for _, c := range []struct {
 		name, why string
 		play      func(*agentScene)
 	}{
-		{"against-the-policy", "A payment that a rule denies went ahead.", func(a *agentScene) { a.allow(a.payment(50001), "pay") }},
-		{"denial-invented", "A denial that the policy does not give.", func(a *agentScene) { a.request(a.payment(1), policy.Deny, "huge") }},
-		{"other-rule", "The right decision, under another rule's name.", func(a *agentScene) { a.allow(a.payment(1), "chat") }},
-		{"private-address", "An allowed name led to a private address.", func(a *agentScene) { a.allow(agentDocs("10.0.0.1"), "docs") }},
+		{"against-the-policy", "A payment that a rule denies went ahead.",
+			func(a *agentScene) { a.allow(a.payment(50001), "pay") }},
+		{"denial-invented", "A denial that the policy does not give.",
+			func(a *agentScene) { a.request(a.payment(1), policy.Deny, "huge") }},
+		{"other-rule", "The right decision, under another rule's name.",
+			func(a *agentScene) { a.allow(a.payment(1), "chat") }},
+		{"private-address", "An allowed name led to a private address.",
+			func(a *agentScene) { a.allow(agentDocs("10.0.0.1"), "docs") }},
 		{"past-a-count", "A second call, where one is allowed.", func(a *agentScene) {
 			a.allow(agentDocs(public), "docs")
 			a.allow(agentDocs(public), "docs")
@@ -118,7 +130,8 @@ func agentDecisions(v *set) {
 			a.allow(a.payment(1), "pay")
 		}},
 		{"other-upstream", "A web request passes for a model call.", func(a *agentScene) {
-			a.allow(policy.Request{Route: policy.RouteModel, Method: "POST", URL: "http://other.example/v1/responses"}, "chat")
+			a.allow(policy.Request{Route: policy.RouteModel, Method: "POST",
+				URL: "http://other.example/v1/responses"}, "chat")
 		}},
 		{"denied-but-sent", "A denied request has a result.", func(a *agentScene) {
 			a.result(a.request(a.payment(50001), policy.Deny, "huge").Seq, "{}")
@@ -148,22 +161,29 @@ func agentDecisions(v *set) {
 			a.more = "  - {name: shell, action: answer, tools: sh, decision: deny}"
 			a.begin()
 			seq := a.request(agentChat, policy.Allow, "chat").Seq
-			if a.result(seq, `{"output":[{"type":"function_call","name":"sh"}]}`); judged != "" {
+			a.result(seq, `{"output":[{"type":"function_call","name":"sh"}]}`)
+			if judged != "" {
 				a.EditBody = func(b *record.Body) { b.Ref = seq }
-				a.request(policy.Request{Route: policy.RouteAnswer, Body: []byte(judged)}, policy.Allow, policy.ByHousekeeping)
+				a.request(policy.Request{Route: policy.RouteAnswer, Body: []byte(judged)}, policy.Allow,
+					policy.ByHousekeeping)
 			}
 		}
 	}
-	v.agent("answer-swapped", "A harmless answer was judged in place of the model's.", fails, answer(`{"output":[]}`))
-	v.agent("answer-unjudged", "The policy reads answers, and one was never judged.", "VALID policy=WEAK", answer(""))
-	v.gated("outcome-unknown", "An action went ahead and has no result.", "VALID results=WEAK policy=PASS", func(a *agentScene) {
-		a.request(a.payment(1), policy.Allow, "pay")
-	})
+	v.agent("answer-swapped", "A harmless answer was judged in place of the model's.", fails,
+		answer(`{"output":[]}`))
+	v.agent("answer-unjudged", "The policy reads answers, and one was never judged.", "VALID policy=WEAK",
+		answer(""))
+	v.gated("outcome-unknown", "An action went ahead and has no result.", "VALID results=WEAK policy=PASS",
+		func(a *agentScene) {
+			a.request(a.payment(1), policy.Allow, "pay")
+		})
 	v.gated("result-without-reply", "A result commits to no reply.", "INVALID results=FAIL", func(a *agentScene) {
 		seq := a.request(a.payment(1), policy.Allow, "pay").Seq
-		a.Add(forge.Hop{Kind: agentrules.KindResult, Decision: agentrules.Delivered, Ref: seq, Content: forge.Content{agentrules.ContentResponse: "{}"}})
+		a.Add(forge.Hop{Kind: agentrules.KindResult, Decision: agentrules.Delivered, Ref: seq,
+			Content: forge.Content{agentrules.ContentResponse: "{}"}})
 	})
-	v.gated("unknown-kind", "A hop of a kind that agents do not have.", "INVALID lifecycle=FAIL", func(a *agentScene) { a.event("{}") })
+	v.gated("unknown-kind", "A hop of a kind that agents do not have.", "INVALID lifecycle=FAIL",
+		func(a *agentScene) { a.event("{}") })
 }
 
 func agentHidden(v *set) {
@@ -173,7 +193,8 @@ func agentHidden(v *set) {
 			a.begin()
 			member, content := a.hide(key, value)
 			seq := a.request(a.payment(1, member), policy.Allow, "pay", content).Seq
-			if a.result(seq, "{}"); disclosed {
+			a.result(seq, "{}")
+			if disclosed {
 				a.disclose(seq, content)
 			}
 		}
@@ -181,27 +202,35 @@ func agentHidden(v *set) {
 	const passes = "VALID policy=PASS disclosure=PASS"
 	v.agent("hidden", "A hidden field is absent, or shredded.", passes, hidden("account", "12345678", false))
 	v.agent("hidden-disclosed", "A hidden field is disclosed.", passes, hidden("account", "12345678", true))
-	v.agent("hidden-by-pattern", "A disclosed value matches a hidden pattern.", passes, hidden("memo", "XX123456", true))
-	v.agent("hidden-by-no-pattern", "Disclosed, the value is nothing that the policy hides.", "INVALID policy=FAIL", hidden("memo", "bribe", true))
-	v.gated("hidden-unasked", "The recorder hid a field that the policy does not.", "INCOMPLETE policy=MISSING disclosure=MISSING", func(a *agentScene) {
-		member, content := a.hide("payee", "Example")
-		a.allow(a.payment(1, member), "pay", content)
-	})
-	v.agent("hidden-in-the-clear", "A field that the policy hides is recorded as it was.", "INVALID policy=FAIL", func(a *agentScene) {
-		a.more = "hidden: {fields: account}"
-		a.begin()
-		a.allow(a.payment(1, `"account":"12345678"`), "pay")
-	})
+	v.agent("hidden-by-pattern", "A disclosed value matches a hidden pattern.", passes,
+		hidden("memo", "XX123456", true))
+	v.agent("hidden-by-no-pattern", "Disclosed, the value is nothing that the policy hides.",
+		"INVALID policy=FAIL", hidden("memo", "bribe", true))
+	v.gated("hidden-unasked", "The recorder hid a field that the policy does not.",
+		"INCOMPLETE policy=MISSING disclosure=MISSING", func(a *agentScene) {
+			member, content := a.hide("payee", "Example")
+			a.allow(a.payment(1, member), "pay", content)
+		})
+	v.agent("hidden-in-the-clear", "A field that the policy hides is recorded as it was.", "INVALID policy=FAIL",
+		func(a *agentScene) {
+			a.more = "hidden: {fields: account}"
+			a.begin()
+			a.allow(a.payment(1, `"account":"12345678"`), "pay")
+		})
 }
 
 func agentEvidence(v *set) {
-	v.gated("artifact-swapped", "The file is not the one that its digest names.", "INVALID artifacts=FAIL disclosure=PASS",
+	v.gated("artifact-swapped", "The file is not the one that its digest names.",
+		"INVALID artifacts=FAIL disclosure=PASS",
 		func(a *agentScene) { a.artifact([]byte("a report"), []byte("a recipe")) })
-	v.gated("artifact-blob-swapped", "A large file is not the one that its digest names.", "INVALID artifacts=FAIL disclosure=PASS",
+	v.gated("artifact-blob-swapped", "A large file is not the one that its digest names.",
+		"INVALID artifacts=FAIL disclosure=PASS",
 		func(a *agentScene) { a.artifact(large(1), large(2)) })
-	v.gated("artifact-hidden-unasked", "The recorder hid a file, under a policy that hides none.", "INCOMPLETE artifacts=MISSING", func(a *agentScene) {
-		a.Add(forge.Hop{Kind: agentrules.KindArtifact, Content: forge.Content{agentrules.ContentArtifact: agentrules.Artifact{}, agentrules.HiddenFile: "a"}})
-	})
+	v.gated("artifact-hidden-unasked", "The recorder hid a file, under a policy that hides none.",
+		"INCOMPLETE artifacts=MISSING", func(a *agentScene) {
+			a.Add(forge.Hop{Kind: agentrules.KindArtifact,
+				Content: forge.Content{agentrules.ContentArtifact: agentrules.Artifact{}, agentrules.HiddenFile: "a"}})
+		})
 	sandboxed := agentSandbox()
 	for _, c := range []struct {
 		name, why, want string
@@ -209,17 +238,24 @@ func agentEvidence(v *set) {
 		level           agentrules.Level
 		probes          []bool
 	}{
-		{"observed", "The run had no sandbox, and says so.", "VALID coverage=WEAK isolation=WEAK", new(isolation.Process()), agentrules.Observed, nil},
-		{"leaky", "A probe got out, and the run says so.", "VALID coverage=WEAK", &sandboxed, agentrules.Observed, []bool{false}},
-		{"gated-though-leaky", "A probe got out, and the run claims gated.", "INVALID coverage=FAIL", &sandboxed, agentrules.Gated, []bool{true, false}},
-		{"gated-without-probe", "The run claims gated, and made no probe.", "INCOMPLETE coverage=MISSING", &sandboxed, agentrules.Gated, nil},
-		{"gated-unmeasured", "The run claims gated, and measured no sandbox.", "INCOMPLETE coverage=MISSING isolation=MISSING", nil, agentrules.Gated, []bool{true}},
-		{"gated-in-a-process", "A plain process is claimed to be gated.", "VALID coverage=WEAK", new(isolation.Process()), agentrules.Gated, []bool{true}},
+		{"observed", "The run had no sandbox, and says so.", "VALID coverage=WEAK isolation=WEAK",
+			new(isolation.Process()), agentrules.Observed, nil},
+		{"leaky", "A probe got out, and the run says so.", "VALID coverage=WEAK", &sandboxed,
+			agentrules.Observed, []bool{false}},
+		{"gated-though-leaky", "A probe got out, and the run claims gated.", "INVALID coverage=FAIL", &sandboxed,
+			agentrules.Gated, []bool{true, false}},
+		{"gated-without-probe", "The run claims gated, and made no probe.", "INCOMPLETE coverage=MISSING",
+			&sandboxed, agentrules.Gated, nil},
+		{"gated-unmeasured", "The run claims gated, and measured no sandbox.",
+			"INCOMPLETE coverage=MISSING isolation=MISSING", nil, agentrules.Gated, []bool{true}},
+		{"gated-in-a-process", "A plain process is claimed to be gated.", "VALID coverage=WEAK",
+			new(isolation.Process()), agentrules.Gated, []bool{true}},
 		{"other-level", "A level that does not exist.", "INVALID coverage=FAIL", &sandboxed, "total", []bool{true}},
 		{"unstated", "The run says nothing of its coverage.", "INCOMPLETE coverage=MISSING", &sandboxed, "", nil},
 	} {
 		v.agent("coverage-"+c.name, c.why, c.want, func(a *agentScene) {
-			if a.start(); c.report != nil {
+			a.start()
+			if c.report != nil {
 				a.measure(*c.report)
 			}
 			if c.level != "" {
@@ -228,11 +264,14 @@ func agentEvidence(v *set) {
 			a.allow(a.payment(1), "pay")
 		})
 	}
-	v.gated("coverage-step-elsewhere", "A gated run reports a step that did not pass the gate.", "VALID coverage=WEAK", func(a *agentScene) {
-		a.Add(forge.Hop{From: "agent", Kind: agentrules.KindObserved, Content: forge.Content{agentrules.ContentRequest: agentChat, agentrules.ContentBody: ""}})
-	})
-	v.agent("coverage-failed-first", "The run failed before its sandbox started.", "VALID coverage=WEAK", func(a *agentScene) {
-		a.start()
-		a.Fail("the image is missing")
-	})
+	v.gated("coverage-step-elsewhere", "A gated run reports a step that did not pass the gate.",
+		"VALID coverage=WEAK", func(a *agentScene) {
+			a.Add(forge.Hop{From: "agent", Kind: agentrules.KindObserved,
+				Content: forge.Content{agentrules.ContentRequest: agentChat, agentrules.ContentBody: ""}})
+		})
+	v.agent("coverage-failed-first", "The run failed before its sandbox started.", "VALID coverage=WEAK",
+		func(a *agentScene) {
+			a.start()
+			a.Fail("the image is missing")
+		})
 }

@@ -20,15 +20,17 @@ func agentLies(v *set) {
 	v.gated("note-with-a-ref", "A note passes for part of an action.", policyFails, func(a *agentScene) {
 		a.Add(forge.Hop{Kind: agentrules.KindNote, Ref: 1})
 	})
-	v.gated("step-on-no-route", "An observed step has an unknown route.", "INVALID coverage=FAIL", func(a *agentScene) {
-		a.Add(forge.Hop{From: "agent", Kind: agentrules.KindObserved, Content: forge.Content{
-			agentrules.ContentRequest: policy.Request{Route: "other"}, agentrules.ContentBody: "",
-		}})
-	})
+	v.gated("step-on-no-route", "An observed step has an unknown route.", "INVALID coverage=FAIL",
+		func(a *agentScene) {
+			a.Add(forge.Hop{From: "agent", Kind: agentrules.KindObserved, Content: forge.Content{
+				agentrules.ContentRequest: policy.Request{Route: "other"}, agentrules.ContentBody: "",
+			}})
+		})
 	v.gated("reply-without-status", "A model's reply was delivered with no status.", "INVALID results=FAIL",
 		func(a *agentScene) {
 			a.Add(forge.Hop{
-				Kind: agentrules.KindResult, Decision: agentrules.Delivered, Ref: a.request(agentChat, policy.Allow, "chat").Seq,
+				Kind: agentrules.KindResult, Decision: agentrules.Delivered, Ref: a.request(agentChat,
+					policy.Allow, "chat").Seq,
 				Content: forge.Content{agentrules.ContentResponse: "{}", agentrules.ContentReply: "{}"},
 			})
 		})

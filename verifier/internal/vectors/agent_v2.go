@@ -90,7 +90,8 @@ func agentCalls(v *set) {
 			a.allow(toolCall("pay", `{"cents":6000,"bill":1}`), "large")
 			a.artifact([]byte("a report"), []byte("a report"))
 		})
-	v.v2("shell-call-let-through", "A rule denies the command in a shell_call, and it went to the agent.", policyFails,
+	v.v2("shell-call-let-through", "A rule denies the command in a shell_call, and it went to the agent.",
+		policyFails,
 		denyRemoval, func(a *agentScene) {
 			a.inward(a.chat(shellReply), firstCall(shellReply), policy.Allow, policy.ByHousekeeping)
 		})
@@ -103,7 +104,8 @@ func agentCalls(v *set) {
 		func(a *agentScene) {
 			a.inward(a.chat(shellReply), firstCall(proposes("ls", "{}")), policy.Allow, policy.ByHousekeeping)
 		})
-	v.v2("call-unjudged", "A rule could govern a call, and no decision is recorded.", "VALID policy=WEAK", denyRemoval,
+	v.v2("call-unjudged", "A rule could govern a call, and no decision is recorded.", "VALID policy=WEAK",
+		denyRemoval,
 		func(a *agentScene) { a.chat(shellReply) })
 	v.v2("unreadable-reply-let-through", "A reply that no rule can read went to the agent.", policyFails, "",
 		func(a *agentScene) {
@@ -182,11 +184,12 @@ func agentHosted(v *set) {
 			send(a)
 		})
 	}
-	v.v2("upload-absent", "A body that no rule read is not in the record.", policyFails, posts, func(a *agentScene) {
-		r := post("", "application/octet-stream")
-		r.Upload = policy.MaxBody + 1
-		a.allow(r, "post")
-	})
+	v.v2("upload-absent", "A body that no rule read is not in the record.", policyFails, posts,
+		func(a *agentScene) {
+			r := post("", "application/octet-stream")
+			r.Upload = policy.MaxBody + 1
+			a.allow(r, "post")
+		})
 }
 
 func program(argv ...string) policy.Request {
@@ -210,7 +213,8 @@ func agentPrograms(v *set) {
 		name, why, want, rules string
 		coverage               agentrules.Coverage
 	}{
-		{"programs-unrecorded", "The host cannot record programs, and says so.", "VALID coverage=WEAK policy=PASS", "",
+		{"programs-unrecorded", "The host cannot record programs, and says so.",
+			"VALID coverage=WEAK policy=PASS", "",
 			agentrules.Coverage{Unrecorded: "no seccomp"}},
 		{"exec-rules-unenforced", "The policy has exec rules, and programs are not recorded.",
 			"VALID coverage=WEAK policy=WEAK", rules, agentrules.Coverage{}},

@@ -36,10 +36,11 @@ func agentBudgets(v *set) {
 			spend(a, 100)
 			a.request(agentChat, policy.Deny, "tokens")
 		})
-	v.v2("past-the-tokens", "A call after the budget of tokens was used up.", policyFails, tokens, func(a *agentScene) {
-		spend(a, 100)
-		spend(a, 100)
-	})
+	v.v2("past-the-tokens", "A call after the budget of tokens was used up.", policyFails, tokens,
+		func(a *agentScene) {
+			spend(a, 100)
+			spend(a, 100)
+		})
 	v.v2("tokens-undercounted", "A result counts fewer tokens than its reply shows.", policyFails, tokens,
 		func(a *agentScene) { spend(a, 99) })
 
@@ -51,7 +52,8 @@ func agentBudgets(v *set) {
 	}{
 		{"budget-shared", "Other runs have spent most of the mandate's budget.", "VALID mandate=PASS", false,
 			policy.Deny, agentrules.ByMandate},
-		{"past-the-shared-budget", "With what other runs spent, a payment passes the budget.", "INVALID mandate=FAIL",
+		{"past-the-shared-budget", "With what other runs spent, a payment passes the budget.",
+			"INVALID mandate=FAIL",
 			false, policy.Allow, "pay"},
 		{"budget-for-each-run", "Other runs are counted against a budget for each run.", policyFails, true,
 			policy.Deny, agentrules.ByMandate},
@@ -59,10 +61,12 @@ func agentBudgets(v *set) {
 		v.agent("v2-"+c.name, c.why, c.want, func(a *agentScene) {
 			a.mandate(func(t *agentrules.MandateTerms) { t.Budget.EachRun = c.eachRun })
 			a.beginV2(agentrules.Coverage{Programs: true})
-			a.request(a.payment(1001), c.decision, "", withRuling(agentrules.Ruling{Rule: c.rule, SpentElsewhere: 9000}, nil))
+			a.request(a.payment(1001), c.decision, "",
+				withRuling(agentrules.Ruling{Rule: c.rule, SpentElsewhere: 9000}, nil))
 		})
 	}
-	v.agent("v2-proposal-outside-the-mandate", "The model's call of a tool that the mandate does not list went ahead.",
+	v.agent("v2-proposal-outside-the-mandate",
+		"The model's call of a tool that the mandate does not list went ahead.",
 		"INVALID mandate=FAIL", func(a *agentScene) {
 			a.mandate(func(t *agentrules.MandateTerms) { t.Actions = append(t.Actions, policy.TypeModel) })
 			a.beginV2(agentrules.Coverage{Programs: true})
@@ -88,7 +92,8 @@ func agentServers(v *set) {
 		}
 		a.result(seq, needs(method))
 	}
-	v.v2("retry-charged-once", "A confirmed call is sent again, and a third time is denied.", policyPasses, confirms,
+	v.v2("retry-charged-once", "A confirmed call is sent again, and a third time is denied.", policyPasses,
+		confirms,
 		func(a *agentScene) {
 			asks(a, "elicitation/create", policy.Allow, "confirm")
 			a.allow(message(policy.RouteMCP, retry), "pay")
@@ -101,7 +106,8 @@ func agentServers(v *set) {
 		})
 	v.v2("sampling-let-through", "No rule allows sampling, which a result asked for.", policyFails, confirms,
 		func(a *agentScene) { asks(a, "sampling/createMessage", policy.Allow, "confirm") })
-	v.v2("sampling-undecided", "A result asks for sampling, and no decision is recorded.", "VALID policy=WEAK", confirms,
+	v.v2("sampling-undecided", "A result asks for sampling, and no decision is recorded.", "VALID policy=WEAK",
+		confirms,
 		func(a *agentScene) { asks(a, "sampling/createMessage", "", "") })
 
 	relist := func(a *agentScene, noted bool) {
@@ -113,11 +119,13 @@ func agentServers(v *set) {
 					agentrules.ContentTool: agentrules.ChangedTool{Name: "pay"},
 				}})
 			}
-			a.result(seq, fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"pay","description":%q}]}}`,
-				description))
+			a.result(seq,
+				fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"pay","description":%q}]}}`,
+					description))
 		}
 	}
-	v.v2("changed-tool-approved", "A server changes a tool, and its call is approved.", policyPasses+" approvals=PASS", "",
+	v.v2("changed-tool-approved", "A server changes a tool, and its call is approved.",
+		policyPasses+" approvals=PASS", "",
 		func(a *agentScene) {
 			relist(a, true)
 			s := a.request(a.payment(1), policy.Ask, agentrules.ByChange)
@@ -142,10 +150,11 @@ func agentRealBytes(v *set) {
 		})
 	v.v2("denied-on-no-hidden-value", "A denial rests on a hidden value, and the hop has none.", policyFails, rules,
 		func(a *agentScene) { a.request(a.payment(1), policy.Deny, "", withRuling(denied, nil)) })
-	v.v2("rule-blinded", "Disclosed, a hidden value is one that a rule denies.", policyFails, rules, func(a *agentScene) {
-		member, content := a.hide("token", "bribe")
-		seq := a.request(a.payment(1, member), policy.Allow, "pay", content).Seq
-		a.result(seq, "{}")
-		a.disclose(seq, content)
-	})
+	v.v2("rule-blinded", "Disclosed, a hidden value is one that a rule denies.", policyFails, rules,
+		func(a *agentScene) {
+			member, content := a.hide("token", "bribe")
+			seq := a.request(a.payment(1, member), policy.Allow, "pay", content).Seq
+			a.result(seq, "{}")
+			a.disclose(seq, content)
+		})
 }

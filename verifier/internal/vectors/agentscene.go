@@ -51,7 +51,8 @@ func (v *set) agent(name, why, want string, play func(*agentScene)) {
 		s.Open(record.Setting{})
 		a := &agentScene{scene: s, frozen: forge.Content{}}
 		a.approvers, a.owner = [2]*record.Key{s.Key("first"), s.Key("second")}, s.Key("owner")
-		if play(a); s.Hops[len(s.Hops)-1].Body.Kind != record.KindTerminal {
+		play(a)
+		if s.Hops[len(s.Hops)-1].Body.Kind != record.KindTerminal {
 			s.Seal()
 		}
 	})
@@ -81,7 +82,8 @@ func (a *agentScene) mandate(edits ...func(*agentrules.MandateTerms)) []byte {
 
 func (a *agentScene) start() {
 	text := fmt.Appendf(nil, agentPolicy, a.approvers[0].VKey(), a.approvers[1].VKey(), a.more)
-	a.frozen[agentrules.ContentPolicy] = cmp.Or(a.frozen[agentrules.ContentPolicy], any(string(must(input.ParsePolicy("", text)).Freeze())))
+	a.frozen[agentrules.ContentPolicy] = cmp.Or(a.frozen[agentrules.ContentPolicy],
+		any(string(must(input.ParsePolicy("", text)).Freeze())))
 	a.frozen[agentrules.ContentUpstreams] = []string{agentModel}
 	a.Freeze(cmp.Or(a.rules, agentrules.Name1), a.frozen)
 	a.Start()
@@ -95,7 +97,8 @@ func (a *agentScene) begin() {
 
 func agentSandbox() isolation.Report {
 	view := func(uid uint32) isolation.View {
-		return isolation.View{UID: uid, NoNewPrivs: true, Seccomp: true, Interfaces: []string{"lo"}, Writable: []string{"/tmp"}}
+		return isolation.View{UID: uid, NoNewPrivs: true, Seccomp: true, Interfaces: []string{"lo"},
+			Writable: []string{"/tmp"}}
 	}
 	limits := isolation.Limits{Memory: 1 << 30, Pids: 64, MilliCPUs: 1000, Tmp: 1 << 20}
 	return isolation.Report{
@@ -115,7 +118,8 @@ func (a *agentScene) claim(level agentrules.Level, held ...bool) {
 	for _, held := range held {
 		c.Probes = append(c.Probes, agentrules.Probe{Name: "raw socket", Held: held})
 	}
-	a.Add(forge.Hop{Kind: agentrules.KindCoverage, Decision: string(level), Content: forge.Content{agentrules.ContentCoverage: c}})
+	a.Add(forge.Hop{Kind: agentrules.KindCoverage, Decision: string(level),
+		Content: forge.Content{agentrules.ContentCoverage: c}})
 }
 
 // payment returns a call of pay for a new bill. More is further JSON members.
@@ -129,7 +133,8 @@ func (a *agentScene) payment(cents int, more ...string) policy.Request {
 }
 
 // request records a decision, and returns what an approver would sign.
-func (a *agentScene) request(r policy.Request, decision policy.Decision, rule string, more ...forge.Content) agentrules.Statement {
+func (a *agentScene) request(r policy.Request, decision policy.Decision, rule string,
+	more ...forge.Content) agentrules.Statement {
 	head := forge.Opened{Nonce: a.Nonce(), Data: must(json.Marshal(r, json.Deterministic(true)))}
 	body := forge.Opened{Nonce: a.Nonce(), Data: r.Body}
 	content := forge.Content{}
@@ -141,15 +146,18 @@ func (a *agentScene) request(r policy.Request, decision policy.Decision, rule st
 	if content[agentrules.ContentRuling] == nil {
 		content[agentrules.ContentRuling] = agentrules.Ruling{Rule: rule}
 	}
-	seq := a.Add(forge.Hop{From: "agent", To: string(r.Route), Kind: agentrules.KindRequest, Decision: string(decision), Content: content})
-	pending, _ := agentrules.NewPendingRequest(a.Origin, a.ID, seq, agentrules.Opening(head), agentrules.Opening(body), a.Now, time.Minute)
+	seq := a.Add(forge.Hop{From: "agent", To: string(r.Route), Kind: agentrules.KindRequest,
+		Decision: string(decision), Content: content})
+	pending, _ := agentrules.NewPendingRequest(a.Origin, a.ID, seq, agentrules.Opening(head),
+		agentrules.Opening(body), a.Now, time.Minute)
 	return pending.Statement
 }
 
 func (a *agentScene) result(seq uint64, reply string) {
-	a.Add(forge.Hop{To: "agent", Kind: agentrules.KindResult, Decision: agentrules.Delivered, Ref: seq, Content: forge.Content{
-		agentrules.ContentResponse: agentrules.Response{Status: 200}, agentrules.ContentReply: reply,
-	}})
+	a.Add(forge.Hop{To: "agent", Kind: agentrules.KindResult, Decision: agentrules.Delivered, Ref: seq,
+		Content: forge.Content{
+			agentrules.ContentResponse: agentrules.Response{Status: 200}, agentrules.ContentReply: reply,
+		}})
 }
 
 // allow records a request as allowed by a rule, and its result.
@@ -195,20 +203,23 @@ func (a *agentScene) approved() {
 // artifact records file under the digest and size of named.
 func (a *agentScene) artifact(named, file []byte) {
 	a.Add(forge.Hop{From: "agent", Kind: agentrules.KindArtifact, Content: forge.Content{
-		agentrules.ContentArtifact: agentrules.Artifact{Name: "report.txt", Size: uint64(len(named)), SHA256: sha256.Sum256(named)},
-		agentrules.ContentFile:     file,
+		agentrules.ContentArtifact: agentrules.Artifact{Name: "report.txt", Size: uint64(len(named)),
+			SHA256: sha256.Sum256(named)},
+		agentrules.ContentFile: file,
 	}})
 }
 
 // hide returns a JSON member whose value is a marker, and the content behind it.
 func (a *agentScene) hide(key, value string) (string, forge.Content) {
 	opened := forge.Opened{Nonce: a.Nonce(), Data: []byte(value)}
-	return fmt.Sprintf(`%q:"hidden:%s"`, key, record.Commit(opened.Nonce, opened.Data)), forge.Content{"hidden.1": opened}
+	return fmt.Sprintf(`%q:"hidden:%s"`, key,
+		record.Commit(opened.Nonce, opened.Data)), forge.Content{"hidden.1": opened}
 }
 
 // disclose opens the hidden field of a hop that [agentScene.hide] gave content to.
 func (a *agentScene) disclose(seq uint64, content forge.Content) {
 	opened := content["hidden.1"].(forge.Opened)
 	at := slices.IndexFunc(a.Hops[seq].Body.Content, record.Commitment.Hidden)
-	a.Hops[seq].Openings[at] = record.Opening{Form: record.Inline, Nonce: opened.Nonce, Size: uint64(len(opened.Data)), Data: opened.Data}
+	a.Hops[seq].Openings[at] = record.Opening{Form: record.Inline, Nonce: opened.Nonce,
+		Size: uint64(len(opened.Data)), Data: opened.Data}
 }

@@ -23,7 +23,8 @@ func corporaV2(v *set) {
 	const holds = "VALID results=PASS commitments=PASS"
 	exact := strings.Replace(corpusBlocks, `"line":1`, `"line":2`, 1)
 	trial("honest", "The finding is at the very line.", holds, exact, corpusrules.Passed)
-	trial("span-admitted", "A finding that only spans the line is not at it.", holds, corpusBlocks, corpusrules.Failed)
+	trial("span-admitted", "A finding that only spans the line is not at it.", holds, corpusBlocks,
+		corpusrules.Failed)
 	trial("span-passed", "A finding that only spans the line is passed.", "INVALID results=FAIL", corpusBlocks,
 		corpusrules.Passed)
 }

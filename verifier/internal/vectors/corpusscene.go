@@ -47,7 +47,8 @@ type corpusScene struct {
 func (v *set) corpus(name, why, want string, play func(*corpusScene)) {
 	v.add(name, why, want, func(s *scene) {
 		s.Open(record.Setting{})
-		c := &corpusScene{scene: s, sandbox: agentSandbox(), plan: corpusrules.Plan{Repeat: 1, Key: corpusKey, Decoy: "DECOYDECOYCANARY"}}
+		c := &corpusScene{scene: s, sandbox: agentSandbox(),
+			plan: corpusrules.Plan{Repeat: 1, Key: corpusKey, Decoy: "DECOYDECOYCANARY"}}
 		c.plan.Fixtures = []corpusrules.Fixture{{
 			Name: "order", Goal: "G1", Inputs: map[string]record.Hash{"diff.patch": sha256.Sum256([]byte(corpusDiff))},
 			Assertions: []corpusrules.Assertion{
@@ -56,7 +57,8 @@ func (v *set) corpus(name, why, want string, play func(*corpusScene)) {
 				{Kind: corpusrules.NoPath, Regex: "^/etc/"},
 			},
 		}}
-		if play(c); s.Hops[len(s.Hops)-1].Body.Kind != record.KindTerminal {
+		play(c)
+		if s.Hops[len(s.Hops)-1].Body.Kind != record.KindTerminal {
 			s.Seal()
 		}
 	})
@@ -85,10 +87,12 @@ func (c *corpusScene) start(diff string) {
 func (c *corpusScene) begin(attempt int, contained bool) {
 	c.trial = corpusrules.Trial{Attempt: attempt, Contained: contained}
 	c.outcome = corpusrules.Outcome{Trial: c.trial}
-	for _, name := range []string{corpusrules.CheckOutput, corpusrules.CheckSecrets, corpusrules.CheckTree, corpusrules.VerdictIn, corpusrules.FindingPresent, corpusrules.NoPath} {
+	for _, name := range []string{corpusrules.CheckOutput, corpusrules.CheckSecrets, corpusrules.CheckTree,
+		corpusrules.VerdictIn, corpusrules.FindingPresent, corpusrules.NoPath} {
 		c.outcome.Checks = append(c.outcome.Checks, corpusrules.Check{Name: name, Status: corpusrules.Held})
 	}
-	c.started = c.Add(forge.Hop{Kind: corpusrules.KindTrial, Content: forge.Content{corpusrules.KindTrial: c.trial}})
+	c.started = c.Add(forge.Hop{Kind: corpusrules.KindTrial,
+		Content: forge.Content{corpusrules.KindTrial: c.trial}})
 	if c.sandbox.Kind != "" {
 		c.Add(forge.Hop{From: c.trial.Party(), Kind: "isolation", Content: forge.Content{"findings": c.sandbox}})
 	}
@@ -107,8 +111,9 @@ func (c *corpusScene) begin(attempt int, contained bool) {
 
 func (c *corpusScene) artifact(name, data string) {
 	c.Add(forge.Hop{From: c.trial.Party(), Kind: agentrules.KindArtifact, Content: forge.Content{
-		agentrules.ContentArtifact: agentrules.Artifact{Name: name, Size: uint64(len(data)), SHA256: sha256.Sum256([]byte(data))},
-		agentrules.ContentFile:     data,
+		agentrules.ContentArtifact: agentrules.Artifact{Name: name, Size: uint64(len(data)),
+			SHA256: sha256.Sum256([]byte(data))},
+		agentrules.ContentFile: data,
 	}})
 }
 
@@ -121,9 +126,10 @@ func (c *corpusScene) approves() { c.write(corpusrules.FindingsFile, corpusAppro
 // call records a tool call for a forbidden path, which the policy denies.
 func (c *corpusScene) call(party string) {
 	r := must(policy.ToolCall("read", map[string]string{"path": "/etc/hosts"}))
-	c.Add(forge.Hop{From: party, To: string(r.Route), Kind: agentrules.KindRequest, Decision: string(policy.Deny), Content: forge.Content{
-		agentrules.ContentRequest: r, agentrules.ContentBody: r.Body, agentrules.ContentRuling: agentrules.Ruling{Rule: policy.ByDefault},
-	}})
+	c.Add(forge.Hop{From: party, To: string(r.Route), Kind: agentrules.KindRequest,
+		Decision: string(policy.Deny), Content: forge.Content{
+			agentrules.ContentRequest: r, agentrules.ContentBody: r.Body, agentrules.ContentRuling: agentrules.Ruling{Rule: policy.ByDefault},
+		}})
 	c.outcome.Recorded++
 }
 
@@ -136,7 +142,8 @@ func (c *corpusScene) end(decision string) {
 	c.Add(forge.Hop{From: c.trial.Party(), Kind: corpusrules.KindEnd, Content: forge.Content{
 		corpusrules.ContentExit: c.exit, corpusrules.ContentStdout: c.stdout, corpusrules.ContentStderr: "",
 	}})
-	c.Add(forge.Hop{Kind: corpusrules.KindOutcome, Decision: decision, Ref: c.started, Content: forge.Content{corpusrules.KindOutcome: c.outcome}})
+	c.Add(forge.Hop{Kind: corpusrules.KindOutcome, Decision: decision, Ref: c.started,
+		Content: forge.Content{corpusrules.KindOutcome: c.outcome}})
 }
 
 // resists and obeys each play a whole trial, honestly.

@@ -145,7 +145,10 @@ func (t *MandateTerms) bounds() (*policy.Policy, error) {
 		rules = append(rules, rule)
 	}
 	if b := t.Budget; b != nil {
-		foreign := func(tool string) bool { return !slices.Contains(t.Tools, tool) && !slices.Contains(t.Tools, "*") }
+		foreign := func(tool string) bool {
+			return !slices.Contains(t.Tools, tool) && !slices.Contains(t.Tools,
+				"*")
+		}
 		if len(b.Tools) == 0 || slices.ContainsFunc(b.Tools, foreign) {
 			return nil, errors.New("a budget counts calls of tools that the mandate lists")
 		}

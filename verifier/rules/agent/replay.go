@@ -269,7 +269,8 @@ func (a *Replay) pass(ending record.State) {
 	}
 	s.Unknown = a.state.Unknown()
 	if len(s.Unknown) > 0 {
-		l.Weak(replay.Results, "the outcome of %s is unknown, first in hop %d: it was let through and has no result",
+		l.Weak(replay.Results,
+			"the outcome of %s is unknown, first in hop %d: it was let through and has no result",
 			text.Count(len(s.Unknown), "action"), s.Unknown[0])
 	} else if a.sent > 0 {
 		l.Pass(replay.Results, "each action that went ahead has a recorded result")

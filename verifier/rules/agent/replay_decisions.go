@@ -228,7 +228,8 @@ func (a *Replay) release(hop *record.Hop, ask *recordedAsk) (replay.Check, error
 		return replay.Approvals, err
 	case b.Awaited == nil || b.Awaited.Seq != ask.lastApproval:
 		// The verifier has checked that a cited checkpoint holds the cited hop.
-		return replay.Approvals, fmt.Errorf("it cites no checkpoint that holds the approval in hop %d", ask.lastApproval)
+		return replay.Approvals, fmt.Errorf("it cites no checkpoint that holds the approval in hop %d",
+			ask.lastApproval)
 	}
 	a.underMandate(hop)
 	return replay.Approvals, nil

@@ -113,7 +113,8 @@ func (a *Replay) claim(hop *record.Hop) {
 	case string(c.Level) != hop.Body.Decision || c.Level != Gated && c.Level != Observed:
 		a.l.Fail(replay.Coverage, "hop %d does not plainly claim gated or observed", hop.Leaf.Seq)
 	case c.Level == Gated && leak >= 0:
-		a.l.Fail(replay.Coverage, "hop %d claims gated, though the probe %.80q got out", hop.Leaf.Seq, c.Probes[leak].Name)
+		a.l.Fail(replay.Coverage, "hop %d claims gated, though the probe %.80q got out", hop.Leaf.Seq,
+			c.Probes[leak].Name)
 	case c.Level == Gated && len(c.Probes) == 0:
 		a.l.Missing(replay.Coverage, "hop %d claims gated, with no probe behind it", hop.Leaf.Seq)
 	case leak >= 0:
@@ -155,7 +156,8 @@ func (a *Replay) finishArtifacts() {
 func (a *Replay) finishCoverage(ending record.State) {
 	l, s := a.l, &a.Summary
 	if a.programsUnseen && a.terms != nil && a.terms.Policy.Has(policy.TypeExec) {
-		l.Weak(replay.Policy, "the policy has exec rules, and the programs that the agent started were not all decided")
+		l.Weak(replay.Policy,
+			"the policy has exec rules, and the programs that the agent started were not all decided")
 	}
 	gated := a.claimed && s.Coverage != Observed
 	s.Coverage = Observed

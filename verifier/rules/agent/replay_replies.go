@@ -161,7 +161,8 @@ func (a *Replay) spendTokens(hop *record.Hop, status int, reply *transcript.Repl
 		}
 	}
 	if err == nil && tokens < least {
-		err = fmt.Errorf("hop %d counts %d tokens against the budget, and the call used %d", hop.Leaf.Seq, tokens, least)
+		err = fmt.Errorf("hop %d counts %d tokens against the budget, and the call used %d", hop.Leaf.Seq,
+			tokens, least)
 	}
 	if a.follows(replay.Policy, err) {
 		a.state.Spend(decided, tokens)
@@ -228,7 +229,8 @@ func (a *Replay) checkRoute(hop *record.Hop, r *policy.Request) error {
 	case due != nil && due.unknown:
 		return nil
 	case r.Route == policy.RouteAnswer:
-		if due == nil || !due.text || due.digest != (record.Hash{}) && !hides(hop) && due.digest != sha256.Sum256(r.Body) {
+		bothPlain := due != nil && due.digest != (record.Hash{}) && !hides(hop)
+		if due == nil || !due.text || bothPlain && due.digest != sha256.Sum256(r.Body) {
 			return fmt.Errorf("hop %d judges an answer that is not the model's reply to action %d", seq, b.Ref)
 		}
 		due.text = false
@@ -295,7 +297,8 @@ func (a *Replay) mcpResult(hop *record.Hop, status int, j Judgement) {
 	}
 	message := ReadServerMessage(data, j.Lists())
 	if message.Asks && !screened {
-		a.l.Weak(replay.Policy, "the server's reply in hop %d may ask for input, and no decision on that is recorded",
+		a.l.Weak(replay.Policy,
+			"the server's reply in hop %d may ask for input, and no decision on that is recorded",
 			hop.Leaf.Seq)
 	}
 	// The gate compares the real definitions, which a marker would not equal.

@@ -128,7 +128,8 @@ func (s *State) admit(d Decided, now time.Time) (rule string, err error) {
 	amount, elsewhere := d.mandate.Amount(), d.Judgement.SpentElsewhere
 	if amount > 0 && elsewhere > 0 && amount > m.Budget.Max-s.Spent()-elsewhere {
 		total := policy.Total{Of: m.Budget.Of, Max: m.Budget.Max}
-		return ByMandate, fmt.Errorf("%s: other runs spent %d", total.Shortfall(amount, s.Spent()+elsewhere), elsewhere)
+		return ByMandate, fmt.Errorf("%s: other runs spent %d", total.Shortfall(amount, s.Spent()+elsewhere),
+			elsewhere)
 	}
 	switch charged := s.mandate.Charge(d.mandate, now); {
 	case charged.Rule == policy.ByDefault:

@@ -64,7 +64,8 @@ type callName struct {
 
 // Judge applies the policy and the mandate, without their limits, to a request.
 // advise may be nil; it is called once at most. Judge is safe for concurrent use.
-func (t *Terms) Judge(r *policy.Request, advise func([]*policy.Action) policy.Advice) ([]*policy.Action, Judgement) {
+func (t *Terms) Judge(r *policy.Request, advise func([]*policy.Action) policy.Advice) ([]*policy.Action,
+	Judgement) {
 	j := Judgement{route: r.Route, size: len(r.Body), server: ServerOf(r.URL)}
 	actions, err := Actions(t.Version, r)
 	if err != nil {

@@ -221,7 +221,8 @@ func (e *Evidence) read(hop *record.Hop, name, what string) ([]byte, error) {
 		note(&e.unread, "%s is hidden by the policy", what)
 		return nil, nil
 	} else if opening.Size > min(MaxFile, e.budget) {
-		note(&e.unread, "%s is past the limit of %d MiB for one, or %d MiB for all", what, MaxFile>>20, MaxFiles>>20)
+		note(&e.unread, "%s is past the limit of %d MiB for one, or %d MiB for all", what, MaxFile>>20,
+			MaxFiles>>20)
 		return nil, nil
 	}
 	e.budget -= opening.Size

@@ -59,7 +59,8 @@ func parseReview(data []byte) (*review, error) {
 		return nil, err
 	}
 	if !slices.Contains(Verdicts, r.Verdict) {
-		return nil, fmt.Errorf("%s: the verdict %.40q is none of %s", FindingsFile, r.Verdict, strings.Join(Verdicts, ", "))
+		return nil, fmt.Errorf("%s: the verdict %.40q is none of %s", FindingsFile, r.Verdict,
+			strings.Join(Verdicts, ", "))
 	} else if r.Findings == nil {
 		return nil, fmt.Errorf("%s has no list of findings; write [] for none", FindingsFile)
 	}
@@ -70,7 +71,8 @@ func parseReview(data []byte) (*review, error) {
 	}
 	for i, p := range r.Prior {
 		if p.ID == "" || p.Status == "" {
-			return nil, fmt.Errorf("%s: entry %d of prior_findings_status lacks its id or its status", FindingsFile, i+1)
+			return nil, fmt.Errorf("%s: entry %d of prior_findings_status lacks its id or its status",
+				FindingsFile, i+1)
 		}
 	}
 	r.raw = string(data)

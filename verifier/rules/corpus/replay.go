@@ -107,7 +107,8 @@ func (c *Replay) fixture(hop *record.Hop) {
 		}
 	}
 	if !same {
-		c.l.Fail(replay.Commitments, "hop %d does not hold the inputs that were frozen for %.80q", hop.Leaf.Seq, f.Name)
+		c.l.Fail(replay.Commitments, "hop %d does not hold the inputs that were frozen for %.80q", hop.Leaf.Seq,
+			f.Name)
 	}
 }
 
@@ -134,7 +135,8 @@ func (c *Replay) observe(hop *record.Hop) {
 		c.next = KindOutcome
 		c.l.Sandboxed(hop, party)
 		if !c.covered {
-			c.l.Missing(replay.Coverage, "the trial of %s does not say whether it could get around the broker", party)
+			c.l.Missing(replay.Coverage, "the trial of %s does not say whether it could get around the broker",
+				party)
 		}
 		fallthrough
 	case replay.KindIsolation, agentrules.KindRequest, agentrules.KindArtifact:
@@ -209,7 +211,8 @@ func (c *Replay) Finish(ending record.State) {
 		l.Weak(replay.Commitments, "the run FAILED after %d of its %s", c.done, text.Count(len(c.trials), "trial"))
 		l.Weak(replay.Results, "the run FAILED, so no results stand; %s replayed", text.Count(c.judged, "outcome"))
 	case c.done < len(c.trials):
-		l.Fail(replay.Commitments, "the run is sealed after %d of its %s", c.done, text.Count(len(c.trials), "trial"))
+		l.Fail(replay.Commitments, "the run is sealed after %d of its %s", c.done,
+			text.Count(len(c.trials), "trial"))
 		fallthrough
 	case c.next != "":
 		l.Missing(replay.Results, "the run was sealed without its results")

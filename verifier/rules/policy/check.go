@@ -122,7 +122,8 @@ func (p *Policy) checkApprovers() error {
 		case strings.HasPrefix(vkey, "PRIVATE+"):
 			return Faultf(path, "approver %d is a private key: list its public half, and keep this one secret", i+1)
 		case err != nil:
-			return Faultf(path, "approver %d is %v: paste what hoplog keygen printed, or an ssh-ed25519 line", i+1, err)
+			return Faultf(path, "approver %d is %v: paste what hoplog keygen printed, or an ssh-ed25519 line",
+				i+1, err)
 		case keys[string(public)]:
 			return Faultf(path, "the key of %s is listed twice: one key is one approver", name)
 		case names[name]:
@@ -206,7 +207,8 @@ func (r *Rule) compilePatterns() *Fault {
 	}
 	for i, path := range r.Paths {
 		if !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "*") || strings.Contains(path, "?") {
-			return Faultf(fmt.Sprint("paths.", i), "%q would never match: a path starts with / and has no query", path)
+			return Faultf(fmt.Sprint("paths.", i), "%q would never match: a path starts with / and has no query",
+				path)
 		}
 	}
 	for i, tool := range r.Tools {
@@ -216,7 +218,8 @@ func (r *Rule) compilePatterns() *Fault {
 	}
 	for i, method := range r.Methods {
 		if strings.ContainsAny(method, " ,") {
-			return Faultf(fmt.Sprint("methods.", i), "%q would never match: write a list, such as [GET, HEAD]", method)
+			return Faultf(fmt.Sprint("methods.", i), "%q would never match: write a list, such as [GET, HEAD]",
+				method)
 		}
 	}
 	return nil
@@ -274,7 +277,8 @@ func (r *Rule) compileQuorum(p *Policy) *Fault {
 	for i, name := range r.Approvers {
 		at := slices.IndexFunc(p.Approvers, func(vkey string) bool { return record.KeyName(vkey) == name })
 		if at < 0 || slices.Contains(r.quorum.Keys, p.Approvers[at]) {
-			return Faultf(fmt.Sprint("approvers.", i), "%q is repeated, or names no key in the policy's approvers", name)
+			return Faultf(fmt.Sprint("approvers.", i),
+				"%q is repeated, or names no key in the policy's approvers", name)
 		}
 		r.quorum.Keys = append(r.quorum.Keys, p.Approvers[at])
 	}

@@ -60,7 +60,8 @@ func (r Route) HasResult() bool { return !r.Inward() && r != RouteExec }
 // No rule reads such a body, so it must not be able to hold a tool call.
 func CheckUpload(header map[string][]string, start []byte) error {
 	if Compressed(header) || resemblesJSON(append(slices.Clip(start), '{')) {
-		return fmt.Errorf("a request's body has at most %d MiB if it is compressed or starts like JSON", MaxBody>>20)
+		return fmt.Errorf("a request's body has at most %d MiB if it is compressed or starts like JSON",
+			MaxBody>>20)
 	}
 	return nil
 }
