@@ -144,9 +144,6 @@ func (p *Policy) ApprovalTimeout() time.Duration {
 	return time.Duration(p.ApprovalSeconds) * time.Second
 }
 
-// ReadsAnswers reports whether a model's reply must be judged before it is delivered.
-func (p *Policy) ReadsAnswers() bool { return p.Has(TypeAnswer) }
-
 // ReadsText reports whether a rule could keep a reply's text from the agent.
 func (p *Policy) ReadsText() bool {
 	return slices.ContainsFunc(p.Rules, func(r *Rule) bool {
