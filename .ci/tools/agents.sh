@@ -3,7 +3,7 @@
 set -euo pipefail
 : "${HOPLOG_TOOLS:=$HOME/.cache/hoplog-tools}"
 dir=$HOPLOG_TOOLS/agents
-python=(openai==3.76.1 anthropic==2.25.0 mcp==2.4.1)
+python=(openai==3.76.1 anthropic==2.25.0 google-genai==3.12.0 mcp==2.4.1)
 node=(@modelcontextprotocol/server-everything@2026.8.31)
 smokescreen=github.com/stripe/smokescreen@v0.1.0
 

@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	evalrules "example.com/hoplog/verifier/rules/evaluation"
+	"example.com/hoplog/verifier/rules/transcript"
 )
 
 const (
@@ -46,16 +46,34 @@ func (s *script) RoundTrip(req *http.Request) (*http.Response, error) {
 	return reply.Result(), nil
 }
 
-func (s *script) client() *Client {
-	return New(evalrules.Model{URL: "http://model.test/v1/", Name: "small", Temperature: 0.5, Seed: 7, MaxTokens: 9}, s, key, time.Minute)
+var frozen = Settings{Name: "small", Temperature: 0.5, Seed: 7, MaxTokens: 9}
+
+func (s *script) client() *Client { return clientOf("http://model.test/v1/", frozen, s) }
+
+func clientOf(spec string, settings Settings, transport http.RoundTripper) *Client {
+	u, err := Parse(spec)
+	if err != nil {
+		panic(err)
+	}
+	u.key = key
+	return NewClient(u, settings, transport, time.Minute)
 }
 
-var question = []evalrules.Message{{Role: "user", Content: "hi"}}
+var question = Prompt{Messages: []object{{"role": "user", "content": "hi"}}}
+
+// ask returns the text of the answer to the question.
+func ask(ctx context.Context, c *Client) (string, error) {
+	answer, err := c.Call(ctx, question)
+	if err != nil {
+		return "", err
+	}
+	return answer.Text(), nil
+}
 
 func TestEachRequestCarriesTheFrozenSettingsAndNoState(t *testing.T) {
 	s := &script{replies: []string{hello}}
-	answer, err := s.client().Ask(t.Context(), question)
-	want := "http://model.test/v1/chat/completions Bearer " + key + ` {"model":"small","messages":[{"role":"user","content":"hi"}],` +
+	answer, err := ask(t.Context(), s.client())
+	want := "http://model.test/v1/chat/completions Bearer " + key + ` {"model":"small","messages":[{"content":"hi","role":"user"}],` +
 		`"temperature":0.5,"seed":7,"max_tokens":9,"cache_prompt":false}`
 	if answer != "hello" || err != nil || s.heard[0] != want {
 		t.Errorf("got %q, %v, after %s", answer, err, s.heard)
@@ -82,12 +100,17 @@ func TestFailuresAreTriedAgainWithinBounds(t *testing.T) {
 		{script{replies: []string{"307"}}, "status 307", false, 1, "0s"},
 		{script{replies: []string{"200 <html>"}}, "not a chat completion", false, 1, "0s"},
 		{script{replies: []string{"400 too long"}}, "status 400", true, 1, "0s"},
-		{script{replies: []string{`200 {"choices": [{"finish_reason": "length"}]}`}}, "its answer is empty", true, 1, "0s"},
+		{script{replies: []string{`200 {"error": {"code": 502}}`, hello}}, "hello", false, 2, "250ms"},
+		{script{replies: []string{`200 {"error": {"code": 401}}`}}, "check the key", false, 1, "0s"},
+		{script{replies: []string{`400 {"error": {"message": "API key not valid."}}`}}, "check the key", false, 1, "0s"},
+		// After the fifth try, a harmless call tells an outage from a prompt that the server cannot take.
+		{script{replies: []string{"500"}}, "status 500, after 5 tries", false, 6, "3.75s"},
+		{script{replies: []string{"500", "500", "500", "500", "500", hello}}, "status 500", true, 6, "3.75s"},
 		{script{replies: []string{`200 {"choices": [{"message": {"content": null, "refusal": "no"}}]}`}}, "no", false, 1, "0s"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
-			got, err := c.client().Ask(t.Context(), question)
+			got, err := ask(t.Context(), c.client())
 			fault, failed := errors.AsType[*Error](err)
 			if failed {
 				got = fault.Error()
@@ -104,7 +127,7 @@ func TestTheWaitEndsWithTheContext(t *testing.T) {
 	client := (&script{replies: []string{"429"}, retryAfter: "60"}).client()
 	ctx, cancel := context.WithCancel(t.Context())
 	client.Waiting = func(*Error, time.Duration) { cancel() }
-	if _, err := client.Ask(ctx, question); err != context.Canceled {
+	if _, err := ask(ctx, client); err != context.Canceled {
 		t.Errorf("got %v", err)
 	}
 }
@@ -116,7 +139,7 @@ func TestTheKeyNeverComesBack(t *testing.T) {
 		"400 " + strings.Repeat(" ", maxDetail-15) + key,
 		"401 wrong key " + key[:12] + "...",
 	} {
-		got, err := (&script{replies: []string{reply}}).client().Ask(t.Context(), question)
+		got, err := ask(t.Context(), (&script{replies: []string{reply}}).client())
 		if fault, ok := errors.AsType[*Error](err); ok {
 			got = fault.Full()
 		}
@@ -127,7 +150,7 @@ func TestTheKeyNeverComesBack(t *testing.T) {
 }
 
 func TestAnErrorsTextHoldsNothingOfTheServers(t *testing.T) {
-	_, err := (&script{replies: []string{"400 the prompt was secret"}}).client().Ask(t.Context(), question)
+	_, err := ask(t.Context(), (&script{replies: []string{"400 the prompt was secret"}}).client())
 	if fault, _ := errors.AsType[*Error](err); strings.Contains(err.Error(), "secret") || !strings.Contains(fault.Full(), "secret") {
 		t.Errorf("got %#v", err)
 	}
@@ -141,12 +164,31 @@ func TestAFieldIsGivenUpOnlyIfTheServerNamesIt(t *testing.T) {
 		hello,
 	}}
 	client := s.client()
-	if _, err := client.Ask(t.Context(), question); err == nil || len(s.heard) != 1 {
+	if _, err := ask(t.Context(), client); err == nil || len(s.heard) != 1 {
 		t.Fatalf("got %v after %q", err, s.heard)
 	}
-	if _, err := client.Ask(t.Context(), question); err != nil || !strings.HasSuffix(s.heard[3], `"seed":7,"max_completion_tokens":9}`) {
+	if _, err := ask(t.Context(), client); err != nil || !strings.HasSuffix(s.heard[3], `"seed":7,"max_completion_tokens":9}`) {
 		t.Errorf("got %v after %q", err, s.heard)
 	}
+}
+
+func TestEmptyCutAndFilteredRepliesAreKeptWhole(t *testing.T) {
+	for reply, want := range map[string]transcript.Finish{
+		`200 {"choices": [{"finish_reason": "length"}]}`:                                transcript.Cut,
+		`200 {"choices": [{"finish_reason": "content_filter"}]}`:                        transcript.Filtered,
+		`400 {"error": {"code": "content_filter"}}`:                                     transcript.Filtered,
+		`403 {"error": {"code": 403, "metadata": {"reasons": [], "flagged_input": ""}}}`: transcript.Filtered,
+	} {
+		answer, err := (&script{replies: []string{reply}}).client().Call(t.Context(), question)
+		if err != nil || answer.Finish != want || string(answer.Body) != reply[len("200 "):] {
+			t.Errorf("%s: got %+v, %v", reply, answer, err)
+		}
+	}
+}
+
+func parseError(spec string) error {
+	_, err := Parse(spec)
+	return err
 }
 
 func TestCheckURL(t *testing.T) {
@@ -157,19 +199,13 @@ func TestCheckURL(t *testing.T) {
 		"http://me:secret@model.test/v1":         "no password",
 		"http://model.test/v1?key=secret":        "no password",
 		"http://model.test/v1/chat/completions/": "without /chat/completions",
+		"http://model.test/v1?api-version=1&key=secret": "no password",
+		"a b=http://model.test/v1": "a name is a letter",
+		"openai=https://api.anthropic.com": "pick another name",
 	} {
-		if got := fmt.Sprint(CheckURL(url)); !strings.Contains(got, want) || strings.Contains(got, "secret") {
+		if got := fmt.Sprint(parseError(url)); !strings.Contains(got, want) || strings.Contains(got, "secret") {
 			t.Errorf("%s: got %s", url, got)
 		}
 	}
 }
 
-func ExampleClient_Ask() {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, `{"choices": [{"message": {"content": "Hello."}}]}`)
-	}))
-	defer server.Close()
-	client := New(evalrules.Model{URL: server.URL + "/v1", Name: "small", MaxTokens: 16}, http.DefaultTransport, "", time.Minute)
-	fmt.Println(client.Ask(context.Background(), []evalrules.Message{{Role: "user", Content: "Hi."}}))
-	// Output: Hello. <nil>
-}

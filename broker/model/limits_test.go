@@ -7,7 +7,7 @@ import (
 )
 
 func TestAServersErrorTextIsCut(t *testing.T) {
-	_, err := (&script{replies: []string{"400 " + strings.Repeat("~", 2049)}}).client().Ask(t.Context(), question)
+	_, err := ask(t.Context(), (&script{replies: []string{"400 " + strings.Repeat("~", 2049)}}).client())
 	if fault, ok := errors.AsType[*Error](err); !ok {
 		t.Errorf("got %v", err)
 	} else if kept := strings.Count(fault.Full(), "~"); kept != 2048 {

@@ -27,6 +27,7 @@ func TestTheModelGetsTheRealKeyAndTheExactBody(t *testing.T) {
 	for _, route := range []string{"/v1/chat/completions", "/v1/responses"} {
 		want(t, r.do("POST", r.url+route, question, placeholders...), "200 bearer=true plain=false "+question)
 	}
+	r.door.config.Models = r.door.config.Models[:1]
 	want(t, r.do("POST", r.url+"/v1/messages?beta=true", question, placeholders...), "200 bearer=false plain=true")
 	want(t, r.do("GET", r.url+"/v1/models", ""), "200 bearer=true")
 	r.wantHeard("POST /v1/chat/completions", "POST /v1/responses", "POST /v1/messages?beta=true", "GET /v1/models")
@@ -196,5 +197,88 @@ func TestAModelThatHasGoneIsGivenUpOn(t *testing.T) {
 	want(t, r.chat(question), "502 ", "refused")
 	if !gone() || r.door.ModelErr() == nil {
 		t.Error("it was not given up on")
+	}
+}
+
+func TestEachModelGetsItsOwnKeyAndNoOther(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, allowModel, func(w http.ResponseWriter, req *http.Request) {
+		all := fmt.Sprint(req.Header)
+		fmt.Fprint(w, req.URL.Path, " ", strings.Contains(all, realKey), strings.Contains(all, otherKey))
+	})
+	for route, reply := range map[string]string{
+		"/v1/chat/completions":      "200 /v1/chat/completions true false",
+		"/v1/messages":              "200 /anthropic/v1/messages false true",
+		"/model/second/v1/messages": "200 /anthropic/v1/messages false true",
+		"/model/third/v1/messages":  `no model named \"third\"`,
+	} {
+		want(t, r.do("POST", r.url+route, question, "Anthropic-Version", "2023-06-01"), reply)
+	}
+}
+
+func TestAKeyThatWouldNotBeScrubbedIsRefused(t *testing.T) {
+	models := must(model.Keys{"OPENAI_API_KEY": realKey}.Upstreams([]string{"http://model.test/v1"}))
+	if _, err := New(Config{Models: models}); err == nil {
+		t.Error("the proxy started")
+	}
+}
+
+func TestTheModelsHostByNameMeetsTheSameRules(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, denyBash+allowSite, playSample)
+	base := r.modelByName + "/anthropic/v1"
+	if got := r.do("POST", base+"/messages", question); !strings.Contains(got, "bash was withheld") || strings.Contains(got, "rm -") {
+		t.Errorf("got %s", got)
+	}
+	for _, lookalike := range []string{base + "/Messages/", base + "//messages;x", r.modelByName + "/chat/completions"} {
+		want(t, r.do("POST", lookalike, question), "404 ", "on the model's host")
+	}
+	want(t, r.do("GET", base+"/responses", "", "Connection", "Upgrade", "Upgrade", "websocket"), "426 ")
+	r.wantHeard("POST /anthropic/v1/messages")
+	r.Seal()
+}
+
+// The rig resolves every name to its own server, and the policy allows no site.
+func TestAnAgentThatIgnoresItsBaseURLReachesTheModel(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, allowModel, hello)
+	const vendor = "https://api.openai.com/v1/responses"
+	want(t, r.do("POST", vendor, question), "200 hello")
+	want(t, r.do("POST", vendor, question, "Authorization", "Bearer "+Placeholder), "200 hello")
+	want(t, r.do("POST", vendor, question, "Authorization", "Bearer its-own"), "403 ")
+	r.wantHeard("POST /v1/responses", "POST /v1/responses")
+}
+
+func TestOnlyThisRunsResponsesCanBeRead(t *testing.T) {
+	t.Parallel()
+	for _, request := range []string{question, streamed} {
+		r := newRig(t, allowModel, playSample)
+		get := func() string { return r.do("GET", r.url+"/v1/responses/resp_1", "") }
+		follow := func(fields string) string { return r.do("POST", r.url+"/v1/responses", "{"+fields+"}") }
+		for _, got := range []string{
+			get(), r.do("POST", r.url+"/v1/responses/resp_1/cancel", ""), follow(`"previous_response_id":"resp_1"`),
+			follow(`"conversation":"conv_1"`), follow(`"input":[{"type":"item_reference","id":"msg_1"}]`),
+		} {
+			want(t, got, "400 ", "not made in this run")
+		}
+		r.wantHeard()
+		want(t, r.do("POST", r.url+"/v1/responses", request), "200 ")
+		want(t, get(), "200 ")
+		want(t, follow(`"previous_response_id":"resp_1","input":[{"type":"item_reference","id":"msg_1"}]`), "200 ")
+	}
+}
+
+func TestAUsedUpRateIsTooManyRequests(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "- {name: slow, action: model, decision: allow, rate: 1/hour}\n", hello)
+	want(t, r.chat(question), "200 ")
+	for route, form := range map[string]string{
+		"/v1/chat/completions": `"type":"rate_limit_error"`, "/v1beta/models/g:generateContent": `"status":"RESOURCE_EXHAUSTED"`,
+	} {
+		reply := r.open("POST", r.url+route, question)
+		want(t, reply.Status+string(must(io.ReadAll(reply.Body))), "429 ", form)
+		if wait, _ := strconv.Atoi(reply.Header.Get("Retry-After")); wait < 3000 || wait > 3600 {
+			t.Errorf("it says to wait %d s", wait)
+		}
 	}
 }

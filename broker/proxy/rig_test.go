@@ -23,7 +23,10 @@ import (
 	"example.com/hoplog/runner/runnertest"
 )
 
-const realKey = "sk-real-0123456789abcdefghijklmnopqrstuvwxyz"
+const (
+	realKey = "sk-real-0123456789abcdefghijklmnopqrstuvwxyz"
+	otherKey = "sk-other-zyxwvutsrqponmlkjihgfedcba987654"
+)
 
 // A rig is a door, with one upstream behind it that serves as the model and as
 // every site. All names resolve to that upstream's loopback address.
@@ -34,7 +37,9 @@ type rig struct {
 	client *http.Client // uses the door as its proxy, and follows no redirect
 	// The door's URL, and the upstream's as site.test.
 	url, http, https string
-	model            *httptest.Server
+	// The first model is at model.URL/v1, and the second at modelByName/anthropic.
+	model *httptest.Server
+	modelByName string
 	resolve          func(host string) []netip.Addr
 
 	connections atomic.Int64
@@ -45,7 +50,7 @@ type rig struct {
 // site is the part of a rule that names the rig's upstream.
 const site = "action: http, hosts: [site.test], addresses: [127.0.0.0/8]"
 
-func newRig(t testing.TB, rules string, upstream http.HandlerFunc) *rig {
+func newRig(t testing.TB, rules string, upstream http.HandlerFunc, secretSpecs ...string) *rig {
 	r := &rig{t: t, resolve: func(string) []netip.Addr { return []netip.Addr{netip.MustParseAddr("127.0.0.1")} }}
 	ca := must(NewAuthority())
 	roots := x509.NewCertPool()
@@ -70,16 +75,25 @@ func newRig(t testing.TB, rules string, upstream http.HandlerFunc) *rig {
 		t.Cleanup(s.Close)
 		return s, strings.Replace(s.URL, "127.0.0.1", "site.test", 1)
 	}
-	r.model, r.http = serve(nil)
+	_, r.http = serve(nil)
 	_, r.https = serve(&tls.Config{Certificates: []tls.Certificate{*must(ca.Certificate("site.test"))}})
 
-	models := must(model.Keys{"OPENAI_API_KEY": realKey}.Upstreams([]string{r.model.URL + "/v1"}))
+	// The model is a server of its own, since a site's paths are not all the model's routes.
+	r.model, r.modelByName = serve(nil)
+	keys := model.Keys{"OPENAI_API_KEY": realKey + "\r", "ANTHROPIC_API_KEY": otherKey}
+	models := must(keys.Upstreams([]string{r.model.URL + "/v1", "second=" + r.modelByName + "/anthropic"}))
+	values := keys.Values(models...)
+	var given []Secret
+	for _, spec := range secretSpecs {
+		given = append(given, must(ParseSecret(spec)))
+		values = append(values, given[len(given)-1].Value())
+	}
 	r.Run = runnertest.Start(t, rules, gate.Config{
-		Upstreams: []string{models[0].URL},
+		Upstreams: []string{models[0].URL, models[1].URL},
 		Resolve:   func(_ context.Context, host string) ([]netip.Addr, error) { return r.resolve(host), nil },
 	})
 	g := must(New(Config{
-		Gate: r.Gate, Models: models, Keys: secrets.NewKeys(realKey), Roots: roots,
+		Gate: r.Gate, Models: models, Secrets: given, Keys: secrets.NewKeys(values...), Roots: roots,
 	}))
 	r.door = g.Door("agent")
 	front := httptest.NewServer(r.door)
