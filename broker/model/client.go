@@ -129,6 +129,9 @@ func (c *Client) Call(ctx context.Context, p Prompt) (*Answer, error) {
 	case fault.status >= 500:
 		// A server that answers something else is up, and fails on this prompt alone.
 		_, down := c.try(ctx, harmless, settings)
+		if down != nil && ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		fault.Rejected = down == nil
 		c.failingFor(down)
 	case !checked && c.adapt(settings, fault):

@@ -130,7 +130,11 @@ func hostName(u *url.URL) string { return strings.ToLower(strings.TrimSuffix(u.H
 
 func hostAndPort(u *url.URL) string {
 	usual := map[string]string{"http": "80", "https": "443"}[u.Scheme]
-	return net.JoinHostPort(hostName(u), cmp.Or(strings.TrimLeft(u.Port(), "0"), usual))
+	name := hostName(u)
+	if name == "127.0.0.1" || name == "::1" {
+		name = "localhost"
+	}
+	return net.JoinHostPort(name, cmp.Or(strings.TrimLeft(u.Port(), "0"), usual))
 }
 
 // variable returns the name of one of a named upstream's variables, such as LOCAL_API_KEY.

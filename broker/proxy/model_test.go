@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
+
+	"example.com/hoplog/broker/model"
 )
 
 const (
@@ -226,11 +229,11 @@ func TestAKeyThatWouldNotBeScrubbedIsRefused(t *testing.T) {
 func TestTheModelsHostByNameMeetsTheSameRules(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, denyBash+allowSite, playSample)
-	base := r.modelByName + "/anthropic/v1"
+	base := strings.Replace(r.model.URL, "127.0.0.1", "localhost", 1) + "/anthropic/v1"
 	if got := r.do("POST", base+"/messages", question); !strings.Contains(got, "bash was withheld") || strings.Contains(got, "rm -") {
 		t.Errorf("got %s", got)
 	}
-	for _, lookalike := range []string{base + "/Messages/", base + "//messages;x", r.modelByName + "/chat/completions"} {
+	for _, lookalike := range []string{base + "/Messages/", base + "//messages;x", r.model.URL + "/chat/completions"} {
 		want(t, r.do("POST", lookalike, question), "404 ", "on the model's host")
 	}
 	want(t, r.do("GET", base+"/responses", "", "Connection", "Upgrade", "Upgrade", "websocket"), "426 ")

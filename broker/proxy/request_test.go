@@ -39,7 +39,7 @@ func TestAGzippedRequestIsDecidedAndSentAsPlainBytes(t *testing.T) {
 func TestAFileOverWhatRulesReadIsUploaded(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, allowSite, digest)
-	file := strings.Repeat("\x00", policy.MaxBody+1)
+	file := "PACK" + strings.Repeat("\x00", policy.MaxBody)
 	// A reader of no known length is sent in chunks, as git does.
 	request := must(http.NewRequest("POST", r.http, io.MultiReader(strings.NewReader(file))))
 	request.Header.Set("Content-Type", "application/x-git-receive-pack-request")

@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	realKey = "sk-real-0123456789abcdefghijklmnopqrstuvwxyz"
+	realKey  = "sk-real-0123456789abcdefghijklmnopqrstuvwxyz"
 	otherKey = "sk-other-zyxwvutsrqponmlkjihgfedcba987654"
 )
 
@@ -37,10 +37,9 @@ type rig struct {
 	client *http.Client // uses the door as its proxy, and follows no redirect
 	// The door's URL, and the upstream's as site.test.
 	url, http, https string
-	// The first model is at model.URL/v1, and the second at modelByName/anthropic.
-	model *httptest.Server
-	modelByName string
-	resolve          func(host string) []netip.Addr
+	// The first model is at /v1 on this server, and the second at /anthropic.
+	model   *httptest.Server
+	resolve func(host string) []netip.Addr
 
 	connections atomic.Int64
 	mu          sync.Mutex
@@ -78,10 +77,10 @@ func newRig(t testing.TB, rules string, upstream http.HandlerFunc, secretSpecs .
 	_, r.http = serve(nil)
 	_, r.https = serve(&tls.Config{Certificates: []tls.Certificate{*must(ca.Certificate("site.test"))}})
 
-	// The model is a server of its own, since a site's paths are not all the model's routes.
-	r.model, r.modelByName = serve(nil)
+	// The models have a server of their own, so that no request for a site is taken for a call.
+	r.model, _ = serve(nil)
 	keys := model.Keys{"OPENAI_API_KEY": realKey + "\r", "ANTHROPIC_API_KEY": otherKey}
-	models := must(keys.Upstreams([]string{r.model.URL + "/v1", "second=" + r.modelByName + "/anthropic"}))
+	models := must(keys.Upstreams([]string{r.model.URL + "/v1", "second=" + r.model.URL + "/anthropic"}))
 	values := keys.Values(models...)
 	var given []Secret
 	for _, spec := range secretSpecs {

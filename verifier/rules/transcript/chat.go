@@ -1,8 +1,10 @@
 package transcript
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -162,12 +164,15 @@ func (r *chatReader) continued(choice *chatChoice, n, function *node) *chatCall 
 		r.rewrite = true
 	}
 	id, name := n.get("id").text(), function.get("name").text()
+	beginsObject := strings.HasPrefix(function.get("arguments").text(), "{")
 	switch {
 	case call == nil:
 		return nil
 	case name == "" || call.Name == "" || id != "" && id == call.ID:
 		return call
-	case id != "" || index == nil || jsontext.Value(call.Args).IsValid():
+	case id != "" || index == nil:
+		return nil
+	case bytes.HasSuffix(call.Args, []byte("}")) && (name != call.Name || beginsObject):
 		return nil
 	}
 	return call

@@ -99,6 +99,7 @@ func (r *geminiReader) readPart(index int, n *node) (acts bool) {
 
 func readGeminiPart(n *node) []Part {
 	var parts []Part
+	var unknown *node
 	for _, member := range n.members() {
 		key := snakeCase(member.key)
 		kind, known := geminiParts[key]
@@ -119,7 +120,7 @@ func readGeminiPart(n *node) []Part {
 			call := &Call{ID: id, Name: name, Type: key, Args: arguments(member.get("args").exact()), Hosted: true}
 			parts = append(parts, callPart(call))
 		case !known:
-			parts = append(parts, callPart(unknownCall(member.key, n)))
+			unknown = cmp.Or(unknown, member)
 		case kind == KindResult:
 			result := cmp.Or(member.get("response"), member.get("output"), member).text()
 			parts = append(parts, Part{Kind: kind, CallID: id, Text: result})
@@ -130,6 +131,9 @@ func readGeminiPart(n *node) []Part {
 		case kind != "":
 			parts = append(parts, Part{Kind: kind, Text: member.text()})
 		}
+	}
+	if unknown != nil {
+		parts = append(parts, callPart(unknownCall(unknown.key, n)))
 	}
 	return parts
 }
@@ -148,7 +152,8 @@ func (r *geminiReader) edit(doc *node, denied *denials) []jsontext.Value {
 			candidates = append(candidates, candidate.json())
 			continue
 		}
-		candidates = append(candidates, candidate.with(object{"content": content.with(object{"parts": r.editParts(parts, denied)})}))
+		edited := content.with(object{"parts": r.editParts(parts, denied)})
+		candidates = append(candidates, candidate.with(object{"content": edited}))
 	}
 	if candidates == nil {
 		return []jsontext.Value{doc.json()}

@@ -262,20 +262,21 @@ func canonical(data []byte) []byte {
 	return value
 }
 
-// words returns the keys and values of JSON, one a line, or other text as it is.
-func words(data []byte) string {
-	var lines []string
+// words returns the keys, strings and numbers of JSON, or other text as it is.
+func words(data []byte) []string {
+	var all []string
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data),
 		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	for {
 		token, err := decoder.ReadToken()
 		switch {
 		case err == io.EOF:
-			return strings.Join(lines, "\n")
+			return all
 		case err != nil:
-			return string(data)
+			// What was read so far has its escapes undone, which a call that was cut short needs too.
+			return append(all, string(data))
 		case token.Kind() == '"' || token.Kind() == '0':
-			lines = append(lines, token.String())
+			all = append(all, token.String())
 		}
 	}
 }

@@ -261,60 +261,42 @@ func (r *responsesReader) finish() {
 // mergePieces adds what the deltas and the opening of an item said, where its finished versions do not.
 func (o *output) mergePieces(pieces []Part) {
 	var final *Call
+	said := map[string]bool{"": true, "in_progress": true}
 	if i := slices.IndexFunc(o.parts, func(part Part) bool { return part.Call != nil }); i >= 0 {
 		final = o.parts[i].Call
+		for _, word := range words(final.Args) {
+			said[word] = true
+		}
 	}
-	// The arguments of a built-in call are the whole item, and a piece is one string of that.
 	base := cmp.Or(o.opening, final, &Call{})
+	// The arguments of a built-in call are the whole item, and a piece is one string of that.
 	builtIn := itemTypes[base.Type].field == ""
-	said := "\n"
-	if final != nil {
-		said += words(final.Args) + "\n"
-	}
 	streamed := false
 	for _, piece := range pieces {
-		if piece.Kind != KindCall || piece.Call != nil {
-			o.merge(piece)
-			continue
-		}
 		version := *base
 		switch {
+		case piece.Kind != KindCall || piece.Call != nil:
+			o.merge(piece)
 		case !builtIn:
 			version.Args = arguments(piece.Text)
+			o.merge(callPart(&version))
 			streamed = true
-		case strings.Contains(said, "\n"+piece.Text+"\n"):
-			continue
-		default:
+		case !said[piece.Text]:
 			version.Args = encode(object{"streamed": piece.Text})
+			o.merge(callPart(&version))
 		}
-		o.merge(callPart(&version))
 	}
-	if o.opening != nil && !o.superseded(final, said, streamed) {
+	if o.opening == nil {
+		return
+	}
+	// An opening is mostly an empty shell, which counts only if it says something of its own.
+	blank := string(o.opening.Args) == "{}"
+	saysMore := slices.ContainsFunc(words(o.opening.Args), func(word string) bool { return !said[word] })
+	switch {
+	case blank && streamed:
+	case final == nil || final.Name != o.opening.Name:
+		o.merge(callPart(o.opening))
+	case !blank && !final.Hosted && (saysMore || !builtIn):
 		o.merge(callPart(o.opening))
 	}
-}
-
-// superseded reports whether the opening of a call says nothing that a later version does not.
-func (o *output) superseded(final *Call, said string, streamed bool) bool {
-	blank := string(o.opening.Args) == "{}"
-	switch {
-	case streamed && blank:
-		return true
-	case final == nil || final.Name != o.opening.Name:
-		return false
-	case blank || final.Hosted:
-		return true
-	case itemTypes[final.Type].field != "" || itemTypes[final.Type].kind == "":
-		// An unknown item's opening differs in its status alone, if it is honest.
-		return itemTypes[final.Type].kind == "" && saysNoMore(o.opening.Args, said+"in_progress\n")
-	}
-	return saysNoMore(o.opening.Args, said)
-}
-
-func saysNoMore(args []byte, said string) bool {
-	lines := map[string]bool{"": true}
-	for line := range strings.SplitSeq(said, "\n") {
-		lines[line] = true
-	}
-	return !slices.ContainsFunc(strings.Split(words(args), "\n"), func(line string) bool { return !lines[line] })
 }

@@ -138,9 +138,9 @@ func (r *Reply) All() string {
 	for _, part := range r.Parts {
 		switch part.Kind {
 		case KindCall:
-			pieces = append(pieces, part.Call.Name, words(part.Call.Args))
+			pieces = append(append(pieces, part.Call.Name), words(part.Call.Args)...)
 		case KindResult, KindOther:
-			pieces = append(pieces, words([]byte(part.Text)))
+			pieces = append(pieces, words([]byte(part.Text))...)
 		}
 	}
 	if r.Error != nil {
