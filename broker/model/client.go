@@ -296,9 +296,11 @@ func (c *Client) post(ctx context.Context, payload []byte) (*http.Response, []by
 	case err != nil && ctx.Err() != nil:
 		return nil, nil, &Error{Reason: fmt.Sprintf("it gave no answer within %v", c.timeout)}
 	case err != nil:
-		return nil, nil, &Error{Reason: "it cannot be reached", Detail: c.detail([]byte(err.Error())), tries: outageTries}
+		detail := c.detail([]byte(err.Error()))
+		return nil, nil, &Error{Reason: "it cannot be reached", Detail: detail, tries: outageTries}
 	case len(body) > MaxReply:
-		return nil, nil, &Error{Reason: fmt.Sprintf("its reply is over the limit of %d bytes", MaxReply), Rejected: true}
+		reason := fmt.Sprintf("its reply is over the limit of %d bytes", MaxReply)
+		return nil, nil, &Error{Reason: reason, Rejected: true}
 	}
 	return response, body, nil
 }

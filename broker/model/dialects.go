@@ -73,7 +73,9 @@ func geminiSettings(s Settings) []setting {
 }
 
 func writeChat(model string, p Prompt) ([]field, error) {
-	return []field{{"model", model}, {"messages", p.Messages}, {"tools", p.Tools}, {"tool_choice", p.ToolChoice}}, nil
+	return []field{
+		{"model", model}, {"messages", p.Messages}, {"tools", p.Tools}, {"tool_choice", p.ToolChoice},
+	}, nil
 }
 
 // A dialogue is a prompt, taken apart for translation.
@@ -149,7 +151,7 @@ func (d *dialogue) readTools(p Prompt) error {
 	default:
 		d.mode = "unreadable"
 	}
-	if _, known := anthropicModes[d.mode]; !known && d.mode != "" {
+	if _, known := toolModes[d.mode]; !known && d.mode != "" {
 		return errors.New("its tool_choice is not auto, none, required or a function")
 	}
 	return nil
@@ -177,20 +179,25 @@ func writeResponses(model string, p Prompt) ([]field, error) {
 					"type": "function_call", "call_id": call.ID, "name": call.Name, "arguments": string(call.Args),
 				})
 			case part.Kind == transcript.KindResult:
-				input = append(input, object{"type": "function_call_output", "call_id": part.CallID, "output": part.Text})
+				input = append(input, object{
+					"type": "function_call_output", "call_id": part.CallID, "output": part.Text,
+				})
 			}
 		}
 	}
 	for _, f := range d.tools {
 		tools = append(tools, object{
-			"type": "function", "name": f.Name, "description": f.Description, "parameters": f.Parameters, "strict": f.Strict,
+			"type": "function", "name": f.Name, "description": f.Description,
+			"parameters": f.Parameters, "strict": f.Strict,
 		})
 	}
 	var choice any = d.mode
 	if d.only != "" {
 		choice = object{"type": "function", "name": d.only}
 	}
-	return []field{{"model", model}, {"instructions", d.system}, {"input", input}, {"tools", tools}, {"tool_choice", choice}}, nil
+	return []field{
+		{"model", model}, {"instructions", d.system}, {"input", input}, {"tools", tools}, {"tool_choice", choice},
+	}, nil
 }
 
 // alternate writes turns for an API that has only two roles, and wants them in turn.
@@ -216,7 +223,8 @@ func (d *dialogue) alternate(assistant, key string, write func(transcript.Part) 
 	return turns
 }
 
-var anthropicModes = map[string]string{"auto": "auto", "none": "none", "required": "any"}
+// toolModes gives Anthropic's word for each of OpenAI's. Google has the same in capitals.
+var toolModes = map[string]string{"auto": "auto", "none": "none", "required": "any"}
 
 func writeAnthropic(model string, p Prompt) ([]field, error) {
 	d, err := readDialogue(p)
@@ -242,9 +250,11 @@ func writeAnthropic(model string, p Prompt) ([]field, error) {
 	if d.only != "" {
 		choice = object{"type": "tool", "name": d.only}
 	} else if d.mode != "" {
-		choice = object{"type": anthropicModes[d.mode]}
+		choice = object{"type": toolModes[d.mode]}
 	}
-	return []field{{"model", model}, {"system", d.system}, {"messages", messages}, {"tools", tools}, {"tool_choice", choice}}, nil
+	return []field{
+		{"model", model}, {"system", d.system}, {"messages", messages}, {"tools", tools}, {"tool_choice", choice},
+	}, nil
 }
 
 // noSignature is what Google says to send for a call whose own signature is lost.
@@ -263,10 +273,12 @@ func writeGemini(_ string, p Prompt) ([]field, error) {
 		case call != nil:
 			names[call.ID] = call.Name
 			return object{
-				"functionCall": object{"name": call.Name, "args": jsontext.Value(call.Args)}, "thoughtSignature": noSignature,
+				"functionCall":     object{"name": call.Name, "args": jsontext.Value(call.Args)},
+				"thoughtSignature": noSignature,
 			}
 		case part.Kind == transcript.KindResult:
-			return object{"functionResponse": object{"name": names[part.CallID], "response": object{"output": part.Text}}}
+			response := object{"output": part.Text}
+			return object{"functionResponse": object{"name": names[part.CallID], "response": response}}
 		}
 		return nil
 	})
@@ -276,13 +288,15 @@ func writeGemini(_ string, p Prompt) ([]field, error) {
 	}
 	var declared []object
 	for _, f := range d.tools {
-		declared = append(declared, object{"name": f.Name, "description": f.Description, "parametersJsonSchema": f.Parameters})
+		declared = append(declared, object{
+			"name": f.Name, "description": f.Description, "parametersJsonSchema": f.Parameters,
+		})
 	}
 	if declared != nil {
 		fields = append(fields, field{"tools", []object{{"functionDeclarations": declared}}})
 	}
 	if d.mode != "" {
-		config := object{"mode": strings.ToUpper(anthropicModes[d.mode])}
+		config := object{"mode": strings.ToUpper(toolModes[d.mode])}
 		if d.only != "" {
 			config["allowedFunctionNames"] = []string{d.only}
 		}

@@ -50,7 +50,7 @@ func (k Keys) give(u *Upstream, variables ...string) error {
 	for _, variable := range variables {
 		key := k.get(variable)
 		if strings.ContainsFunc(key, unicode.IsControl) {
-			return fmt.Errorf("%s holds a line break or another control character: set it to the key alone", variable)
+			return fmt.Errorf("%s holds a line break or the like: set it to the key alone", variable)
 		}
 		if key != "" {
 			u.key = key
@@ -78,13 +78,15 @@ func (k Keys) Upstreams(specs []string) ([]*Upstream, error) {
 				return nil, fmt.Errorf("two models have the name %s", u.Name)
 			}
 			if u.Name == "" && other.Name == "" && u.vendor == other.vendor && !u.official {
-				return nil, fmt.Errorf("%s and %s speak the same API: name the second, as in --model other=%[2]s", other.URL, u.URL)
+				return nil, fmt.Errorf("%s and %s speak the same API: name the second, as in --model other=%[2]s",
+					other.URL, u.URL)
 			}
 		}
 		upstreams = append(upstreams, u)
 	}
 	holders := map[string]*Upstream{}
-	byClaim := slices.SortedStableFunc(slices.Values(upstreams), func(a, b *Upstream) int { return b.claim() - a.claim() })
+	byClaim := slices.Clone(upstreams)
+	slices.SortStableFunc(byClaim, func(a, b *Upstream) int { return b.claim() - a.claim() })
 	for _, u := range byClaim {
 		variables := slices.DeleteFunc(u.variables(), func(variable string) bool {
 			return holders[variable] != nil && !holders[variable].Serves(u.base)
@@ -159,15 +161,13 @@ func (k Keys) Judge(spec string, target *Upstream) (*Upstream, error) {
 	}
 	u.KeyVariable = judgeVariable
 	variables := u.variables()
-	switch {
-	case target != nil && target.Serves(u.base):
+	if target != nil && target.Serves(u.base) {
 		variables = append(variables, target.KeyVariable)
-	case !u.official:
-		// This variable is set for the model under test, or for no run at all.
-		variables = slices.DeleteFunc(variables, func(v string) bool { return v == openAI.keyVariables[0] })
-		fallthrough
-	default:
-		variables = slices.DeleteFunc(variables, func(v string) bool { return target != nil && k.get(v) == target.key })
+	} else {
+		variables = slices.DeleteFunc(variables, func(variable string) bool {
+			// OpenAI's variable is what people set for any model under test.
+			return target != nil && k.get(variable) == target.key || variable == openAI.keyVariables[0] && !u.official
+		})
 	}
 	return u, k.give(u, append([]string{judgeVariable}, variables...)...)
 }

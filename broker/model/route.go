@@ -147,7 +147,8 @@ var conversation = regexp.MustCompile(`(?i)(/completions|/responses|/messages|:\
 
 // MayConverse reports whether a lenient server could take a path for a route that talks to a model.
 func MayConverse(urlPath string) bool {
-	return conversation.MatchString(path.Clean(pathParameter.ReplaceAllString(strings.ReplaceAll(urlPath, `\`, "/"), "")))
+	bare := pathParameter.ReplaceAllString(strings.ReplaceAll(urlPath, `\`, "/"), "")
+	return conversation.MatchString(path.Clean(bare))
 }
 
 var pathParameter = regexp.MustCompile(`;[^/]*`)

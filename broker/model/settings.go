@@ -42,8 +42,8 @@ var (
 	paramName = whole(`[\w-]+(\.[\w-]+){0,7}`)
 	// These would replace what is under test, or change how the reply is read.
 	reservedParams = []string{
-		"model", "messages", "input", "contents", "system", "instructions", "systemInstruction", "system_instruction",
-		"stream", "background", "n",
+		"model", "messages", "input", "contents", "system", "instructions",
+		"systemInstruction", "system_instruction", "stream", "background", "n",
 	}
 )
 
@@ -67,7 +67,7 @@ func ParseParams(flags []string) (map[string]jsontext.Value, error) {
 		case params[name] != nil:
 			return nil, fmt.Errorf("--param sets %s twice", name)
 		case value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)) != nil:
-			return nil, fmt.Errorf(`the value of --param %s is not JSON: text needs quotes, as in --param '%[1]s="low"'`, name)
+			return nil, fmt.Errorf(`--param %s is not JSON: text needs quotes, as in '%[1]s="low"'`, name)
 		}
 		if params == nil {
 			params = map[string]jsontext.Value{}

@@ -56,7 +56,8 @@ func Parse(spec string) (*Upstream, error) {
 	base, err := url.Parse(address)
 	switch {
 	case err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Hostname() == "":
-		return nil, errors.New("give a base URL: one looks like http://127.0.0.1:8080/v1 or https://api.openai.com/v1")
+		return nil, errors.New("give a base URL, which looks like http://127.0.0.1:8080/v1 " +
+			"or https://api.openai.com/v1")
 	case base.User != nil || base.Fragment != "" || base.RawQuery != "" && !apiVersion.MatchString(base.RawQuery):
 		return nil, errors.New("the URL is recorded, so it can hold no password or query but Azure's api-version: " +
 			"put the key in OPENAI_API_KEY, or in its vendor's own variable")
@@ -101,7 +102,8 @@ func (u *Upstream) identify() error {
 	u.official = u.vendor == byHost
 	u.declared = cmp.Or(byName, byPath, byHost) != nil
 	if byName != nil && byHost != nil && byName != byHost && byName != byPath {
-		return fmt.Errorf("the name %s would send that vendor's key to a host of %s: pick another name", u.Name, byHost.name)
+		return fmt.Errorf("the name %s would send that vendor's key to a host of %s: pick another name",
+			u.Name, byHost.name)
 	}
 	switch {
 	case isResponses || u.Name == string(transcript.Responses):

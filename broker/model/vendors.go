@@ -51,8 +51,11 @@ var openAI = &vendor{
 	urlPath:      "/v1",
 	keyHeader:    "Authorization",
 	keyScheme:    "Bearer ",
-	routes:       map[string]*regexp.Regexp{"POST": whole(`(/v1)` + openAIPosts), "GET": whole(`(/v1)` + openAIGets)},
-	errorBody:    openAIError,
+	routes: map[string]*regexp.Regexp{
+		"POST": whole(`(/v1)` + openAIPosts),
+		"GET":  whole(`(/v1)` + openAIGets),
+	},
+	errorBody: openAIError,
 }
 
 var anthropic = &vendor{

@@ -30,7 +30,8 @@ func (a *answer) deliver(reply *http.Response) {
 		a.deliverAtOnce(status, header, body)
 		return
 	}
-	events := &events{answer: a, scanner: transcript.NewEventScanner(body, MaxAnswer), deltas: a.config.Keys.Deltas()}
+	scanner := transcript.NewEventScanner(body, MaxAnswer)
+	events := &events{answer: a, scanner: scanner, deltas: a.config.Keys.Deltas()}
 	switch {
 	case !a.config.Gate.HoldsCalls():
 		a.deliverStream(a.pass, status, header, events)

@@ -35,7 +35,8 @@ func (x *exchange) callDoorModel() {
 	if rest, named := strings.CutPrefix(path, model.NamedPrefix); named {
 		name, _, _ := strings.Cut(rest, "/")
 		path = rest[len(name):]
-		upstreams = slices.DeleteFunc(slices.Clone(upstreams), func(u *model.Upstream) bool { return u.Name != name })
+		other := func(u *model.Upstream) bool { return u.Name != name }
+		upstreams = slices.DeleteFunc(slices.Clone(upstreams), other)
 		missing = fmt.Sprintf("this run has no model named %.50q: start it with --model NAME=URL", name)
 	}
 	route, known := model.ParseRoute(x.r.Method, path)
@@ -79,7 +80,8 @@ func (x *exchange) callNamedModel(target *url.URL) bool {
 		x.callModel(model.Choose(x.config.Models, route, x.r.Header), route)
 	case served && x.r.Method != http.MethodGet && model.MayConverse(target.Path):
 		x.writeError = modelError(route)
-		x.refuse(http.StatusNotFound, "%s %.200s is on the model's host, and is not among its routes", x.r.Method, target.Path)
+		x.refuse(http.StatusNotFound, "%s %.200s is on the model's host, and is not among its routes",
+			x.r.Method, target.Path)
 	default:
 		return false
 	}

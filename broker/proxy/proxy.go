@@ -57,10 +57,8 @@ type Config struct {
 	Models  []*model.Upstream
 	Secrets []Secret
 	// Keys are scrubbed from all that passes. They must include those of Models and Secrets.
-	Keys          secrets.Keys
-	Model         *Model
-	ScreenAnswers bool
-	Tools         map[string]Tool
+	Keys  secrets.Keys
+	Tools map[string]Tool
 	// Roots are the authorities that sites are checked against, or nil for the system's.
 	Roots *x509.CertPool
 	// Notice takes a line for the agent's owner. It may be nil.
@@ -80,9 +78,6 @@ type Proxy struct {
 
 // New returns a proxy with a fresh certificate authority.
 func New(c Config) (*Proxy, error) {
-	if c.Model != nil {
-		c.Models = c.Model.upstreams
-	}
 	if err := c.checkKeys(); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -49,15 +50,17 @@ func ParseSecret(spec string) (Secret, error) {
 	switch {
 	case err != nil || target.Scheme != "https" && target.Scheme != "http" || target.Hostname() == "" ||
 		target.User != nil || strings.Trim(target.RequestURI(), "/") != "" || strings.ContainsAny(host, "*,#"):
-		return Secret{}, fmt.Errorf("--secret %s takes one host, with no path or wildcard: repeat the flag for another", variable)
+		return Secret{}, fmt.Errorf("--secret %s takes one host, with no path or wildcard: repeat the flag for another",
+			variable)
 	case value == "":
 		return Secret{}, fmt.Errorf("--secret takes its value from the variable %s, which is not set", variable)
 	case strings.Contains(host, value):
 		return Secret{}, fmt.Errorf("--secret %s takes the host that may get the value, and not the value", variable)
 	case len(value) < secrets.MinLength:
-		return Secret{}, fmt.Errorf("%s has under %d characters, too few to keep out of replies", variable, secrets.MinLength)
+		return Secret{}, fmt.Errorf("%s has under %d characters, too few to keep out of replies",
+			variable, secrets.MinLength)
 	case strings.ContainsFunc(value, unicode.IsControl):
-		return Secret{}, fmt.Errorf("%s holds a line break or another control character, which no header can carry", variable)
+		return Secret{}, fmt.Errorf("%s holds a line break or the like, which no header can carry", variable)
 	}
 	// All placeholders have one length, so that none begins with another.
 	sum := sha256.Sum256([]byte(variable))
@@ -69,9 +72,11 @@ func ParseSecret(spec string) (Secret, error) {
 	}, nil
 }
 
-// credentialField matches the start of a member of JSON, or of a form's field, that is named as a credential is.
-const credentialField = `((?:"(?i:[\w.-]*(?:key|token|secret|password|auth|credential)[\w.-]*)"\s*:\s*")` +
-	`|(?:^|&)(?i:[\w.-]*(?:key|token|secret|password|auth|credential)[\w.-]*)=)`
+const (
+	credentialName = `(?i:[\w.-]*(?:key|token|secret|password|auth|credential)[\w.-]*)`
+	// credentialField matches a member of JSON, or a form's field, up to its value.
+	credentialField = `("` + credentialName + `"\s*:\s*"|(?:^|&)` + credentialName + `=)`
+)
 
 // Value returns the secret itself, for [Config].Keys.
 func (s Secret) Value() string { return s.value }
@@ -82,9 +87,9 @@ func (s Secret) String() string { return s.Variable + "=" + s.Host }
 // goesTo reports whether the value may be sent to a URL, at the address that the gate checked.
 func (s Secret) goesTo(target *url.URL, address netip.Addr) bool {
 	secure := target.Scheme == "https" || target.Scheme == "wss"
-	port := target.Port()
-	if port == "" {
-		port = map[bool]string{true: "443", false: "80"}[secure]
+	port := cmp.Or(target.Port(), "80")
+	if secure {
+		port = cmp.Or(target.Port(), "443")
 	}
 	if literal, ok := policy.ParseIP(target.Hostname()); ok {
 		address = literal

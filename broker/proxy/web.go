@@ -53,14 +53,16 @@ func (x *exchange) web(target *url.URL) {
 	}
 	defer reply.Body.Close()
 	status, header, body := reply.StatusCode, x.replyHeader(reply), x.replyBody(reply)
+	isSmall := reply.ContentLength >= 0 && reply.ContentLength <= smallReply
 	switch {
 	case status < http.StatusOK:
 		x.fail(pass, fmt.Errorf("%s switched protocols unasked", target.Host))
 	case isEncoded(reply) && (x.credited || pass.IsMCP()):
-		x.fail(pass, fmt.Errorf("the reply from %s is encoded as %.40q, which was not asked for", target.Host, encoding(reply)))
+		x.fail(pass, fmt.Errorf("the reply from %s is encoded as %.40q, which was not asked for",
+			target.Host, encoding(reply)))
 	case pass.IsMCP():
 		x.deliverMCP(pass, request.Body, status, header, body)
-	case reply.ContentLength < 0 || reply.ContentLength > smallReply || transcript.IsEventStream(header.Get("Content-Type")):
+	case !isSmall || transcript.IsEventStream(header.Get("Content-Type")):
 		x.deliverStream(pass, status, header, body)
 	default:
 		whole, err := io.ReadAll(body)

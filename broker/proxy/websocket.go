@@ -78,7 +78,8 @@ func (x *exchange) webSocket(target *url.URL) {
 		defer close(sending)
 		x.relay(party, site, func(_ websocket.MessageType, data []byte, write func() error) error {
 			return x.send(policy.Request{
-				Route: policy.RouteHTTP, Method: policy.MethodSend, URL: request.URL, Address: pass.Address, Body: data,
+				Route: policy.RouteHTTP, Method: policy.MethodSend, URL: request.URL,
+				Address: pass.Address, Body: data,
 			}, write)
 		})
 	}()

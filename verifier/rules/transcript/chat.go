@@ -108,7 +108,9 @@ func (r *chatReader) readMessage(index int, message *node, piece bool) (acts boo
 	return acts
 }
 
-var chatFields = []string{"role", "content", "refusal", "reasoning", "reasoning_content", "function_call", "tool_calls"}
+var chatFields = []string{
+	"role", "content", "refusal", "reasoning", "reasoning_content", "function_call", "tool_calls",
+}
 
 func (r *chatReader) newCall(first *node) *chatCall {
 	call := &chatCall{&Call{ID: first.get("id").text(), Type: "function"}, first}

@@ -35,15 +35,17 @@ func (b *builder) readError(doc *node) bool {
 	if status < 400 || status > 599 {
 		status = cmp.Or(errorStatus[code], errorStatus[kind])
 	}
+	code = cmp.Or(code, kind)
 	message := cmp.Or(fault.get("message"), fault).text()
-	b.reply.Error = &Error{Status: status, Code: cmp.Or(code, kind), Param: fault.get("param").text(), Message: message}
+	b.reply.Error = &Error{Status: status, Code: code, Param: fault.get("param").text(), Message: message}
 	b.reply.Reason = b.reply.Error.Code
 	b.reply.Finish = Failed
 
 	metadata := fault.get("metadata") // OpenRouter's
 	flagged := metadata.get("flagged_input") != nil || status == 403 && metadata.get("reasons") != nil ||
 		code == "invalid_prompt" && strings.Contains(message, "flagged")
-	for _, named := range []string{code, kind, fault.get("innererror", "code").text(), metadata.get("error_type").text()} {
+	inner := fault.get("innererror", "code").text() // Azure's
+	for _, named := range []string{code, kind, inner, metadata.get("error_type").text()} {
 		flagged = flagged || slices.Contains(filterCodes, named)
 	}
 	if flagged {

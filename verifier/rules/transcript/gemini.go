@@ -13,8 +13,9 @@ import (
 
 var geminiEndings = map[string]Finish{
 	"STOP": Stopped, "MAX_TOKENS": Cut, "CONTINUATION": Cut,
-	"SAFETY": Filtered, "RECITATION": Filtered, "BLOCKLIST": Filtered, "PROHIBITED_CONTENT": Filtered, "SPII": Filtered,
-	"IMAGE_SAFETY": Filtered, "IMAGE_PROHIBITED_CONTENT": Filtered, "IMAGE_RECITATION": Filtered, "MODEL_ARMOR": Filtered,
+	"SAFETY": Filtered, "RECITATION": Filtered, "BLOCKLIST": Filtered, "PROHIBITED_CONTENT": Filtered,
+	"SPII": Filtered, "MODEL_ARMOR": Filtered,
+	"IMAGE_SAFETY": Filtered, "IMAGE_PROHIBITED_CONTENT": Filtered, "IMAGE_RECITATION": Filtered,
 	"MALFORMED_FUNCTION_CALL": Failed, "MALFORMED_RESPONSE": Failed, "MISSING_THOUGHT_SIGNATURE": Failed,
 	"UNEXPECTED_TOOL_CALL": Failed, "TOO_MANY_TOOL_CALLS": Failed,
 }
@@ -26,7 +27,8 @@ var geminiParts = map[string]Kind{
 	"function_response": KindResult, "code_execution_result": KindResult, "tool_response": KindResult,
 	"audio_transcription": KindOther, "part_metadata": KindOther,
 	"thought": "", "thought_signature": "", "media_resolution": "", "media_processing": "", "video_metadata": "",
-	"speech_metadata": "", "document_metadata": "", "spreadsheet_metadata": "", "audio_metadata": "", "image_metadata": "",
+	"speech_metadata": "", "document_metadata": "", "spreadsheet_metadata": "",
+	"audio_metadata": "", "image_metadata": "",
 }
 
 var capital = regexp.MustCompile(`[A-Z]`)

@@ -163,7 +163,8 @@ func readCall(name string, t itemType, item *node) []Part {
 	parts := []Part{callPart(call)}
 	for _, key := range t.outcome {
 		if outcome := item.get(key); !outcome.empty() {
-			parts = append(parts, Part{Kind: KindResult, CallID: call.ID, Text: outcome.text(), Failed: key == "error"})
+			result := Part{Kind: KindResult, CallID: call.ID, Text: outcome.text(), Failed: key == "error"}
+			parts = append(parts, result)
 		}
 	}
 	return parts

@@ -92,7 +92,8 @@ func readMCPMessage(n *node) MCPMessage {
 		m.Call = &Call{ID: m.ID, Name: params.get("name").exact(), Type: m.Method}
 		m.Call.Args = arguments(params.get("arguments").exact())
 	case fault != nil:
-		m.Result = &Part{Kind: KindResult, CallID: m.ID, Text: cmp.Or(fault.get("message"), fault).text(), Failed: true}
+		text := cmp.Or(fault.get("message"), fault).text()
+		m.Result = &Part{Kind: KindResult, CallID: m.ID, Text: text, Failed: true}
 	case result != nil:
 		text := resultText(result.get("content"))
 		if text == "" {

@@ -8,7 +8,8 @@ import (
 
 var responsesEndings = map[string]Finish{
 	"completed": Stopped, "failed": Failed, "cancelled": Failed, "content_filter": Filtered,
-	"incomplete": Cut, "max_output_tokens": Cut, "max_messages": Cut, "reasoning_deadline_exceeded": Cut, "steered": Cut,
+	"incomplete": Cut, "max_output_tokens": Cut, "max_messages": Cut,
+	"reasoning_deadline_exceeded": Cut, "steered": Cut,
 }
 
 // responsesEvents maps the subject of an event, which is its type less "response."
@@ -18,7 +19,8 @@ var responsesEvents = map[string]Kind{
 	"reasoning": KindReasoning, "reasoning_text": KindReasoning, "reasoning_summary_text": KindReasoning,
 
 	"function_call_arguments": KindCall, "custom_tool_call_input": KindCall, "mcp_call_arguments": KindCall,
-	"shell_call_command": KindCall, "code_interpreter_call_code": KindCall, "apply_patch_call_operation_diff": KindCall,
+	"shell_call_command": KindCall, "code_interpreter_call_code": KindCall,
+	"apply_patch_call_operation_diff": KindCall,
 
 	"output_item": KindOther, "content_part": KindOther, "reasoning_summary_part": KindOther,
 	"output_text.annotation": KindOther, "audio": KindOther, "compaction": KindOther,

@@ -128,7 +128,8 @@ func EventField(event []byte, field string) string {
 // act on: Google's reads any JSON between events as a chunk of the reply.
 func checkEvent(event []byte) error {
 	for name, value := range fields(event) {
-		if string(name) != "data" && (bytes.ContainsRune(name, '{') || bytes.ContainsRune(value, '{') && len(name) > 0) {
+		harmless := len(name) == 0 || string(name) == "data"
+		if !harmless && (bytes.ContainsRune(name, '{') || bytes.ContainsRune(value, '{')) {
 			return errors.New("it has JSON outside the data of its events")
 		}
 	}
