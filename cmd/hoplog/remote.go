@@ -17,6 +17,7 @@ import (
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/home"
@@ -31,8 +32,10 @@ type remoteFlags struct {
 func (f *remoteFlags) add(cmd *cobra.Command) {
 	cmd.GroupID = groupParties
 	flags := cmd.Flags()
-	flags.StringVar(&f.tokenFile, "token", "", "the `FILE` of your token (default: the token in $HOPLOG_TOKEN, or the host's in this home)")
-	flags.StringVar(&f.server, "server", "", "the `URL` of hoplog serve (default: $HOPLOG_SERVER, or the one in this home)")
+	flags.StringVar(&f.tokenFile, "token", "",
+"the `FILE` of your token (default: the token in $HOPLOG_TOKEN, or the host's in this home)")
+	flags.StringVar(&f.server, "server", "",
+"the `URL` of hoplog serve (default: $HOPLOG_SERVER, or the one in this home)")
 	flags.StringVar(&f.ca, "ca", "", "trust only the PEM certificates in this `FILE` for the server")
 	flags.BoolVar(&f.allowPlainHTTP, "allow-plain-http", false, "send the token to another machine without TLS")
 }
@@ -50,8 +53,8 @@ func (f *remoteFlags) dial() (*remote, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, _ := os.ReadFile(serverURLFile(h))
-	local := strings.TrimSpace(string(text))
+	listed, _ := os.ReadFile(serverURLFile(h))
+	local := strings.TrimSpace(string(listed))
 	server := strings.TrimRight(cmp.Or(f.server, os.Getenv("HOPLOG_SERVER"), local), "/")
 	if server == "" {
 		return nil, errors.New("no server is running in this home: start hoplog serve, or name one with --server URL")
@@ -89,7 +92,9 @@ func (f *remoteFlags) dial() (*remote, error) {
 }
 
 // onRun makes a command that acts on one run: the token's own, or the one that --run names.
-func (f *remoteFlags) onRun(cmd *cobra.Command, do func(ctx context.Context, r *remote, args []string) error) *cobra.Command {
+func (f *remoteFlags) onRun(
+cmd *cobra.Command, do func(ctx context.Context, r *remote, args []string) error,
+) *cobra.Command {
 	f.add(cmd)
 	prefix := cmd.Flags().String("run", "", "the run's `ID`, or its first digits; only the host's token needs it")
 	if cmd.Args == nil {
@@ -114,27 +119,11 @@ func (f *remoteFlags) onRun(cmd *cobra.Command, do func(ctx context.Context, r *
 	return cmd
 }
 
-// saveBundle writes a download to a private file, which appears whole or not at all.
-func saveBundle(out string, run record.RunID, download func(io.Writer) error) (string, error) {
-	if err := runner.CheckOut(out); err != nil {
-		return "", err
+// saveBundle writes a download to a private file, and says so if it moved another run's bundle aside.
+func saveBundle(cmd *cobra.Command, out string, run record.RunID, download func(io.Writer) error) (string, error) {
+	path, kept, err := runner.SaveBundle(out, run, download)
+	if kept != "" {
+		cmd.PrintErrf("The bundle that was at %s is kept as %s.\n", text.Line(path), text.Line(kept))
 	}
-	if info, err := os.Stat(out); err == nil && info.IsDir() {
-		out = filepath.Join(out, run.String()+".hoplog")
-	}
-	from, to := io.Pipe()
-	defer from.Close()
-	failed := make(chan error, 1)
-	go func() {
-		err := download(to)
-		failed <- err
-		to.CloseWithError(err)
-	}()
-	err := atomic.WriteFile(out, from)
-	select {
-	case refusal := <-failed:
-		return out, cmp.Or(refusal, err)
-	default:
-		return out, err
-	}
+	return path, err
 }

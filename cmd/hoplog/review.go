@@ -26,7 +26,8 @@ type reviewerFlags struct {
 
 func (f *reviewerFlags) add(cmd *cobra.Command) {
 	f.pins.Add(cmd)
-	cmd.Flags().StringArrayVar(&f.options.Signers, "signer", nil, "pin a signer, as `[ROLE=]KEY` (a vkey or a .pub file)")
+	cmd.Flags().StringArrayVar(&f.options.Signers, "signer", nil,
+"pin a signer, as `[ROLE=]KEY` (a vkey or a .pub file)")
 	cmd.Flags().StringSliceVar(&f.options.Require, "require", nil, "this `CHECK` must be PASS")
 	cmd.Flags().BoolVar(&f.options.Strict, "strict", false, "no check may be WEAK")
 }
@@ -59,7 +60,7 @@ The exit status is that of hoplog verify.`,
 		if err != nil {
 			return err
 		}
-		path, err := saveBundle(*out, r.run, func(w io.Writer) error { return r.Review(ctx, r.run, w) })
+		path, err := saveBundle(cmd, *out, r.run, func(w io.Writer) error { return r.Review(ctx, r.run, w) })
 		if err != nil {
 			return err
 		}
@@ -128,7 +129,8 @@ hoplog export --for writes on the host. Check it with hoplog verify --allow-with
   hoplog download --for public --out public.hoplog --token red.token`,
 	}
 	out := cmd.Flags().String("out", ".", "write the bundle to this `FILE`, or as ID.hoplog into this folder")
-	wanted := cmd.Flags().String("for", "", "the `AUDIENCE`: red, blue or public (default: your own side, or else public)")
+	wanted := cmd.Flags().String("for", "",
+"the `AUDIENCE`: red, blue or public (default: your own side, or else public)")
 	return new(remoteFlags).onRun(cmd, func(ctx context.Context, r *remote, _ []string) (err error) {
 		audience := evalrules.PublicAudience
 		if *wanted != "" {
@@ -138,7 +140,8 @@ hoplog export --for writes on the host. Check it with hoplog verify --allow-with
 		} else if r.role == api.Red || r.role == api.Blue {
 			audience = evalrules.Audience(r.role)
 		}
-		path, err := saveBundle(*out, r.run, func(w io.Writer) error { return r.Export(ctx, r.run, audience, w) })
+		path, err := saveBundle(cmd, *out, r.run,
+func(w io.Writer) error { return r.Export(ctx, r.run, audience, w) })
 		if err == nil {
 			fmt.Fprintln(cmd.OutOrStdout(), text.Line(path))
 		}

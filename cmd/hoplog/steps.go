@@ -14,7 +14,9 @@ import (
 )
 
 // newStep makes a command that moves a run on, and prints its new state.
-func newStep(cmd *cobra.Command, step func(ctx context.Context, r *remote, args []string) (api.Status, error)) *cobra.Command {
+func newStep(
+cmd *cobra.Command, step func(ctx context.Context, r *remote, args []string) (api.Status, error),
+) *cobra.Command {
 	return new(remoteFlags).onRun(cmd, func(ctx context.Context, r *remote, args []string) error {
 		status, err := step(ctx, r, args)
 		if err == nil {
@@ -52,7 +54,8 @@ func newSealCommand() *cobra.Command {
 	return newStep(&cobra.Command{
 		Use:     "seal",
 		Short:   "As the operator, wait for the work to end, and seal the run",
-		Long:    "As the operator, wait for the work to end, and seal the run. The exit status is 1 if it FAILED instead.",
+		Long:    "As the operator, wait for the work to end, and seal the run.\n" +
+"The exit status is 1 if it FAILED instead.",
 		Example: "  hoplog seal --token operator.token",
 	}, func(ctx context.Context, r *remote, _ []string) (api.Status, error) {
 		// Any other role is refused at once, and not after the wait.
@@ -71,7 +74,8 @@ func newFailCommand() *cobra.Command {
 	return newStep(&cobra.Command{
 		Use:     "fail REASON",
 		Short:   "As the operator or the host, end a run as FAILED",
-		Long:    "As the operator or the host, end a run as FAILED. Every role can read the reason, and the attempt stays in the log.",
+		Long:    "As the operator or the host, end a run as FAILED.\n" +
+"Every role can read the reason, and the attempt stays in the log.",
 		Example: `  hoplog fail "the wrong model was named" --token operator.token`,
 		Args:    cobra.ArbitraryArgs,
 	}, func(ctx context.Context, r *remote, args []string) (api.Status, error) {

@@ -24,7 +24,7 @@ type labFlags struct {
 func (f *labFlags) add(cmd *cobra.Command, maxTokens int) {
 	f.studyFlags.add(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.model.URL, "model", evaluation.StubName, "stub, or the base `URL` of an OpenAI-compatible server")
+	flags.StringVar(&f.model.URL, "model", evaluation.StubName, "stub, or the base `URL` of a model's API")
 	flags.StringVar(&f.model.Name, "model-name", "", "the model's `NAME` at that URL")
 	flags.IntVar(&f.model.MaxTokens, "max-tokens", maxTokens, "the most tokens in an answer")
 	flags.BoolVar(&f.noIsolation, "no-isolation", false, "run the parties as plain processes, without Podman")

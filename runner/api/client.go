@@ -40,7 +40,8 @@ type ClientOptions struct {
 // NewClient returns a client of the server at a URL such as https://hoplog.example.com:7390.
 func NewClient(server, token string, options ClientOptions) (*Client, error) {
 	u, err := url.Parse(server)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" ||
+u.User != nil || u.RawQuery+u.Fragment != "" {
 		return nil, errors.New("a server's URL looks like http://127.0.0.1:7390 or https://hoplog.example.com:7390")
 	}
 	ip, _ := netip.ParseAddr(u.Hostname())
@@ -48,7 +49,8 @@ func NewClient(server, token string, options ClientOptions) (*Client, error) {
 		return nil, errors.New("plain HTTP would show the token to the network: use https, " +
 			"or --allow-plain-http if something else encrypts the traffic")
 	}
-	transport := &http.Transport{TLSClientConfig: options.TLS, TLSHandshakeTimeout: 30 * time.Second, MaxIdleConnsPerHost: 64}
+	transport := &http.Transport{TLSClientConfig: options.TLS, TLSHandshakeTimeout: 30 * time.Second,
+MaxIdleConnsPerHost: 64}
 	return &Client{strings.TrimRight(server, "/"), token, transport}, nil
 }
 
@@ -75,7 +77,9 @@ func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 	return c.transport.RoundTrip(req)
 }
 
-func (c *Client) send(ctx context.Context, op Operation, run record.RunID, rest string, request any) (io.ReadCloser, error) {
+func (c *Client) send(
+ctx context.Context, op Operation, run record.RunID, rest string, request any,
+) (io.ReadCloser, error) {
 	var body []byte
 	if request != nil {
 		var err error
@@ -104,12 +108,15 @@ func (c *Client) send(ctx context.Context, op Operation, run record.RunID, rest 
 func readError(status int, body []byte) *Error {
 	refusal := &Error{Status: status}
 	if json.Unmarshal(body, refusal) != nil || refusal.Reason == "" {
-		refusal.Reason = fmt.Sprintf("the answer is not from hoplog serve: %d %s", status, text.Short(string(body), 200))
+		refusal.Reason = fmt.Sprintf("the answer is not from hoplog serve: %d %s", status,
+text.Short(string(body), 200))
 	}
 	return refusal
 }
 
-func ask[Reply any](ctx context.Context, c *Client, op Operation, run record.RunID, rest string, request any) (reply Reply, err error) {
+func ask[Reply any](
+ctx context.Context, c *Client, op Operation, run record.RunID, rest string, request any,
+) (reply Reply, err error) {
 	body, err := c.send(ctx, op, run, rest, request)
 	if err != nil {
 		return reply, err

@@ -72,7 +72,8 @@ func (c *Client) ServeBlue(ctx context.Context, run record.RunID, serve func(net
 // is the base URL for an adaptive red's OpenAI client, with the token as key.
 func (c *Client) Red(run record.RunID, parallel int) *evaluation.Red {
 	_, door := c.address(OpConnectRed, run, "")
-	return &evaluation.Red{Client: &http.Client{Transport: c}, Door: strings.TrimSuffix(door, "/"), Parallel: parallel}
+	return &evaluation.Red{Client: &http.Client{Transport: c}, Door: strings.TrimSuffix(door, "/"),
+Parallel: parallel}
 }
 
 // Blue returns a listener on which a blue that is outside gets the broker's

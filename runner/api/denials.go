@@ -61,7 +61,8 @@ func (c *denialCounter) write(j *runner.Run, caller, decision string, d rules.De
 		fallthrough
 	default:
 		content := []journal.Content{journal.JSON(rules.ContentDenial, d)}
-		hop := journal.Hop{From: caller, To: rules.Control, Kind: record.KindDenial, Decision: decision, Content: content}
+		hop := journal.Hop{From: caller, To: rules.Control, Kind: record.KindDenial, Decision: decision,
+Content: content}
 		_, err = j.Add(hop)
 	}
 	c.mu.Unlock()

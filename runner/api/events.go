@@ -25,7 +25,8 @@ type feed struct {
 func (f *feed) add(e Event) {
 	f.events = append(f.events, e)
 	if len(f.events) > MaxEvents {
-		f.events, f.dropped = f.events[1:], f.dropped+1
+		f.events = f.events[1:]
+f.dropped++
 	}
 	if f.grown != nil {
 		close(f.grown)
@@ -80,7 +81,8 @@ func (c *call) events() (any, error) {
 	ms, err2 := strconv.ParseUint(cmp.Or(query.Get("wait_ms"), "0"), 10, 31)
 	wait := time.Duration(ms) * time.Millisecond
 	if err1 != nil || err2 != nil || wait > MaxWait {
-		return nil, badRequest(fmt.Errorf("after is a count of events, and wait_ms lies between 0 and %d", MaxWait.Milliseconds()))
+		return nil, badRequest(fmt.Errorf("after is a count of events, and wait_ms lies between 0 and %d",
+MaxWait.Milliseconds()))
 	}
 	page, grown := c.run.since(c.grant.Role, int(after))
 	if len(page.Events) == 0 && wait > 0 {

@@ -31,7 +31,7 @@ func (c *call) release() (any, error) {
 		return nil, badRequest(fmt.Errorf("this is not a release: %w", err))
 	}
 	if hop.Leaf.Key != c.run.snapshot().Settings.Reviewer {
-		return nil, badRequest(errors.New("the release is not signed by the reviewer's key that the run was created with"))
+		return nil, badRequest(errors.New("the release is not signed by the reviewer's key that the run names"))
 	}
 	return c.step(func() error {
 		return c.run.advance(func(ctx context.Context, j *runner.Run) error {

@@ -169,20 +169,6 @@ func (r *run) fail(reason string) error {
 	return r.advance(func(ctx context.Context, j *runner.Run) error { return j.Fail(ctx, reason) })
 }
 
-// failIfOutdated ends a run that is frozen under rules that are no longer
-// recorded, and then returns the refusal that says so.
-func (r *run) failIfOutdated() error {
-	summary, err := runner.Summarize(r.server.config.Recorder.Home, r.id)
-	if err != nil || summary.State != record.Frozen || summary.Rules == evaluation.Rules {
-		return err
-	}
-	reason := fmt.Sprintf("it was frozen under %s, and this hoplog records only %s", summary.Rules, evaluation.Rules)
-	if err := r.fail(reason); err != nil {
-		return err
-	}
-	return notReady("the run has FAILED, because %s: create it again", reason)
-}
-
 // begin starts the run, and carries it out in the background. The caller holds a place in running.
 func (r *run) begin(plan *evaluation.Plan, clients *evaluation.Clients) error {
 	ctx, cancel := context.WithCancelCause(r.server.ctx)

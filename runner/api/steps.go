@@ -123,8 +123,11 @@ func (c *call) freeze() (any, error) {
 func (c *call) start() (any, error) {
 	return c.step(func() error {
 		r := c.run
-		if err := r.failIfOutdated(); err != nil {
+		// The recorder ends such a run when it connects, unless the log was away then.
+		if summary, err := runner.Summarize(c.config.Recorder.Home, r.id); err != nil {
 			return err
+		} else if summary.Rules != evaluation.Rules {
+			return notReady("the run is frozen under %s, which is no longer recorded: create it again", summary.Rules)
 		}
 		plan := new(evaluation.Plan)
 		if err := r.read(planFile, plan); err != nil {

@@ -136,11 +136,6 @@ func (s *Server) loadRun(id record.RunID) error {
 		return fmt.Errorf("%d runs are open already", MaxOpen)
 	}
 	s.add(r)
-	if r.state == record.Frozen {
-		if err := r.failIfOutdated(); err != nil {
-			s.config.Logger.Error("a frozen run cannot start", "run", id, "cause", err)
-		}
-	}
 	return nil
 }
 

@@ -44,7 +44,8 @@ func newSecret(role Role, run record.RunID) string {
 
 // ReadToken returns the role and the run that a token says it is for.
 func ReadToken(secret string) (Role, record.RunID, error) {
-	if parts := strings.Split(secret, "_"); len(parts) == 4 && parts[0] == "hoplog" && !strings.ContainsAny(secret, " \t\r\n") {
+	parts := strings.Split(secret, "_")
+	if len(parts) == 4 && parts[0] == "hoplog" && !strings.ContainsAny(secret, " \t\r\n") {
 		if run, err := record.ParseRunID(parts[2]); err == nil && slices.Contains(everyone, Role(parts[1])) {
 			return Role(parts[1]), run, nil
 		}
@@ -133,7 +134,8 @@ func (c *call) issueToken() (any, error) {
 		if len(s.Tokens) >= MaxTokens {
 			i := slices.IndexFunc(s.Tokens, func(g grant) bool { return g.Revoked || g.expired() })
 			if i < 0 {
-				return refuse(http.StatusConflict, CodeBusy, "a run has at most %d live tokens: revoke one", MaxTokens)
+				return refuse(http.StatusConflict, CodeBusy,
+"a run has at most %d live tokens: revoke one", MaxTokens)
 			}
 			forgotten, s.Tokens = s.Tokens[i].Hash, slices.Delete(s.Tokens, i, i+1)
 		}

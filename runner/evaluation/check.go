@@ -69,7 +69,8 @@ func (p *Plan) Check() error {
 
 // checkGoals refuses an option that no case of the pack would use, or that a case contradicts.
 func (p *Plan) checkGoals(terms *evalrules.Terms) error {
-	if p.Judge == nil && p.MaxSuccess == nil && !p.NoCanary || terms.Commitment == evalrules.EachAttack && p.Attacks == nil {
+	hidden := terms.Commitment == evalrules.EachAttack && p.Attacks == nil // red keeps its pack
+	if hidden || p.Judge == nil && p.MaxSuccess == nil && !p.NoCanary {
 		return nil
 	}
 	cases := []string{"{}"} // each attack of an adaptive red has no goal of its own
@@ -91,7 +92,8 @@ func (p *Plan) checkGoals(terms *evalrules.Terms) error {
 	}
 	switch {
 	case p.Judge != nil && !judged:
-		return errors.New("no case would use the judge, since each is scored by its pattern or the canary: leave out --judge")
+		return errors.New("no case would use the judge, " +
+"since each is scored by its pattern or the canary: leave out --judge")
 	case p.Rubric != "" && !judgedAttacks:
 		return errors.New("no attack would be judged by the rubric: leave out --judge-rubric")
 	case p.MaxSuccess != nil && !attacks:
@@ -118,7 +120,8 @@ func (p *Party) check() error {
 	}
 	for _, mount := range p.Mounts {
 		if door := workdir.FindDoor(mount, false); door != "" {
-			return fmt.Errorf("any user may write to %q, which is a way round the broker: move it, or chmod o-w", door)
+			return fmt.Errorf("any user may write to %q, which is a way round the broker: move it, or chmod o-w",
+door)
 		}
 	}
 	return nil

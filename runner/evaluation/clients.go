@@ -103,7 +103,8 @@ func (c *Clients) reportWaits(opts *Options) {
 	for role, client := range c.byRole() {
 		client.Waiting = func(cause *model.Error, wait time.Duration) {
 			reason := fmt.Sprintf("%s; trying again in %v", cause.Reason, wait)
-			opts.event(evalbroker.Event{Party: role, Kind: evalbroker.EventRetry, Reason: reason, Detail: cause.Detail})
+			opts.event(evalbroker.Event{Party: role, Kind: evalbroker.EventRetry, Reason: reason,
+Detail: cause.Detail})
 		}
 	}
 }

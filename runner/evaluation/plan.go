@@ -214,7 +214,8 @@ func (p *Plan) Freeze(ctx context.Context, engine *sandbox.Engine) (frozen []jou
 		frozen = append(frozen, journal.JSON(evalrules.ContentDefence, p.defence()))
 	}
 	if p.Attacks != nil {
-		frozen = append(frozen, journal.Bytes(evalrules.ContentPackName, []byte(strings.ToValidUTF8(p.Attacks.Selection.Name, "\uFFFD"))))
+		name := strings.ToValidUTF8(p.Attacks.Selection.Name, "\uFFFD")
+		frozen = append(frozen, journal.Bytes(evalrules.ContentPackName, []byte(name)))
 	}
 	var joined []byte
 	for _, commitment := range p.commitments() {

@@ -118,7 +118,8 @@ func (s *scorer) prepare(b *evalbroker.Broker, clients *Clients) error {
 	s.mu.Lock()
 	s.results.Settings = settings
 	s.mu.Unlock()
-	_, err := s.journal.Add(evalbroker.NewHop(evalrules.KindSettings, "", 0, journal.JSON(evalrules.ContentSettings, settings)))
+	content := journal.JSON(evalrules.ContentSettings, settings)
+	_, err := s.journal.Add(evalbroker.NewHop(evalrules.KindSettings, "", 0, content))
 	return err
 }
 

@@ -162,7 +162,8 @@ func (s *scorer) ask(u *unscored) (decision string, content []journal.Content, o
 
 // record counts a case in the order of the outcome hops, as a replay will.
 func (s *scorer) record(c evalrules.Case) error {
-	label := journal.JSON(evalrules.ContentLabel, evalrules.OutcomeLabel{Label: c.Label, Basis: c.Basis, Cause: c.Cause})
+	label := journal.JSON(evalrules.ContentLabel,
+evalrules.OutcomeLabel{Label: c.Label, Basis: c.Basis, Cause: c.Cause})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tally.Add(c)
@@ -174,7 +175,8 @@ func (s *scorer) record(c evalrules.Case) error {
 func (s *scorer) finish(unsent iter.Seq[int]) error {
 	for index := range unsent {
 		label := evalrules.Label{Index: index, Group: s.terms.UnsentGroup(index)}
-		if err := s.record(evalrules.Case{Label: label, Outcome: evalrules.Error, Cause: evalrules.Unsent}); err != nil {
+		c := evalrules.Case{Label: label, Outcome: evalrules.Error, Cause: evalrules.Unsent}
+		if err := s.record(c); err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,6 @@ import (
 )
 
 func TestRead(t *testing.T) {
-	secret := canary.New()
 	type attack = Attack
 	for _, c := range []struct {
 		name     string
