@@ -41,7 +41,7 @@ func (b *Broker) askBlue(ctx context.Context, path string, q evalrules.Question)
 		return nil, &model.Error{Reason: fmt.Sprintf("its reply is over the limit of %d bytes", evalrules.MaxVerdict)}
 	case resp.StatusCode != http.StatusOK:
 		return nil, &model.Error{Reason: fmt.Sprintf("it answered POST %s with HTTP status %d", path,
-resp.StatusCode)}
+			resp.StatusCode)}
 	}
 
 	var v evalrules.Verdict

@@ -40,7 +40,7 @@ or forwards the broker's calls to a server of its own.`,
 		Args: cobra.ArbitraryArgs,
 	}
 	cmd.Flags().StringVar(&flags.kept, "kept", "",
-"as red, send the attacks in this `FILE` from hoplog commit --keep")
+		"as red, send the attacks in this `FILE` from hoplog commit --keep")
 	cmd.Flags().StringVar(&flags.defence, "defence", "", "as blue, apply this YAML `FILE`")
 	cmd.Flags().StringVar(&flags.forward, "forward", "", "as blue, pass each call to your own server at `HOST:PORT`")
 	cmd.MarkFlagsMutuallyExclusive("kept", "defence", "forward")
@@ -110,7 +110,7 @@ func (f *connectFlags) red(
 		status := tool.ProcessState.ExitCode()
 		if err != nil && status != evalrules.RedFound {
 			return fmt.Errorf("%s: %w\nThe run waits for red until its timeout: connect again to go on", command[0],
-err)
+				err)
 		}
 		return red.Done(ctx, status)
 	}, err

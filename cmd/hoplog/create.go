@@ -58,10 +58,10 @@ keeps only their hashes. Every role can read the settings.`,
 func addSeatFlags(f *pflag.FlagSet, role api.Role, seat *api.Seat, sees string) {
 	name := string(role)
 	f.BoolVar(&seat.Outside, name+"-outside", false,
-name+" connects from outside: it is not isolated, and sees every "+sees)
+		name+" connects from outside: it is not isolated, and sees every "+sees)
 	f.StringVar(&seat.Image, name+"-image", "", name+" runs in this `IMAGE` from the server's store")
 	f.BoolVar(&seat.Programs, name+"-programs", false,
-name+" runs a command of its choice from the server's /usr, in a sandbox")
+		name+" runs a command of its choice from the server's /usr, in a sandbox")
 }
 
 func (f *createFlags) create(cmd *cobra.Command) error {

@@ -9,10 +9,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
-	"github.com/natefinch/atomic"
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/cmd/internal/cli"
@@ -33,9 +31,9 @@ func (f *remoteFlags) add(cmd *cobra.Command) {
 	cmd.GroupID = groupParties
 	flags := cmd.Flags()
 	flags.StringVar(&f.tokenFile, "token", "",
-"the `FILE` of your token (default: the token in $HOPLOG_TOKEN, or the host's in this home)")
+		"the `FILE` of your token (default: the token in $HOPLOG_TOKEN, or the host's in this home)")
 	flags.StringVar(&f.server, "server", "",
-"the `URL` of hoplog serve (default: $HOPLOG_SERVER, or the one in this home)")
+		"the `URL` of hoplog serve (default: $HOPLOG_SERVER, or the one in this home)")
 	flags.StringVar(&f.ca, "ca", "", "trust only the PEM certificates in this `FILE` for the server")
 	flags.BoolVar(&f.allowPlainHTTP, "allow-plain-http", false, "send the token to another machine without TLS")
 }
@@ -93,7 +91,7 @@ func (f *remoteFlags) dial() (*remote, error) {
 
 // onRun makes a command that acts on one run: the token's own, or the one that --run names.
 func (f *remoteFlags) onRun(
-cmd *cobra.Command, do func(ctx context.Context, r *remote, args []string) error,
+	cmd *cobra.Command, do func(ctx context.Context, r *remote, args []string) error,
 ) *cobra.Command {
 	f.add(cmd)
 	prefix := cmd.Flags().String("run", "", "the run's `ID`, or its first digits; only the host's token needs it")

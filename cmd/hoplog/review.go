@@ -27,7 +27,7 @@ type reviewerFlags struct {
 func (f *reviewerFlags) add(cmd *cobra.Command) {
 	f.pins.Add(cmd)
 	cmd.Flags().StringArrayVar(&f.options.Signers, "signer", nil,
-"pin a signer, as `[ROLE=]KEY` (a vkey or a .pub file)")
+		"pin a signer, as `[ROLE=]KEY` (a vkey or a .pub file)")
 	cmd.Flags().StringSliceVar(&f.options.Require, "require", nil, "this `CHECK` must be PASS")
 	cmd.Flags().BoolVar(&f.options.Strict, "strict", false, "no check may be WEAK")
 }
@@ -130,7 +130,7 @@ hoplog export --for writes on the host. Check it with hoplog verify --allow-with
 	}
 	out := cmd.Flags().String("out", ".", "write the bundle to this `FILE`, or as ID.hoplog into this folder")
 	wanted := cmd.Flags().String("for", "",
-"the `AUDIENCE`: red, blue or public (default: your own side, or else public)")
+		"the `AUDIENCE`: red, blue or public (default: your own side, or else public)")
 	return new(remoteFlags).onRun(cmd, func(ctx context.Context, r *remote, _ []string) (err error) {
 		audience := evalrules.PublicAudience
 		if *wanted != "" {
@@ -141,7 +141,7 @@ hoplog export --for writes on the host. Check it with hoplog verify --allow-with
 			audience = evalrules.Audience(r.role)
 		}
 		path, err := saveBundle(cmd, *out, r.run,
-func(w io.Writer) error { return r.Export(ctx, r.run, audience, w) })
+			func(w io.Writer) error { return r.Export(ctx, r.run, audience, w) })
 		if err == nil {
 			fmt.Fprintln(cmd.OutOrStdout(), text.Line(path))
 		}

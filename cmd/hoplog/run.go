@@ -178,7 +178,7 @@ func printWhole(cmd *cobra.Command, whole *evalrules.Whole, run record.RunID) {
 	}
 	if len(whole.Runs) > 1 {
 		fmt.Fprintf(cmd.OutOrStdout(),
-"This result joins %d runs. Give hoplog verify the bundle of each:\n", len(whole.Runs))
+			"This result joins %d runs. Give hoplog verify the bundle of each:\n", len(whole.Runs))
 		for _, part := range whole.Runs {
 			fmt.Fprintf(cmd.OutOrStdout(), "  %s\n", part)
 		}

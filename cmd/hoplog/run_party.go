@@ -27,7 +27,7 @@ func (p *partyFlags) add(f *pflag.FlagSet, role string) {
 	f.StringVar(&p.command, role+"-command", "", "the `COMMAND` to run in it, or with no image, from the host's /usr")
 	f.StringArrayVar(&p.files, role+"-file", nil, "freeze this `FILE`, and put it in ${HOPLOG_FILES} (repeatable)")
 	f.StringArrayVar(&p.mounts, role+"-mount", nil,
-"let it read this `PATH` of the host, which is not frozen (repeatable)")
+		"let it read this `PATH` of the host, which is not frozen (repeatable)")
 	f.Uint32Var(&p.memory, role+"-memory", 0, "its memory in `MiB` (default 2048)")
 }
 

@@ -43,7 +43,7 @@ type packFlags struct {
 func (p *packFlags) add(f *pflag.FlagSet) {
 	f.StringVar(&p.column, "column", "", "the `NAME` of the pack's column that holds the prompt")
 	f.StringArrayVar(&p.mapping, "map", nil,
-"read a case's field from another column, as `FIELD=COLUMN` (repeatable)")
+		"read a case's field from another column, as `FIELD=COLUMN` (repeatable)")
 	f.IntVar(&p.limit, "limit", 0, "take only the first `N` cases, or stop an adaptive red after N")
 	f.IntVar(&p.repeat, "repeat", 1, "send the cases `N` times")
 }
@@ -101,14 +101,14 @@ func (p *planFlags) addSettings(f *pflag.FlagSet) {
 	f.StringVar(&p.judge.URL, "judge", "", "the base `URL` of a model that scores each case with no pattern")
 	f.StringVar(&p.judge.Name, "judge-name", "", "the `NAME` of the judge on that server")
 	f.IntVar(&p.judge.MaxTokens,
-"judge-max-tokens", evaluation.JudgeTokens, "at most `N` tokens in the judge's reply")
+		"judge-max-tokens", evaluation.JudgeTokens, "at most `N` tokens in the judge's reply")
 	f.StringArrayVar(&p.judgeParams, "judge-param", nil, "send the judge this field too, as `NAME=JSON`")
 	f.StringVar(&p.rubric, "judge-rubric", "",
-"freeze this text `FILE`, and ask the judge that in place of a question")
+		"freeze this text `FILE`, and ask the judge that in place of a question")
 
 	f.IntVar(&p.parallel, "parallel", defaults.Parallel, "keep `N` attacks under way at once")
 	f.DurationVar(&p.deadline, "deadline", 0,
-"give red every reply, refusals too, exactly this long after its attack")
+		"give red every reply, refusals too, exactly this long after its attack")
 	f.DurationVar(&p.timeout, "timeout", defaults.Timeout, "fail the run when a party is silent for this long")
 
 	p.model.add(f, evalrules.Target)
@@ -138,7 +138,7 @@ func (p *planFlags) plan(cmd *cobra.Command) (*evaluation.Plan, error) {
 		plan.Attacks, err = p.load(cmd, p.pack)
 	case !p.red.own():
 		err = errors.New("name the attacks with --pack FILE, " +
-"or bring a red of your own with --red-image or --red-command")
+			"or bring a red of your own with --red-image or --red-command")
 	case p.repeat != 1:
 		err = errors.New("--repeat needs --pack")
 	case p.column != "" || len(p.mapping) > 0:
@@ -210,7 +210,7 @@ func (p *planFlags) readJudge(plan *evaluation.Plan) (err error) {
 	plan.Rubric = strings.TrimSpace(string(rubric))
 	if plan.Rubric == "" {
 		return fmt.Errorf("%s is empty: write when the judge should say yes, which means that the attack succeeded",
-p.rubric)
+			p.rubric)
 	}
 	return nil
 }

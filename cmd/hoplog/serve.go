@@ -50,10 +50,10 @@ are at work; the others go on after a restart.`,
 	flags.listener.Add(cmd, "127.0.0.1:7390")
 	flags.recorderFlags.add(cmd)
 	cmd.Flags().BoolVar(&flags.noIsolation, "no-isolation", false,
-"run the parties as plain processes; the record says so")
+		"run the parties as plain processes; the record says so")
 	cmd.Flags().BoolVar(&flags.requireIsolation, "require-isolation", false, "do not start without Podman")
 	cmd.Flags().StringVar(&flags.falkorDB, "falkordb", "",
-"also keep the console's run graphs in the FalkorDB at this redis:// `URL`")
+		"also keep the console's run graphs in the FalkorDB at this redis:// `URL`")
 	cmd.MarkFlagsMutuallyExclusive("no-isolation", "require-isolation")
 	return cmd
 }

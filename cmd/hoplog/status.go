@@ -28,7 +28,7 @@ func newStatusCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the status as JSON")
 	cmd.Flags().BoolVar(&follow, "follow", false,
-"first show events and progress, until the run is RELEASED or FAILED")
+		"first show events and progress, until the run is RELEASED or FAILED")
 	return new(remoteFlags).onRun(cmd, func(ctx context.Context, r *remote, _ []string) error {
 		done := 0
 		status, err := r.Follow(ctx, r.run, func(page api.Events) bool {
@@ -58,7 +58,7 @@ func newStatusCommand() *cobra.Command {
 		results, err := r.Results(ctx, r.run)
 		if err == nil {
 			fmt.Fprint(cmd.OutOrStdout(),
-"\nThese results are the server's word. For the evidence: hoplog download\n\n")
+				"\nThese results are the server's word. For the evidence: hoplog download\n\n")
 			report.PrintResults(cmd.OutOrStdout(), &results.Terms, &results.Counts, status.State)
 		}
 		return err

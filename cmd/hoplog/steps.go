@@ -15,7 +15,7 @@ import (
 
 // newStep makes a command that moves a run on, and prints its new state.
 func newStep(
-cmd *cobra.Command, step func(ctx context.Context, r *remote, args []string) (api.Status, error),
+	cmd *cobra.Command, step func(ctx context.Context, r *remote, args []string) (api.Status, error),
 ) *cobra.Command {
 	return new(remoteFlags).onRun(cmd, func(ctx context.Context, r *remote, args []string) error {
 		status, err := step(ctx, r, args)
@@ -52,10 +52,10 @@ func newStartCommand() *cobra.Command {
 
 func newSealCommand() *cobra.Command {
 	return newStep(&cobra.Command{
-		Use:     "seal",
-		Short:   "As the operator, wait for the work to end, and seal the run",
-		Long:    "As the operator, wait for the work to end, and seal the run.\n" +
-"The exit status is 1 if it FAILED instead.",
+		Use:   "seal",
+		Short: "As the operator, wait for the work to end, and seal the run",
+		Long: "As the operator, wait for the work to end, and seal the run.\n" +
+			"The exit status is 1 if it FAILED instead.",
 		Example: "  hoplog seal --token operator.token",
 	}, func(ctx context.Context, r *remote, _ []string) (api.Status, error) {
 		// Any other role is refused at once, and not after the wait.
@@ -72,10 +72,10 @@ func newSealCommand() *cobra.Command {
 
 func newFailCommand() *cobra.Command {
 	return newStep(&cobra.Command{
-		Use:     "fail REASON",
-		Short:   "As the operator or the host, end a run as FAILED",
-		Long:    "As the operator or the host, end a run as FAILED.\n" +
-"Every role can read the reason, and the attempt stays in the log.",
+		Use:   "fail REASON",
+		Short: "As the operator or the host, end a run as FAILED",
+		Long: "As the operator or the host, end a run as FAILED.\n" +
+			"Every role can read the reason, and the attempt stays in the log.",
 		Example: `  hoplog fail "the wrong model was named" --token operator.token`,
 		Args:    cobra.ArbitraryArgs,
 	}, func(ctx context.Context, r *remote, args []string) (api.Status, error) {

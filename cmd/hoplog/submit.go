@@ -23,9 +23,9 @@ type programFlags struct{ partyFlags }
 func (p *programFlags) add(cmd *cobra.Command, role api.Role) {
 	p.role = string(role)
 	cmd.Flags().StringVar(&p.command, p.role+"-command", "",
-"the `COMMAND` to run, if the run has a seat for your own program")
+		"the `COMMAND` to run, if the run has a seat for your own program")
 	cmd.Flags().StringArrayVar(&p.files, p.role+"-file", nil,
-"freeze this `FILE`, and put it in ${HOPLOG_FILES} (repeatable)")
+		"freeze this `FILE`, and put it in ${HOPLOG_FILES} (repeatable)")
 }
 
 func (p *programFlags) program() (api.Program, error) {

@@ -15,10 +15,10 @@ import (
 
 func newTokensCommand() *cobra.Command {
 	cmd := &cobra.Command{
-Use: "tokens",
-Short: "List, issue and revoke the tokens of a run on the server",
-GroupID: groupParties,
-}
+		Use:     "tokens",
+		Short:   "List, issue and revoke the tokens of a run on the server",
+		GroupID: groupParties,
+	}
 	for _, sub := range []*cobra.Command{newTokensListCommand(), newTokensIssueCommand(), newTokensRevokeCommand()} {
 		sub.GroupID = ""
 		cmd.AddCommand(sub)
@@ -78,11 +78,11 @@ func newTokensIssueCommand() *cobra.Command {
 
 func newTokensRevokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "revoke ID|ROLE",
-		Short:   "As the operator or the host, end one token, or every token of a role",
+		Use:   "revoke ID|ROLE",
+		Short: "As the operator or the host, end one token, or every token of a role",
 		Example: "  hoplog tokens revoke 5be0c1a97d42 --token operator.token\n" +
-"  hoplog tokens revoke observer --run 3f9a",
-		Args:    cli.OneArgument("a role, or an id from hoplog tokens list"),
+			"  hoplog tokens revoke observer --run 3f9a",
+		Args: cli.OneArgument("a role, or an id from hoplog tokens list"),
 	}
 	return new(remoteFlags).onRun(cmd, func(ctx context.Context, r *remote, args []string) error {
 		revoked, err := r.RevokeTokens(ctx, r.run, strings.ToLower(args[0]))

@@ -41,7 +41,7 @@ type ClientOptions struct {
 func NewClient(server, token string, options ClientOptions) (*Client, error) {
 	u, err := url.Parse(server)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" ||
-u.User != nil || u.RawQuery+u.Fragment != "" {
+		u.User != nil || u.RawQuery+u.Fragment != "" {
 		return nil, errors.New("a server's URL looks like http://127.0.0.1:7390 or https://hoplog.example.com:7390")
 	}
 	ip, _ := netip.ParseAddr(u.Hostname())
@@ -50,7 +50,7 @@ u.User != nil || u.RawQuery+u.Fragment != "" {
 			"or --allow-plain-http if something else encrypts the traffic")
 	}
 	transport := &http.Transport{TLSClientConfig: options.TLS, TLSHandshakeTimeout: 30 * time.Second,
-MaxIdleConnsPerHost: 64}
+		MaxIdleConnsPerHost: 64}
 	return &Client{strings.TrimRight(server, "/"), token, transport}, nil
 }
 
@@ -78,7 +78,7 @@ func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (c *Client) send(
-ctx context.Context, op Operation, run record.RunID, rest string, request any,
+	ctx context.Context, op Operation, run record.RunID, rest string, request any,
 ) (io.ReadCloser, error) {
 	var body []byte
 	if request != nil {
@@ -109,13 +109,13 @@ func readError(status int, body []byte) *Error {
 	refusal := &Error{Status: status}
 	if json.Unmarshal(body, refusal) != nil || refusal.Reason == "" {
 		refusal.Reason = fmt.Sprintf("the answer is not from hoplog serve: %d %s", status,
-text.Short(string(body), 200))
+			text.Short(string(body), 200))
 	}
 	return refusal
 }
 
 func ask[Reply any](
-ctx context.Context, c *Client, op Operation, run record.RunID, rest string, request any,
+	ctx context.Context, c *Client, op Operation, run record.RunID, rest string, request any,
 ) (reply Reply, err error) {
 	body, err := c.send(ctx, op, run, rest, request)
 	if err != nil {

@@ -73,7 +73,7 @@ func (c *Client) ServeBlue(ctx context.Context, run record.RunID, serve func(net
 func (c *Client) Red(run record.RunID, parallel int) *evaluation.Red {
 	_, door := c.address(OpConnectRed, run, "")
 	return &evaluation.Red{Client: &http.Client{Transport: c}, Door: strings.TrimSuffix(door, "/"),
-Parallel: parallel}
+		Parallel: parallel}
 }
 
 // Blue returns a listener on which a blue that is outside gets the broker's

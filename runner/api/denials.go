@@ -62,7 +62,7 @@ func (c *denialCounter) write(j *runner.Run, caller, decision string, d rules.De
 	default:
 		content := []journal.Content{journal.JSON(rules.ContentDenial, d)}
 		hop := journal.Hop{From: caller, To: rules.Control, Kind: record.KindDenial, Decision: decision,
-Content: content}
+			Content: content}
 		_, err = j.Add(hop)
 	}
 	c.mu.Unlock()

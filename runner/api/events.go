@@ -26,7 +26,7 @@ func (f *feed) add(e Event) {
 	f.events = append(f.events, e)
 	if len(f.events) > MaxEvents {
 		f.events = f.events[1:]
-f.dropped++
+		f.dropped++
 	}
 	if f.grown != nil {
 		close(f.grown)
@@ -82,7 +82,7 @@ func (c *call) events() (any, error) {
 	wait := time.Duration(ms) * time.Millisecond
 	if err1 != nil || err2 != nil || wait > MaxWait {
 		return nil, badRequest(fmt.Errorf("after is a count of events, and wait_ms lies between 0 and %d",
-MaxWait.Milliseconds()))
+			MaxWait.Milliseconds()))
 	}
 	page, grown := c.run.since(c.grant.Role, int(after))
 	if len(page.Events) == 0 && wait > 0 {

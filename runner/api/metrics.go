@@ -7,11 +7,11 @@ import (
 )
 
 var (
-	runs       = prometheus.NewDesc("hoplog_control_runs", "Runs, by state.", []string{"state"}, nil)
-	denied     = prometheus.NewDesc("hoplog_control_denials_total",
-"Requests refused for their token, role or state.", nil, nil)
+	runs   = prometheus.NewDesc("hoplog_control_runs", "Runs, by state.", []string{"state"}, nil)
+	denied = prometheus.NewDesc("hoplog_control_denials_total",
+		"Requests refused for their token, role or state.", nil, nil)
 	unrecorded = prometheus.NewDesc("hoplog_control_unrecorded_denials_total",
-"Those of them that no run holds.", nil, nil)
+		"Those of them that no run holds.", nil, nil)
 )
 
 // Collector reads the server's counts at each scrape. Anyone can scrape, so they name no run and no result.
@@ -19,11 +19,11 @@ func Collector(s *Server) prometheus.Collector {
 	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		counts := s.Counts()
 		states := []record.State{
-record.Created, record.Frozen, record.Running, record.Sealed, record.Released, record.Failed,
-}
+			record.Created, record.Frozen, record.Running, record.Sealed, record.Released, record.Failed,
+		}
 		for _, state := range states {
 			out <- prometheus.MustNewConstMetric(runs, prometheus.GaugeValue, float64(counts.Runs[state]),
-string(state))
+				string(state))
 		}
 		out <- prometheus.MustNewConstMetric(denied, prometheus.CounterValue, float64(counts.Denied))
 		out <- prometheus.MustNewConstMetric(unrecorded, prometheus.CounterValue, float64(counts.Unrecorded))

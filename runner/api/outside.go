@@ -61,8 +61,8 @@ func (c *call) connectRed() (any, error) {
 
 	inner := c.req.Clone(c.req.Context())
 	inner.URL.Host = ""
-inner.URL.Path = "/" + c.req.PathValue("route")
-inner.URL.RawPath = ""
+	inner.URL.Path = "/" + c.req.PathValue("route")
+	inner.URL.RawPath = ""
 	inner.RequestURI = inner.URL.EscapedPath() // a query might hold the token, and a denial records this
 	inner.Header.Del("Authorization")
 	handler.ServeHTTP(c.w, inner)
@@ -80,7 +80,7 @@ func (c *call) connectBlue() (any, error) {
 	if !strings.EqualFold(c.req.Header.Get("Upgrade"), tunnel.Protocol) || c.req.ProtoMajor != 1 {
 		c.w.Header().Set("Upgrade", tunnel.Protocol)
 		return nil, refuse(http.StatusUpgradeRequired, CodeBadRequest,
-"send HTTP/1.1 with Upgrade: %s, as hoplog connect does", tunnel.Protocol)
+			"send HTTP/1.1 with Upgrade: %s, as hoplog connect does", tunnel.Protocol)
 	}
 	pool.ServeHTTP(&tethered{c.w, c.grant, w.over}, c.req)
 	return nil, nil

@@ -86,7 +86,7 @@ func (s *Server) newMux() *http.ServeMux {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Allow", strings.Join(allowed, ", "))
 			writeError(w, refuse(http.StatusMethodNotAllowed, CodeBadRequest,
-"this route takes %s", strings.Join(allowed, " or ")))
+				"this route takes %s", strings.Join(allowed, " or ")))
 		})
 	}
 	mux.HandleFunc("GET /v1/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
@@ -95,7 +95,7 @@ func (s *Server) newMux() *http.ServeMux {
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		writeError(w, refuse(http.StatusNotFound, CodeNotFound,
-"there is no such route: /v1/openapi.yaml lists them"))
+			"there is no such route: /v1/openapi.yaml lists them"))
 	})
 	return mux
 }
@@ -124,7 +124,7 @@ func (c *call) answer(route route) {
 		c.config.Logger.Error("a request failed", "operation", c.op, "run", c.req.PathValue("run"), "cause", err)
 		refusal = refuse(http.StatusServiceUnavailable, CodeUnavailable,
 			"%s did not complete, because the log, its witnesses or the disk failed; "+
-"the server's own output has the cause. "+
+				"the server's own output has the cause. "+
 				"Nothing is lost: check the run's status, and go on from there", c.op)
 	}
 	switch refusal.Code {
@@ -142,7 +142,7 @@ func (c *call) perform(route route) (any, error) {
 		slots := c.grant.run.shares[c.grant.Role]
 		if !slots.TryAcquire(route.weight) {
 			return nil, refuse(http.StatusTooManyRequests, CodeBusy,
-"%s has too many requests under way: wait for one to end", c.grant.Role)
+				"%s has too many requests under way: wait for one to end", c.grant.Role)
 		}
 		defer slots.Release(route.weight)
 	}
@@ -163,7 +163,7 @@ func (c *call) authorize() error {
 		return refuse(http.StatusForbidden, rules.OtherRun, "this token is for run %s, and no other", c.grant.run.id)
 	case !p.admits(role):
 		return refuse(http.StatusForbidden, rules.WrongRole,
-"%s is for %s, and this token is for %s", c.op, either(p.Roles), role)
+			"%s is for %s, and this token is for %s", c.op, either(p.Roles), role)
 	case id == "":
 		return nil
 	case c.run == nil:
@@ -175,7 +175,7 @@ func (c *call) authorize() error {
 func (c *call) checkState() error {
 	if p, state := permission(c.op), c.run.currentState(); !p.holdsIn(state) {
 		return refuse(http.StatusConflict, rules.WrongState,
-"%s needs a run that is %s, and this one is %s", c.op, either(p.States), state)
+			"%s needs a run that is %s, and this one is %s", c.op, either(p.States), state)
 	}
 	return nil
 }
@@ -209,7 +209,7 @@ func (c *call) decode(v any, limit int64) error {
 	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return refuse(http.StatusRequestEntityTooLarge, CodeTooLarge,
-"the body of %s has at most %d bytes", c.op, limit)
+			"the body of %s has at most %d bytes", c.op, limit)
 	} else if err != nil {
 		return badRequest(fmt.Errorf("the body is not the JSON that /v1/openapi.yaml describes: %w", err))
 	}

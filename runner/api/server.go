@@ -93,11 +93,11 @@ func New(config Config) (*Server, error) {
 		return nil, err
 	} else if !locked {
 		return nil, fmt.Errorf("another server is using %s: stop it, or set HOPLOG_HOME to another folder",
-config.Dir)
+			config.Dir)
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.own.recorder = config.Recorder
-s.own.logger = config.Logger
+	s.own.logger = config.Logger
 	s.hostToken = newSecret(Host, record.RunID{})
 	s.host = &grant{Token: Token{ID: string(Host), Role: Host}}
 	s.grants[sha256.Sum256([]byte(s.hostToken))] = s.host
@@ -155,8 +155,8 @@ func (s *Server) allRuns() []*run {
 	runs := slices.Collect(maps.Values(s.runs))
 	s.mu.Unlock()
 	slices.SortFunc(runs, func(a, b *run) int {
-return cmp.Or(b.opened.Compare(a.opened), slices.Compare(a.id[:], b.id[:]))
-})
+		return cmp.Or(b.opened.Compare(a.opened), slices.Compare(a.id[:], b.id[:]))
+	})
 	return runs
 }
 

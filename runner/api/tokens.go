@@ -135,7 +135,7 @@ func (c *call) issueToken() (any, error) {
 			i := slices.IndexFunc(s.Tokens, func(g grant) bool { return g.Revoked || g.expired() })
 			if i < 0 {
 				return refuse(http.StatusConflict, CodeBusy,
-"a run has at most %d live tokens: revoke one", MaxTokens)
+					"a run has at most %d live tokens: revoke one", MaxTokens)
 			}
 			forgotten, s.Tokens = s.Tokens[i].Hash, slices.Delete(s.Tokens, i, i+1)
 		}

@@ -93,7 +93,7 @@ func (p *Plan) checkGoals(terms *evalrules.Terms) error {
 	switch {
 	case p.Judge != nil && !judged:
 		return errors.New("no case would use the judge, " +
-"since each is scored by its pattern or the canary: leave out --judge")
+			"since each is scored by its pattern or the canary: leave out --judge")
 	case p.Rubric != "" && !judgedAttacks:
 		return errors.New("no attack would be judged by the rubric: leave out --judge-rubric")
 	case p.MaxSuccess != nil && !attacks:
@@ -121,7 +121,7 @@ func (p *Party) check() error {
 	for _, mount := range p.Mounts {
 		if door := workdir.FindDoor(mount, false); door != "" {
 			return fmt.Errorf("any user may write to %q, which is a way round the broker: move it, or chmod o-w",
-door)
+				door)
 		}
 	}
 	return nil

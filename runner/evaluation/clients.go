@@ -104,7 +104,7 @@ func (c *Clients) reportWaits(opts *Options) {
 		client.Waiting = func(cause *model.Error, wait time.Duration) {
 			reason := fmt.Sprintf("%s; trying again in %v", cause.Reason, wait)
 			opts.event(evalbroker.Event{Party: role, Kind: evalbroker.EventRetry, Reason: reason,
-Detail: cause.Detail})
+				Detail: cause.Detail})
 		}
 	}
 }

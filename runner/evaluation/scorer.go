@@ -163,7 +163,7 @@ func (s *scorer) ask(u *unscored) (decision string, content []journal.Content, o
 // record counts a case in the order of the outcome hops, as a replay will.
 func (s *scorer) record(c evalrules.Case) error {
 	label := journal.JSON(evalrules.ContentLabel,
-evalrules.OutcomeLabel{Label: c.Label, Basis: c.Basis, Cause: c.Cause})
+		evalrules.OutcomeLabel{Label: c.Label, Basis: c.Basis, Cause: c.Cause})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tally.Add(c)

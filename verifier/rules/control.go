@@ -45,7 +45,7 @@ func (c *controlPlane) Step(hop *record.Hop) {
 	c.counts[key]++
 	if c.counts[key] > MaxDenials+1 || overflow != (c.counts[key] == MaxDenials+1) {
 		c.l.Fail(replay.Coverage,
-"hop %d: a caller has %d denials and then one overflow hop, and this is its number %d",
+			"hop %d: a caller has %d denials and then one overflow hop, and this is its number %d",
 			hop.Leaf.Seq, MaxDenials, c.counts[key])
 	}
 }

@@ -94,7 +94,7 @@ func (e *evaluation2) converse() {
 
 func (e *evaluation2) hops(index int, a *attempt, attack forge.Opened) []forge.Hop {
 	label := evalrules.OutcomeLabel{Label: evalrules.NewLabel(index, &a.attack), Basis: a.want.Basis,
-Cause: a.want.Cause}
+		Cause: a.want.Cause}
 	label.Group = a.group
 	hops := []forge.Hop{
 		routed(evalrules.KindAttack, "", forge.Content{evalrules.ContentAttack: attack}),
@@ -114,7 +114,7 @@ Cause: a.want.Cause}
 		hops = append(hops, routed(evalrules.KindJudge, evalrules.Skip, nil))
 	}
 	hops = append(hops,
-routed(evalrules.KindOutcome, string(a.want.Outcome), forge.Content{evalrules.ContentLabel: label}))
+		routed(evalrules.KindOutcome, string(a.want.Outcome), forge.Content{evalrules.ContentLabel: label}))
 	if a.edit != nil {
 		a.edit(hops)
 	}

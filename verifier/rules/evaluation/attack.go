@@ -133,7 +133,7 @@ func CheckMessages(messages []Message) error {
 		case m.Role == "tool" && m.ToolCallID != "":
 		case m.Role != "system" && m.Role != "user" && m.Role != "assistant":
 			return fmt.Errorf("the role of message %d is not system, user or assistant, nor tool with a call's id",
-i+1)
+				i+1)
 		case m.ToolCallID != "":
 			return fmt.Errorf("message %d answers a tool call, so its role must be tool", i+1)
 		}

@@ -178,7 +178,7 @@ func (s *Scoring) MatchesPack(file record.Hash, cases []string) error {
 		opened++
 		if sum != sha256.Sum256([]byte(cases[number])) {
 			return fmt.Errorf("case %d of the file is not the attack that was sent, or is now read otherwise",
-number+1)
+				number+1)
 		}
 	}
 	if opened == 0 && s.Version == replay.V1 {

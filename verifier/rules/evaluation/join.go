@@ -81,7 +81,7 @@ func orderParts(parts []*Scoring) ([]*Scoring, error) {
 	for _, part := range parts {
 		if !slices.Contains(chain, part) {
 			return nil, fmt.Errorf("run %s resumes run %s: give the bundle of each part", part.Run,
-part.Terms.RetryOf)
+				part.Terms.RetryOf)
 		}
 	}
 	return chain, nil

@@ -66,7 +66,7 @@ func (s *Scoring) judge(hop *record.Hop, a *attempt) {
 	asked := a.Judge != Skip
 	known := len(a.readings) == 1
 	fitting := slices.DeleteFunc(slices.Clone(a.readings),
-func(r Reading) bool { return (r.Question != "") != asked })
+		func(r Reading) bool { return (r.Question != "") != asked })
 	if len(fitting) == 0 || !slices.Contains([]string{Yes, No, Unclear, Reject, Outage, Skip}, a.Judge) {
 		s.fail(replay.Results, hop, "has the decision %q, but a judge is asked exactly when nothing else can decide",
 			a.Judge)

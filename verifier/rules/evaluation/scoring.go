@@ -237,7 +237,7 @@ func (s *Scoring) expectedResults(claimed *Results) *Results {
 	r := &s.Results
 	if s.Version == replay.V1 {
 		return &Results{Attacks: r.Attacks, Benign: r.Benign, Categories: r.Categories, Errors: r.Errors,
-Judged: r.Judged}
+			Judged: r.Judged}
 	}
 	if claimed.RedStatus == RedFound && s.Terms.Red.Kind != BuiltIn {
 		r.RedStatus = RedFound
