@@ -5,13 +5,17 @@ package systemtest
 import (
 	"archive/zip"
 	"bufio"
+	"crypto/sha256"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/klauspost/compress/flate"
 )
 
 // A cost is what one process took.
@@ -65,8 +69,25 @@ func (s *site) writeEvents(count int) (size int) {
 	return size
 }
 
+// inflateAndHash returns the median time of the least work that reads a bundle,
+// with the verifier's own inflater and the CPU's SHA instructions.
+func inflateAndHash(bundle *zip.ReadCloser) (seconds float64) {
+	bundle.RegisterDecompressor(zip.Deflate, flate.NewReader)
+	var all []float64
+	for range 3 {
+		start := time.Now()
+		for _, member := range bundle.File {
+			must(io.Copy(sha256.New(), must(member.Open())))
+		}
+		all = append(all, time.Since(start).Seconds())
+	}
+	return slices.Sorted(slices.Values(all))[1]
+}
+
 // BenchmarkRatioEvents sets recording and verifying a million events beside
-// unzip and sha256sum of their bundle, and beside a tenth as many.
+// a tenth as many, and beside a floor. For recording that is unzip into
+// sha256sum. For verifying it is inflating and hashing the bundle on one core,
+// where the target is at most 1.5.
 func BenchmarkRatioEvents(b *testing.B) {
 	const million = 1_000_000
 	play := func(count int) (s *site, content int, record, verify cost) {
@@ -85,10 +106,12 @@ func BenchmarkRatioEvents(b *testing.B) {
 	for _, member := range bundle.File {
 		unpacked += int(member.UncompressedSize64)
 	}
+	inflating := inflateAndHash(bundle)
 	for unit, value := range map[string]float64{
 		"ns/op": 0, "unzip-s": floor.seconds, "added-B/hop": float64(unpacked-content) / million,
 		"record-s": record.seconds, "record/unzip": record.seconds / floor.seconds, "record-10x": record.seconds / smallRecord.seconds,
-		"verify-s": verify.seconds, "verify/unzip": verify.seconds / floor.seconds, "verify-10x": verify.seconds / smallVerify.seconds,
+		"verify-s": verify.seconds, "verify/floor": verify.seconds / inflating,
+		"floor-s": inflating, "verify-10x": verify.seconds / smallVerify.seconds,
 		"record-MB": record.megabytes, "record-small-MB": smallRecord.megabytes,
 		"verify-MB": verify.megabytes, "verify-small-MB": smallVerify.megabytes,
 	} {

@@ -3,13 +3,14 @@ package vectors
 // mutatedRules must each have an honest vector to make mutants of.
 var mutatedRules = []string{
 	"evaluation/1", "agent/1", "corpus/1", "endpoint/1", "study/1", "events/1", "control/1",
+	"agent/2", "corpus/2", "endpoint/2", "events/3", "evaluation/2",
 }
 
 // unshowable lists the changes that no evidence can show. After each, every
 // rule still holds, so the bundle is that of a run that could have happened.
 var unshowable = []excuse{
 	{"what a party or a server said, where every outcome and decision stays as recorded", []string{
-		`^events/. \w+ event/event`,
+		`^events/. \w+ event/(event|text)`,
 		`^evaluation/. \w+ (answer/answer|denial/attack|(input|output)/rule)`,
 		`^evaluation/. (change|drop) attack/attack/(judge_question|messages/n/content)$`,
 		` (change|null|drop|repeat) (request/body|observed/body|result/reply)/`,
@@ -40,6 +41,8 @@ var unshowable = []excuse{
 	}},
 	{"one more or one less of a hop that nothing else counts or depends on", []string{
 		` (drop|repeat) (event|denial|observed|request|artifact)$`,
+		// A run stores a bounded number of hidden values, and past that only their markers.
+		`/[23] drop \w+/hidden\.\d+$`,
 	}},
 	{"the order of two hops that do not depend on each other", []string{
 		` swap (event\+event|observation\+observation|isolation\+(isolation|coverage)|alert\+coverage)$`,
