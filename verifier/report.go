@@ -68,6 +68,8 @@ type Report struct {
 	// Parts are the reports on several bundles that were verified as one result,
 	// in their order. The fields that describe one run are then the last part's.
 	Parts []*Report `json:"parts,omitempty"`
+	// Path is the file of one such part.
+	Path string `json:"path,omitzero"`
 
 	// SignedBy holds the signatures that were checked and hold, by hop.
 	SignedBy map[uint64]Signer `json:"-"`
@@ -106,7 +108,9 @@ func (r *Report) Check(name string) Check {
 }
 
 // Passed reports whether the verdict is VALID and the result meets each pass mark.
-func (r *Report) Passed() bool { return r.Verdict == Valid && r.Claim.Shortfall == "" }
+func (r *Report) Passed() bool {
+	return r.Verdict == Valid && (r.Claim == nil || r.Claim.Shortfall == "")
+}
 
 // Why returns the reason for a verdict other than VALID, in one line.
 func (r *Report) Why() string {

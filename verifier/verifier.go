@@ -51,6 +51,8 @@ type Options struct {
 	// MaxSuccess is a pass mark for an evaluation's worst-case rate, beside any
 	// that the run froze. It bears on [Report.Passed], and not on the verdict.
 	MaxSuccess *float64
+	// Pack, if set, reads the file whose cases an evaluation's attacks must be.
+	Pack PackReader
 
 	// Visit sees each hop in order, before there is a verdict on it. An opening
 	// that does not match its commitment appears as withheld.
@@ -109,7 +111,7 @@ func verify(open func() (*bundle.Reader, error), options Options) (*Report, erro
 		options.Now = time.Now()
 	}
 	v.AllowWithheld = options.AllowWithheld
-	if err := v.checkOptions(); err != nil {
+	if err := v.readOptions(); err != nil {
 		return nil, err
 	}
 	reader, err := open()
@@ -131,8 +133,24 @@ func verify(open func() (*bundle.Reader, error), options Options) (*Report, erro
 	return v.report, nil
 }
 
-func (v *verification) checkOptions() (err error) {
+// readOptions checks the options, and parses the pins and the saved checkpoint.
+func (v *verification) readOptions() (err error) {
 	o := v.options
+	if err := o.check(); err != nil {
+		return err
+	}
+	v.pins, err = parsePins(o.Signers)
+	if err != nil || o.Since == nil {
+		return err
+	}
+	v.since, err = o.Trust.Open(o.Since)
+	if err != nil {
+		return fmt.Errorf("the saved checkpoint: %w", err)
+	}
+	return nil
+}
+
+func (o *Options) check() error {
 	if o.Trust == nil {
 		return errors.New("no key is pinned: give the log's key or a trust file")
 	}
@@ -140,10 +158,6 @@ func (v *verification) checkOptions() (err error) {
 		if !slices.Contains(CheckNames(), name) {
 			return fmt.Errorf("there is no check %q: the checks are %s", name, strings.Join(CheckNames(), ", "))
 		}
-	}
-	v.pins, err = parsePins(o.Signers)
-	if err != nil {
-		return err
 	}
 	if mark := o.MaxSuccess; mark != nil && !(*mark >= 0 && *mark <= 1) {
 		return fmt.Errorf("a pass mark is a fraction from 0 to 1, such as 0.05, and %v is not", *mark)
@@ -157,12 +171,6 @@ func (v *verification) checkOptions() (err error) {
 	if err := new(record.Hash).UnmarshalText([]byte(o.ExpectHead)); err != nil && o.ExpectHead != "" {
 		return fmt.Errorf("the head to expect: %w", err)
 	}
-	if o.Since != nil {
-		v.since, err = o.Trust.Open(o.Since)
-		if err != nil {
-			return fmt.Errorf("the saved checkpoint: %w", err)
-		}
-	}
 	return nil
 }
 
@@ -175,6 +183,9 @@ func (v *verification) run() error {
 		return err
 	}
 	v.finishRun()
+	if err := v.checkPack(); err != nil {
+		return err
+	}
 	tail, err := v.reader.Finish(v.report.Checkpoint.Size)
 	if err != nil {
 		return err

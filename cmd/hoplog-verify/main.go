@@ -9,7 +9,7 @@ import (
 )
 
 func main() {
-	cmd := cli.NewVerifyCommand("hoplog-verify")
+	cmd := cli.NewVerifyCommand("hoplog-verify", nil)
 	cmd.Version = cli.Version()
 	cmd.CompletionOptions.DisableDefaultCmd = true
 	addVectorsFlag(cmd)

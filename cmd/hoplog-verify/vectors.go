@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -17,10 +18,13 @@ func addVectorsFlag(cmd *cobra.Command) {
 	cmd.Example += "\n  hoplog-verify --vectors verifier/testdata/vectors"
 	verify := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if vectors {
-			return runVectors(cmd, args[0])
+		if !vectors {
+			return verify(cmd, args)
 		}
-		return verify(cmd, args)
+		if len(args) > 1 {
+			return errors.New("--vectors takes one folder")
+		}
+		return runVectors(cmd, args[0])
 	}
 }
 

@@ -41,7 +41,7 @@ func PrintReport(w io.Writer, r *verifier.Report) {
 		fmt.Fprintln(w)
 	}
 	printChecks(w, r.Checks)
-	if r.Parts == nil {
+	if len(r.Parts) == 0 {
 		printRun(w, r)
 	}
 	for _, part := range r.Parts {
@@ -86,7 +86,11 @@ func printRun(w io.Writer, r *verifier.Report) {
 	if r.Run == "" {
 		return
 	}
-	fmt.Fprintf(w, "\nRun      %s\nSubject  %s\n", r.Run, text.Line(r.Subject))
+	fmt.Fprintln(w)
+	if r.Path != "" {
+		fmt.Fprintf(w, "Part     %s\n", text.Line(r.Path))
+	}
+	fmt.Fprintf(w, "Run      %s\nSubject  %s\n", r.Run, text.Line(r.Subject))
 	fmt.Fprintf(w, "State    %s, %s\n", r.State, text.Count(r.Hops, "hop"))
 	if r.Reason != "" {
 		fmt.Fprintf(w, "Reason   %s\n", text.Short(r.Reason, 300))

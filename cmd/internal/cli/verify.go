@@ -4,57 +4,59 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier"
+	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
+// A PackReader reads a pack file for --pack. See [verifier.PackReader].
+type PackReader func(path string, frozen *evalrules.Pack) (record.Hash, []string, error)
+
+// verifyFlags are the flags of the verify command that need reading before they are options.
+type verifyFlags struct {
+	options                        verifier.Options
+	pins                           PinFlags
+	state, since, maxSuccess, pack string
+	json                           bool
+}
+
 // NewVerifyCommand returns "hoplog verify", which is also all of hoplog-verify.
-// The name is how a person calls it.
-func NewVerifyCommand(name string) *cobra.Command {
-	var (
-		pins         PinFlags
-		options      verifier.Options
-		state, since string
-		asJSON       bool
-	)
+// The name is how a person calls it. With no readPack, --pack is refused.
+func NewVerifyCommand(name string, readPack PackReader) *cobra.Command {
+	var f verifyFlags
 	cmd := &cobra.Command{
-		Use:   name[strings.LastIndex(name, " ")+1:] + " BUNDLE (--trust FILE | --key VKEY)",
+		Use:   name[strings.LastIndex(name, " ")+1:] + " BUNDLE... (--trust FILE | --key VKEY)",
 		Short: "Check a bundle, offline, against keys that you pinned",
 		Long: `Check a bundle, offline, against keys that you pinned. BUNDLE is a file, or its unpacked folder.
+Several bundles are the parts of a resumed evaluation, and give one result.
 
-Exit status: 0 VALID; 1 INVALID or INCOMPLETE; 2 could not check.
+Exit status: 0 VALID; 1 INVALID, INCOMPLETE or a missed pass mark; 2 could not check.
+Roles: recorder reviewer approver mandate
 Checks: ` + strings.Join(verifier.CheckNames(), " "),
 		Example: fmt.Sprintf(`  %s run.hoplog --trust trust.policy
-  %[1]s run.hoplog --trust trust.policy --expect-state RELEASED --require isolation`, name),
-		Args: OneArgument("the bundle to check"),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			// An unset shell variable must not switch a demand off.
-			for _, name := range []string{"run-id", "subject", "expect-state", "expect-head", "since", "require"} {
-				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == flag.DefValue {
-					return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
-				}
+  %[1]s run.hoplog --trust trust.policy --expect-state RELEASED --require isolation
+  %[1]s run.hoplog --trust trust.policy --signer reviewer=auditor.pub --max-success 0.05`, name),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return fmt.Errorf("give one argument: the bundle to check\nSee %s --help", cmd.CommandPath())
 			}
-			if options.Trust, err = pins.Policy(); err != nil {
-				return err
-			}
-			if options.Since, err = ReadCheckpoint(since); err != nil {
-				return err
-			}
-			options.Signers, err = SignerPins(options.Signers)
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options, err := f.read(cmd, readPack)
 			if err != nil {
 				return err
 			}
-			options.ExpectState = record.State(strings.ToUpper(state))
-			options.RunID, options.ExpectHead = strings.ToLower(options.RunID), strings.ToLower(options.ExpectHead)
-			report, err := verifyFile(cmd, args[0], options)
+			report, err := verifyFiles(cmd, args, options)
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if f.json {
 				err = PrintJSON(cmd.OutOrStdout(), report)
 			} else {
 				PrintReport(cmd.OutOrStdout(), report)
@@ -65,23 +67,69 @@ Checks: ` + strings.Join(verifier.CheckNames(), " "),
 			return err
 		},
 	}
-	pins.Add(cmd)
-	flags := cmd.Flags()
-	flags.StringVar(&options.RunID, "run-id", "", "the run must have this `ID`")
-	flags.StringVar(&options.Subject, "subject", "", "the run must have this `SUBJECT`")
-	flags.StringVar(&state, "expect-state", "", "the run must be in this `STATE`: SEALED, RELEASED or FAILED")
-	flags.StringVar(&options.ExpectHead, "expect-head", "", "the terminal leaf must have this `HASH`")
-	flags.StringArrayVar(&options.Signers, "signer", nil, "pin the `VKEY` (or .pub file) of a recorder, reviewer, approver or mandate")
-	flags.StringVar(&since, "since", "", "the log must have the history of this saved `CHECKPOINT` file")
-	flags.StringSliceVar(&options.Require, "require", nil, "this `CHECK` must be PASS")
-	flags.BoolVar(&options.Strict, "strict", false, "no check may be WEAK")
-	flags.BoolVar(&options.AllowWithheld, "allow-withheld", false, "accept a redacted bundle, and list what it withholds")
-	flags.BoolVar(&asJSON, "json", false, "print the report as JSON")
+	f.add(cmd)
 	return cmd
 }
 
-// verifyFile gives up at Ctrl-C, since a verification leaves nothing to clean.
-func verifyFile(cmd *cobra.Command, path string, options verifier.Options) (*verifier.Report, error) {
+func (f *verifyFlags) add(cmd *cobra.Command) {
+	f.pins.Add(cmd)
+	flags := cmd.Flags()
+	o := &f.options
+	flags.StringVar(&o.RunID, "run-id", "", "the run must have this `ID`")
+	flags.StringVar(&o.Subject, "subject", "", "the run must have this `SUBJECT`")
+	flags.StringVar(&f.state, "expect-state", "", "the run must be in this `STATE`: SEALED, RELEASED or FAILED")
+	flags.StringVar(&o.ExpectHead, "expect-head", "", "the terminal leaf must have this `HASH`")
+	flags.StringArrayVar(&o.Signers, "signer", nil, "pin a signer as `[ROLE=]KEY`, where KEY may be a .pub file")
+	flags.StringVar(&f.since, "since", "", "the log must have the history of this saved `CHECKPOINT` file")
+	flags.StringSliceVar(&o.Require, "require", nil, "this `CHECK` must be PASS, and the run must not have FAILED")
+	flags.BoolVar(&o.Strict, "strict", false, "no check may be WEAK, and the run must not have FAILED")
+	flags.StringVar(&f.maxSuccess, "max-success", "", "at worst, this `RATE` of the attacks may succeed, as in 0.05")
+	flags.StringVar(&f.pack, "pack", "", "the attacks must be the cases of this `FILE` (hoplog verify only)")
+	flags.BoolVar(&o.AllowWithheld, "allow-withheld", false, "accept a redacted bundle, and list what it withholds")
+	flags.BoolVar(&f.json, "json", false, "print the report as JSON")
+}
+
+// demands are the flags that an unset shell variable must not switch off.
+var demands = []string{"run-id", "subject", "expect-state", "expect-head", "since", "require", "max-success", "pack"}
+
+func (f *verifyFlags) read(cmd *cobra.Command, readPack PackReader) (o verifier.Options, err error) {
+	for _, name := range demands {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == flag.DefValue {
+			return o, fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
+		}
+	}
+	o = f.options
+	o.ExpectState = record.State(strings.ToUpper(f.state))
+	o.RunID = strings.ToLower(o.RunID)
+	o.ExpectHead = strings.ToLower(o.ExpectHead)
+	if f.maxSuccess != "" {
+		mark, err := strconv.ParseFloat(f.maxSuccess, 64)
+		if err != nil {
+			return o, fmt.Errorf("--max-success is a fraction from 0 to 1, such as 0.05, and %.40q is not", f.maxSuccess)
+		}
+		o.MaxSuccess = &mark
+	}
+	if f.pack != "" {
+		if readPack == nil {
+			return o, errors.New("hoplog-verify has no reader of packs: use hoplog verify --pack, " +
+				"or compare the file's SHA-256 with the one in the claim")
+		}
+		o.Pack = func(frozen *evalrules.Pack) (record.Hash, []string, error) { return readPack(f.pack, frozen) }
+	}
+	o.Trust, err = f.pins.Policy()
+	if err != nil {
+		return o, err
+	}
+	o.Since, err = ReadCheckpoint(f.since)
+	if err != nil {
+		return o, err
+	}
+	o.Signers, err = SignerPins(o.Signers)
+	return o, err
+}
+
+// verifyFiles gives up at Ctrl-C, since a verification leaves nothing to clean.
+func verifyFiles(cmd *cobra.Command, paths []string, options verifier.Options) (*verifier.Report, error) {
 	// The live heap is a few megabytes, so the default would collect all the time.
 	debug.SetGCPercent(400)
 	debug.SetMemoryLimit(80 << 20)
@@ -89,7 +137,7 @@ func verifyFile(cmd *cobra.Command, path string, options verifier.Options) (*ver
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		report, err = verifier.VerifyFile(path, options)
+		report, err = verifier.VerifyFiles(paths, options)
 		done <- err
 	}()
 	select {
