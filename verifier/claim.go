@@ -30,10 +30,12 @@ type basis struct {
 	claim      replay.Claim
 	isolation  string // a caution, if the run was not isolated
 	unreplayed bool   // an input of the results is withheld
+	// packConfirmed is set if the attacks were shown to be those of the reader's pack.
+	packConfirmed bool
 }
 
 func (v *verification) basis() *basis {
-	b := &basis{claim: v.Claim, unreplayed: v.LacksInput(replay.Results)}
+	b := &basis{claim: v.Claim, unreplayed: v.LacksInput(replay.Results), packConfirmed: v.packConfirmed}
 	switch status, _ := v.Result(replay.Isolation); {
 	case status == "" || status == Pass:
 	case v.Unsandboxed() || v.Sandboxes() == 0 && !v.LacksInput(replay.Isolation):

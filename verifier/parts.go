@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
-	evalrules "example.com/hoplog/verifier/rules/evaluation"
 	"example.com/hoplog/verifier/rules/replay"
 )
 
@@ -25,13 +23,14 @@ func VerifyFiles(paths []string, options Options) (*Report, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
-	// Each part but the last has FAILED, which is no shortcoming of the whole.
+	// These demands are on the whole: a part may have FAILED, or hold no result of its own.
 	each := options
 	each.RunID = ""
 	each.ExpectHead = ""
 	each.ExpectState = ""
 	each.Require = nil
 	each.Strict = false
+	each.MaxSuccess = nil
 	var parts []*Report
 	for _, path := range paths {
 		part, err := VerifyFile(path, each)
@@ -44,14 +43,25 @@ func VerifyFiles(paths []string, options Options) (*Report, error) {
 	return joinParts(parts, &options), nil
 }
 
+// A joiner makes one claim of bundles that were each read to their end and are
+// not INVALID. It sorts them from the first to the last, and notes its findings.
+// It returns nil, with a check that is MISSING or FAIL, if they make no whole.
+type joiner func(parts []*Report, findings *replay.Ledger) *replay.Claim
+
+// joinerFor chooses what several bundles are meant to be.
+func joinerFor(parts []*Report) joiner {
+	return joinResumed
+}
+
 func joinParts(parts []*Report, options *Options) *Report {
 	var findings replay.Ledger
-	whole, err := joinEvaluations(parts)
-	if err == nil {
-		place := func(r *Report) int {
-			return slices.IndexFunc(whole.Runs, func(run record.RunID) bool { return run.String() == r.Run })
-		}
-		slices.SortFunc(parts, func(a, b *Report) int { return place(a) - place(b) })
+	var claim *replay.Claim
+	unsound := slices.IndexFunc(parts, func(r *Report) bool { return r.Verdict == Invalid || r.basis == nil })
+	if unsound < 0 {
+		claim = joinerFor(parts)(parts, &findings)
+	} else {
+		findings.Missing(replay.Results, "there is no joint result, since %s is %s",
+			parts[unsound].Path, parts[unsound].Verdict)
 	}
 	r := new(*parts[len(parts)-1])
 	r.Parts = parts
@@ -61,47 +71,44 @@ func joinParts(parts []*Report, options *Options) *Report {
 	r.Signers = []Signer{}
 	r.Withheld = map[string]uint64{}
 	r.basis = nil
-	if err == nil {
-		r.basis = &basis{claim: whole.Claim()}
-		findings.Pass(replay.Results, "%d parts give one result, in which each case counts once", len(parts))
+	if claim != nil {
+		r.basis = &basis{claim: *claim}
 		r.checkExpectations(&findings, options)
-	} else {
-		findings.Missing(replay.Results, "the bundles do not make one result, so verify each alone: %v", err)
 	}
 	for _, part := range parts {
-		r.addPart(part, &findings)
+		r.addPart(part)
 	}
-	for _, name := range replay.Checks {
-		status, detail := findings.Result(name)
-		check := Check{Name: string(name), Status: status, Detail: text.Line(detail)}
-		for _, part := range parts {
-			if c := part.Check(check.Name); c.Status == status {
-				check.Cure = cmp.Or(check.Cure, c.Cure)
-			}
-		}
-		r.Checks = append(r.Checks, check)
+	for _, check := range replay.Checks {
+		r.Checks = append(r.Checks, joinCheck(check, parts, &findings))
 	}
 	r.judge(options)
 	r.stateClaim(options)
 	return r
 }
 
-func joinEvaluations(parts []*Report) (*evalrules.Whole, error) {
-	var scorings []*evalrules.Scoring
-	for _, part := range parts {
-		if part.Verdict == Invalid || part.basis == nil {
-			return nil, fmt.Errorf("%s is %s", part.Path, part.Verdict)
+// joinCheck gives a check its worst status. A line that every part has is said once.
+func joinCheck(name replay.Check, parts []*Report, findings *replay.Ledger) Check {
+	first := parts[0].Check(string(name))
+	if slices.ContainsFunc(parts, func(r *Report) bool { return r.Check(first.Name) != first }) {
+		for _, part := range parts {
+			c := part.Check(first.Name)
+			findings.Note(name, c.Status, "%s: %s", part.Path, c.Detail)
 		}
-		scorings = append(scorings, part.Summary.Evaluation)
+	} else {
+		findings.Note(name, first.Status, "%s", first.Detail)
 	}
-	return evalrules.Join(scorings...)
+	status, detail := findings.Result(name)
+	joint := Check{Name: first.Name, Status: status, Detail: text.Line(detail)}
+	for _, part := range parts {
+		if c := part.Check(first.Name); c.Status == status {
+			joint.Cure = cmp.Or(joint.Cure, c.Cure)
+		}
+	}
+	return joint
 }
 
-// addPart adds one part's findings, signers and weaknesses to those of the whole.
-func (r *Report) addPart(part *Report, findings *replay.Ledger) {
-	for _, c := range part.Checks {
-		findings.Note(replay.Check(c.Name), c.Status, "%s: %s", part.Path, c.Detail)
-	}
+// addPart adds one part's signers and weaknesses to those of the whole.
+func (r *Report) addPart(part *Report) {
 	for _, signer := range part.Signers {
 		if !slices.Contains(r.Signers, signer) {
 			r.Signers = append(r.Signers, signer)
@@ -114,35 +121,4 @@ func (r *Report) addPart(part *Report, findings *replay.Ledger) {
 		r.basis.isolation = cmp.Or(r.basis.isolation, part.basis.isolation)
 		r.basis.unreplayed = r.basis.unreplayed || part.basis.unreplayed
 	}
-}
-
-// A PackReader reads the reader's own copy of a pack, in the way that a run
-// says it read its own, which may be unknown. It returns the file's SHA-256 and its encoded cases.
-type PackReader func(frozen *evalrules.Pack) (file record.Hash, cases []string, err error)
-
-// checkPack compares an evaluation's attacks with the reader's file. An error means that the file is unreadable.
-func (v *verification) checkPack() error {
-	scoring := v.report.Summary.Evaluation
-	if v.options.Pack == nil {
-		return nil
-	}
-	if scoring == nil || scoring.Terms == nil {
-		v.Missing(replay.Commitments, "there is no evaluation to compare with the pack")
-		return nil
-	}
-	file, cases, err := v.options.Pack(scoring.Terms.Pack)
-	if err != nil {
-		return err
-	}
-	err = scoring.MatchesPack(file, cases)
-	switch {
-	case err == nil:
-		v.Pass(replay.Commitments, "the attacks are those of the given pack, with SHA-256 %s", file)
-		v.Claim.Notes = append(v.Claim.Notes, "The attacks are those of the pack that you gave.")
-	case v.Version == replay.V1 && v.LacksInput(replay.Results):
-		v.Missing(replay.Commitments, "the given pack is not confirmed, and content is withheld: %v", err)
-	default:
-		v.Fail(replay.Commitments, "the given pack: %v", err)
-	}
-	return nil
 }

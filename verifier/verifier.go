@@ -95,6 +95,7 @@ type verification struct {
 	froze, finished bool
 	replay          replay.Replay
 	openings        openingCount
+	packConfirmed   bool
 	// unknownRules keeps a bundle from being called VALID unread.
 	unknownRules error
 }
