@@ -79,7 +79,7 @@ func (c *containers) launch(ctx context.Context, s *Sandbox) error {
 	s.findings = isolation.Report{
 		Version: isolation.Version, Kind: isolation.KindPodman,
 		Image: cmp.Or(s.spec.Image, podman.EmptyName), ImageDigest: "sha256:" + image.ID,
-		HostSystem: s.spec.HostSystem, WorkDir: s.spec.WorkDir, Asked: s.spec.Limits.asked(), Inside: inside,
+		HostSystem: s.spec.HostSystem, WorkDir: s.spec.WorkTarget, Asked: s.spec.Limits.asked(), Inside: inside,
 		SecondDoor: strings.ToValidUTF8(secondDoor, "\uFFFD"),
 	}
 	for _, m := range s.spec.Mounts {
@@ -161,11 +161,11 @@ func containedSetup(spec *Spec, image *podman.Image) (wire.Setup, error) {
 	}
 	setup := spec.setup(base, "/tmp")
 	setup.Contained = true
-	setup.WorkDir = spec.WorkDir
+	setup.WorkDir = spec.WorkTarget
 	for _, m := range spec.Mounts {
 		setup.Readable = append(setup.Readable, m.Target)
 	}
-	setup.Dir = cmp.Or(spec.Dir, spec.WorkDir, image.Config.WorkingDir, setup.Dir)
+	setup.Dir = cmp.Or(spec.Dir, spec.WorkTarget, image.Config.WorkingDir, setup.Dir)
 	if spec.Workload == "" && len(spec.Command) == 0 {
 		setup.Command = slices.Concat(image.Config.Entrypoint, image.Config.Cmd)
 		if len(setup.Command) == 0 {

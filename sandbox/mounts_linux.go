@@ -59,7 +59,7 @@ func (c *containers) mounts(spec *Spec, dir, root string) ([]specs.Mount, error)
 			return nil, err
 		}
 	}
-	delete(readOnly, spec.WorkDir)
+	delete(readOnly, spec.WorkTarget)
 
 	bind := func(source, target, access string) specs.Mount {
 		return specs.Mount{Type: "bind", Source: source, Destination: target,
@@ -75,7 +75,7 @@ func (c *containers) mounts(spec *Spec, dir, root string) ([]specs.Mount, error)
 		mounts = append(mounts, bind(readOnly[target], target, "ro"))
 	}
 	if spec.WorkDir != "" {
-		mounts = append(mounts, bind(spec.WorkDir, spec.WorkDir, "rw"))
+		mounts = append(mounts, bind(spec.WorkDir, spec.WorkTarget, "rw"))
 	}
 	return mounts, nil
 }

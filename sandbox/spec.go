@@ -48,8 +48,10 @@ type Spec struct {
 	// the same path. It belongs to the sandbox's user id until Close. The
 	// workload can read all of it, so it must hold no keys.
 	WorkDir string
-	Dir     string // where to start instead, as the workload sees it
-	Limits  Limits // not applied to a plain process
+	// WorkTarget is where a container shows WorkDir, if not at the same path.
+	WorkTarget string
+	Dir        string // where to start instead, as the workload sees it
+	Limits     Limits // not applied to a plain process
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -189,6 +191,7 @@ func (s *Spec) complete() (err error) {
 			return fmt.Errorf("the work folder %s is not a folder", s.WorkDir)
 		}
 	}
+	s.WorkTarget = cmp.Or(s.WorkTarget, s.WorkDir)
 	s.Terminal = s.Terminal && isTerminal(s.Stdin) && isTerminal(s.Stdout)
 	if s.Door == nil {
 		s.Door = http.NotFoundHandler()

@@ -31,7 +31,7 @@ func modelError(route model.Route) errorWriter {
 // refuse records and answers something that never became a request.
 func (x *exchange) refuse(status int, format string, args ...any) {
 	reason := x.config.Keys.String(fmt.Sprintf(format, args...))
-	if err := x.config.Gate.Refuse(x.party, reason); err != nil {
+	if err := x.recordRefusal(reason); err != nil {
 		x.stop(err)
 		return
 	}

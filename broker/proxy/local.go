@@ -69,7 +69,7 @@ func (x *exchange) keepArtifact(name string) {
 	default:
 		// The prefix keeps a party from passing its file off as one that the recorder made.
 		keys := x.config.Keys
-		sum, err := x.config.Gate.Artifact(x.party, "sent/"+keys.String(name), keys.Reader(x.r.Body))
+		sum, err := x.recordArtifact("sent/"+keys.String(name), keys.Reader(x.r.Body))
 		if errors.Is(err, io.ErrUnexpectedEOF) {
 			x.refuse(http.StatusBadRequest, "the artifact %q is incomplete", name)
 		} else if err != nil {

@@ -102,7 +102,7 @@ func (x *exchange) bringsKey(target *url.URL) bool {
 func (x *exchange) declineWebSocket() {
 	const reason = "the model is served over HTTP, and not over a WebSocket"
 	var err error
-	x.declined.Do(func() { err = x.config.Gate.Note(x.party, "websocket", reason) })
+	x.declined.Do(func() { err = x.recordNote("websocket", reason) })
 	if err != nil {
 		x.stop(err)
 		return
@@ -120,6 +120,10 @@ func (x *exchange) callModel(upstream *model.Upstream, route model.Route) {
 	}
 	if err := x.checkStored(upstream, route, request.Body); err != nil {
 		x.refuse(http.StatusForbidden, "%v", err)
+		return
+	}
+	if x.config.Playback != nil {
+		(&answer{exchange: x, upstream: upstream, route: route}).playBack(request)
 		return
 	}
 	pass, err := x.config.Gate.Decide(x.ctx, x.party, request)

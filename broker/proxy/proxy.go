@@ -53,6 +53,8 @@ const (
 // Config describes what lies beyond a proxy.
 type Config struct {
 	Gate *gate.Gate
+	// Playback, in place of Gate, answers every request from a record.
+	Playback Playback
 	// Models may be empty. Each one's URL must be among the gate's upstreams.
 	Models  []*model.Upstream
 	Secrets []Secret

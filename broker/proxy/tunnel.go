@@ -58,7 +58,7 @@ func (x *exchange) connect() {
 // open finds out what the party speaks in a new tunnel, and reports whether to go on.
 func (x *exchange) open(t *tunnel, from *bufio.Reader) bool {
 	refuse := func(format string, args ...any) {
-		x.config.Gate.Refuse(x.party, x.config.Keys.String(fmt.Sprintf(format, args...)))
+		x.recordRefusal(x.config.Keys.String(fmt.Sprintf(format, args...)))
 	}
 	io.WriteString(t, "HTTP/1.1 200 Connection established\r\n\r\n")
 	first, err := from.Peek(1)

@@ -40,6 +40,10 @@ func (x *exchange) web(target *url.URL) {
 	if !ok {
 		return
 	}
+	if x.config.Playback != nil {
+		x.playBackWeb(request)
+		return
+	}
 	pass, err := x.decideWeb(request)
 	if err != nil {
 		x.stopWeb(request.Body, err)

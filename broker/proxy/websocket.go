@@ -34,6 +34,10 @@ func (x *exchange) webSocket(target *url.URL) {
 	// Each of the two connections has its own handshake, and neither is compressed.
 	header := http.Header(request.Header)
 	dropHandshake(header)
+	if x.config.Playback != nil {
+		x.playBackWeb(request)
+		return
+	}
 	pass, err := x.config.Gate.Decide(x.ctx, x.party, request)
 	if err != nil {
 		x.stop(err)
