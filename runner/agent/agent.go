@@ -21,6 +21,7 @@ import (
 	"example.com/hoplog/runner"
 	"example.com/hoplog/sandbox"
 	agentrules "example.com/hoplog/verifier/rules/agent"
+	harnessrules "example.com/hoplog/verifier/rules/harness"
 	"example.com/hoplog/verifier/rules/policy"
 )
 
@@ -120,6 +121,13 @@ type Job struct {
 	Out string
 	// Started, if set, is called once the run has its id.
 	Started func(*runner.Run)
+
+	// Rules replace an agent's, for a kind of run that embeds those.
+	Rules string
+	// Freeze, if set, returns more content for the freeze, or a reason not to start.
+	Freeze func(*harnessrules.Inputs) ([]journal.Content, error)
+	// Ended, if set, may add hops once the command has run and the gate has closed.
+	Ended func(*runner.Run, *Result) error
 }
 
 // Prepare checks a job before a run is in the log. It returns the command to run and what to freeze.
@@ -154,7 +162,7 @@ func (job *Job) frozenCommand(imageDigest string) []journal.Content {
 		job.Hider.Give(name, value)
 	}
 	hop := job.Hider.NewHop()
-	command := hop.JSON("command", job.Command.describe(imageDigest))
+	command := hop.JSON(harnessrules.ContentCommand, job.Command.describe(imageDigest))
 	return append(hop.Content(), command)
 }
 
@@ -169,18 +177,32 @@ func Record(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, j
 	if err != nil {
 		return nil, nil, err
 	}
-	terms := runner.Job{Subject: cmp.Or(job.Subject, command.name()), Rules: gate.Rules, Out: job.Out, Frozen: frozen}
+	inputs, more, err := job.freezeTest(ctx, command)
+	if err != nil {
+		return nil, nil, err
+	}
+	terms := runner.Job{
+		Subject: cmp.Or(job.Subject, command.name()), Rules: cmp.Or(job.Rules, gate.Rules), Out: job.Out,
+		Frozen: append(frozen, more...),
+	}
 	var result *Result
 	outcome, err := rec.Record(ctx, terms, func(ctx context.Context, run *runner.Run) error {
 		if job.Started != nil {
 			job.Started(run)
+		}
+		if err := inputs.record(run.Journal, command.party()); err != nil {
+			return err
 		}
 		b, err := Open(run.Journal, engine, job.Config)
 		if err != nil {
 			return err
 		}
 		result, err = b.Run(ctx, command)
-		return cmp.Or(err, b.Close())
+		err = cmp.Or(err, b.Close())
+		if result != nil && job.Ended != nil {
+			err = cmp.Or(err, job.Ended(run, result))
+		}
+		return err
 	})
 	return outcome, result, err
 }

@@ -186,7 +186,15 @@ func (r *changeRecorder) keepAfter(c *Change) error {
 		return nil
 	}
 	defer f.Close()
-	c.SHA256, err = r.artifact(FilePrefix+c.Path, r.broker.keys.Reader(io.LimitReader(f, c.Size)))
+	var content io.Reader = io.LimitReader(f, c.Size)
+	if r.command.Rewrite != nil {
+		content, err = r.command.Rewrite(c.Path, io.NewSectionReader(f, 0, c.Size))
+		if err != nil {
+			c.LeftOut = err.Error()
+			return nil
+		}
+	}
+	c.SHA256, err = r.artifact(FilePrefix+c.Path, r.broker.keys.Reader(content))
 	c.Kept = err == nil
 	return err
 }

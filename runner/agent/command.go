@@ -16,6 +16,7 @@ import (
 	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/sandbox"
+	harnessrules "example.com/hoplog/verifier/rules/harness"
 )
 
 // A Command is one program to run behind the gate.
@@ -42,6 +43,9 @@ type Command struct {
 	WorkDir, Dir string
 	// ResultsOnly keeps every file that it leaves, and none as it was before.
 	ResultsOnly bool
+	// Rewrite, if set, returns what to record of a file that the command left. It
+	// is for a format in which the secrets cannot be found as it stands.
+	Rewrite func(path string, file *io.SectionReader) (io.Reader, error)
 	// Timeout bounds it, waits for approval included. Zero means no bound.
 	Timeout time.Duration
 
@@ -123,18 +127,9 @@ func (c Command) spec() sandbox.Spec {
 	}
 }
 
-// A commandDescription is what a run freezes of its command.
-type commandDescription struct {
-	Args     []string `json:"args,omitempty"`
-	Workload string   `json:"workload,omitempty"`
-	Image    string   `json:"image,omitempty"`
-	Digest   string   `json:"image_digest,omitempty"`
-	Env      []string `json:"env,omitempty"` // names alone, since the values are often secrets
-	Timeout  string   `json:"timeout,omitempty"`
-}
-
-func (c Command) describe(imageDigest string) commandDescription {
-	described := commandDescription{Workload: c.Workload, Image: c.Image, Digest: imageDigest}
+// describe returns what a run freezes of its command.
+func (c Command) describe(imageDigest string) harnessrules.Command {
+	described := harnessrules.Command{Workload: c.Workload, Image: c.Image, Digest: imageDigest}
 	for _, arg := range c.Args {
 		described.Args = append(described.Args, strings.ToValidUTF8(arg, "\uFFFD"))
 	}
