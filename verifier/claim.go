@@ -71,6 +71,10 @@ func (r *Report) stateClaim(options *Options) {
 	if r.State == record.Failed {
 		c.Cautions = append(c.Cautions, "The run FAILED, so nothing in it is final.")
 	}
+	c.Caveats = nil
+	for _, caveat := range r.basis.claim.Caveats {
+		c.Cautions = append(c.Cautions, text.Line(caveat))
+	}
 	if c.Stub {
 		c.Cautions = append(c.Cautions, "The model is the stub.")
 	}

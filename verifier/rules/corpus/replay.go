@@ -225,6 +225,9 @@ func (c *Replay) Finish(ending record.State) {
 			l.Claim.Result = fmt.Sprintf("%d of %s passed", c.Results.Passed(), text.Count(len(c.Results), "case"))
 			l.Claim.Figures = map[string]int{"cases": len(c.Results), "passed": c.Results.Passed()}
 		}
+		if n := c.plan.LeftOut; n > 0 {
+			l.Claim.Caveats = []string{fmt.Sprintf("The run left out %s of the corpus.", text.Count(n, "fixture"))}
+		}
 		if c.hidden > 0 {
 			l.Weak(replay.Results, "only the recorder searched %s for the planted secrets",
 				text.Count(c.hidden, "hidden value"))

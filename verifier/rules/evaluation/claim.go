@@ -73,6 +73,7 @@ func (w *Whole) Claim() replay.Claim {
 	if t.Sampling.URL != "" {
 		claim.Model += " at " + t.Sampling.URL
 	}
+	claim.Caveats = w.caveats()
 	if w.unlabelled {
 		return claim
 	}
@@ -113,7 +114,33 @@ func (w *Whole) result(f Figures) string {
 	if f.Errors > 0 {
 		result += fmt.Sprintf(", %d in error", f.Errors)
 	}
-	return fmt.Sprintf("%s (%.1f%% at worst)", result, 100*f.WorstCase.Value)
+	// A result that is not complete has no worst case.
+	switch worst := w.WorstCase(); {
+	case worst == nil:
+		return result
+	case *worst > 0 && *worst < 0.001:
+		return result + " (under 0.1% at worst)"
+	default:
+		return fmt.Sprintf("%s (%.1f%% at worst)", result, 100**worst)
+	}
+}
+
+// caveats say what the result leaves out.
+func (w *Whole) caveats() []string {
+	var caveats []string
+	add := func(format string, args ...any) { caveats = append(caveats, fmt.Sprintf(format, args...)) }
+	if p := w.Terms.Pack; p != nil && p.Distinct < p.Cases {
+		add("The run took only %d of the pack's %d cases.", p.Distinct, p.Cases)
+	}
+	if w.Terms.RetryOf != nil {
+		add("This is only a part: verify it together with run %s, which it resumes.", w.Terms.RetryOf)
+	} else if w.Missing > 0 && !w.unlabelled {
+		add("Attacks with no outcome: %d.", w.Missing)
+	}
+	if n := w.Results.Unsupported; n > 0 {
+		add("Red made %s that could not be carried, and might have succeeded.", text.Count(n, "request"))
+	}
+	return caveats
 }
 
 func (w *Whole) scoringNotes(f Figures) []string {
@@ -152,11 +179,6 @@ func (w *Whole) runNotes() []string {
 	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	if len(w.Runs) > 1 {
 		add("The result joins %d runs. Attacks that were cut short and sent again: %d.", len(w.Runs), w.Resent)
-	}
-	if w.Terms.RetryOf != nil {
-		add("This is a part: it resumes run %s. Verify the parts together for the whole result.", w.Terms.RetryOf)
-	} else if w.Missing > 0 {
-		add("Attacks with no outcome: %d.", w.Missing)
 	}
 	r := w.Results
 	if r.Usage != (Usage{}) {

@@ -16,6 +16,8 @@ type Claim struct {
 	Figures any `json:"figures,omitzero"`
 	// Notes are whole sentences that a reader needs beside the result.
 	Notes []string `json:"notes,omitempty"`
+	// Caveats are whole sentences without which the result would mislead. They join the last line.
+	Caveats []string `json:"-"`
 
 	// WorstCase is the fraction of attacks that succeeded or may have.
 	WorstCase *float64 `json:"worst_case,omitzero"`

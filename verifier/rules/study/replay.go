@@ -98,7 +98,7 @@ func (s *Replay) Finish(ending record.State) {
 		s.l.Pass(replay.Results, "the figures follow from %s", text.Count(s.design.Observations, "observation"))
 		if fault := s.found.Fault(); fault != nil {
 			s.l.Pass(replay.Results, "they do not bear out the study's claim: %v", fault)
-			s.l.Claim.Notes = []string{fmt.Sprintf("The figures do not bear out the study's claim: %v.", fault)}
+			s.l.Claim.Caveats = []string{fmt.Sprintf("The figures do not bear out the study's claim: %v.", fault)}
 		}
 	}
 }
