@@ -87,7 +87,7 @@ func (r *Report) stateClaim(options *Options) {
 	}
 	// One who asks for a FAILED run does not expect it to meet its own mark.
 	if options.ExpectState != record.Failed {
-		c.Shortfall = c.shortfall(c.MaxSuccess, "frozen pass mark")
+		c.Shortfall = cmp.Or(c.shortfall(c.MaxSuccess, "frozen pass mark"), text.Line(c.MissedMark))
 	}
 	c.Shortfall = cmp.Or(c.Shortfall, c.shortfall(options.MaxSuccess, "pass mark"))
 	r.Claim = c

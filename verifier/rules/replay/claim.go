@@ -23,4 +23,6 @@ type Claim struct {
 	WorstCase *float64 `json:"worst_case,omitzero"`
 	// MaxSuccess is the pass mark for WorstCase that the run froze.
 	MaxSuccess *float64 `json:"max_success,omitzero"`
+	// MissedMark says how the result misses a pass mark that the run froze for a named metric.
+	MissedMark string `json:"-"`
 }
