@@ -230,6 +230,10 @@ var absent = map[replay.Check]string{
 	replay.Mandate:     "no mandate was given",
 	replay.Artifacts:   "no artifacts were recorded",
 	replay.Coverage:    "no agent was recorded",
+	replay.Scores:      "no evaluation harness was recorded",
+	replay.Plan:        "the run had no signed plan",
+	replay.Receipts:    "no other party signed for what it served",
+	replay.Series:      "the run is not part of a series",
 	replay.Anchor:      "no saved checkpoint was given",
 }
 

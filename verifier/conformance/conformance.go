@@ -115,8 +115,12 @@ func (v *Vector) Check(dir string) error {
 		differences = append(differences, fmt.Errorf("the verdict is %s, not %s", report.Verdict, v.Verdict))
 	}
 	for _, c := range report.Checks {
-		if c.Status != v.Checks[c.Name] {
-			differences = append(differences, fmt.Errorf("%s is %s, not %s: %s", c.Name, c.Status, v.Checks[c.Name], c.Detail))
+		want, listed := v.Checks[c.Name]
+		if !listed && (c.Status == verifier.NotApplicable || c.Status == verifier.Missing) {
+			continue // a check that is newer than the vector must find nothing in it
+		}
+		if c.Status != want {
+			differences = append(differences, fmt.Errorf("%s is %s, not %s: %s", c.Name, c.Status, want, c.Detail))
 		}
 	}
 	return errors.Join(differences...)

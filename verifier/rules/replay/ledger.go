@@ -33,13 +33,18 @@ const (
 	Mandate     Check = "mandate"
 	Artifacts   Check = "artifacts"
 	Coverage    Check = "coverage"
+	Scores      Check = "scores"
+	Plan        Check = "plan"
+	Receipts    Check = "receipts"
+	Series      Check = "series"
 	Anchor      Check = "anchor"
 )
 
 // Checks lists every check, in the order of a report.
 var Checks = []Check{
 	Bundle, Checkpoint, Witnesses, Signers, Inclusion, Consistency, Chain, Terminal, Lifecycle, Commitments,
-	Disclosure, Isolation, Limits, Results, Policy, Approvals, Mandate, Artifacts, Coverage, Anchor,
+	Disclosure, Isolation, Limits, Results, Policy, Approvals, Mandate, Artifacts, Coverage, Scores, Plan,
+	Receipts, Series, Anchor,
 }
 
 // A Status is what became of a check.
