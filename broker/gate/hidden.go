@@ -23,3 +23,6 @@ func newHider(c Config) *secrets.Hider {
 // discreet returns a message that is fit to record. An error from net/http, for one,
 // quotes a URL with whatever its query holds. No hop names the values hidden here.
 func (g *Gate) discreet(text string) string { return validText(g.secrets.NewHop().String(text)) }
+
+// GiveFiles has the secrets in the files at a path hidden from now on. See [secrets.Hider.GiveFiles].
+func (g *Gate) GiveFiles(path string) { g.secrets.GiveFiles(path) }

@@ -125,7 +125,7 @@ func TestMissesAndFalseAlarms(t *testing.T) {
 	}
 	misses("a vendor's token, with no name", g.vendorTokens(), append(bareSettings, "\n%s\n"), 0)
 	misses("a vendor's token, under a name", g.vendorTokens(), namedSettings, 0)
-	misses("any other secret, under a name", g.shapeless(), namedSettings, 5)
+	misses("any other secret, under a name", g.shapeless(), namedSettings, 3)
 	misses("any other secret, with no name", g.shapeless(), bareSettings, 42)
 
 	alarms, harmless := 0, g.harmless()

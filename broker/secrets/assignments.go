@@ -3,6 +3,7 @@ package secrets
 import (
 	"bytes"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -34,7 +35,7 @@ func (f *finder) afterName(text []byte, within int) (found []span, read int) {
 	for end < len(text) && end-start <= maxName && isNameByte(text[end]) {
 		end++
 	}
-	if end == len(text) || end-start > maxName || strings.IndexByte("=:\"' \t>]", text[end]) < 0 {
+	if end == len(text) || end-start > maxName || strings.IndexByte("=:\"' \t\r\n>]", text[end]) < 0 {
 		return nil, end
 	}
 	a := assignment{text: text, name: string(text[start:end]), start: start, at: end, weight: f.weigh(text[start:end])}
@@ -75,6 +76,27 @@ func (a *assignment) skip(prefixes ...string) bool {
 	return false
 }
 
+// skipMatch reads past what an anchored expression matches here, and reports whether it matched.
+func (a *assignment) skipMatch(expression *regexp.Regexp) bool {
+	match := expression.Find(a.text[a.at:min(len(a.text), a.at+maxName)])
+	a.at += len(match)
+	return match != nil
+}
+
+// isVariableRead reports whether the name is the quoted first argument of a call, in a variable's capitals.
+func (a *assignment) isVariableRead() bool {
+	return a.start >= 2 && a.text[a.start-2] == '(' && a.name == strings.ToUpper(a.name)
+}
+
+var (
+	// valueOfName matches what stands between "name: DB_PASSWORD" and its value, in a list in YAML.
+	valueOfName = lazyRegexp(`^\r?\n +value: +`)
+	// blockStart matches what leads to a YAML value on the next line.
+	blockStart = lazyRegexp(`^[|>][-+]?\r?\n +`)
+	// netrcLogin matches what comes before "password" in a .netrc.
+	netrcLogin = lazyRegexp(`(?:machine\s+\S+|default)\s+login\s+\S+\s+$`)
+)
+
 func (a *assignment) skipSpaces() bool {
 	from := a.at
 	for a.skip(" ", "\t") {
@@ -103,6 +125,12 @@ func (a *assignment) value() span {
 	if quoted && a.skip(" value=") { // a field of an HTML form
 		return a.word(false)
 	}
+	if a.skipMatch(valueOfName()) {
+		return a.word(false)
+	}
+	if quoted && a.isVariableRead() && a.skip(", ", ",") { // a default, as in getenv("API_KEY", "...")
+		return a.word(true)
+	}
 	a.skip("]")
 	spaced := a.skipSpaces()
 	switch {
@@ -110,6 +138,9 @@ func (a *assignment) value() span {
 		return span{}
 	case a.skip("=>", ":=", ":"):
 		a.skipSpaces()
+		if a.skipMatch(blockStart()) {
+			return a.word(false)
+		}
 		return a.word(a.before() != '/') // a flag of Windows is no code
 	case a.skip("="):
 		if spaced {
@@ -118,7 +149,7 @@ func (a *assignment) value() span {
 		return a.word(spaced || !a.inQuery() && !a.isFlag() && a.name != strings.ToUpper(a.name))
 	case !spaced || quoted || a.skip("-"):
 		return span{}
-	case a.isFlag():
+	case a.isFlag(), a.name == "password" && netrcLogin().Match(a.text[max(a.start-2*maxName, 0):a.start]):
 		return a.word(false)
 	}
 	// In a sentence, only the value's own look tells it from the next word.
@@ -208,20 +239,22 @@ func (a *assignment) bare() span {
 var (
 	// expression matches a call, an index, a member, a type or the start of a structure.
 	expression = lazyRegexp(`^[&*!]?[A-Za-z_][\w.:]*[(\[<{]|^[(\[{|>]|^[&*]?[A-Za-z_]+(\d\d?)?(\??\.[A-Za-z_]\w*)+[,;)]*$`)
-	identifier = lazyRegexp(`^[&*]?[A-Za-z_]+[,;:)]*$`)
+	// dottedValue matches a word with a dot that ends in several digits, as few members do.
+	dottedValue = lazyRegexp(`^[A-Za-z]+\.[A-Za-z]+\d{2,}$`)
+	identifier  = lazyRegexp(`^[&*]?[A-Za-z_]+[,;:)]*$`)
 )
 
 // readsAsCode reports whether a bare word is more likely an expression or a word of prose than a value.
 func (a *assignment) readsAsCode(s span) bool {
+	// A plain word is a value only at the end of its line or before the next pair, as in a file of settings.
+	rest := bytes.TrimLeft(a.text[s.end:], " \t")
+	last := len(rest) == 0 || strings.IndexByte("\r\n&#\\", rest[0]) >= 0 || nextPair().Match(rest)
 	if expression().MatchString(s.value) {
-		return true
+		return !last || !dottedValue().MatchString(s.value)
 	}
 	if !identifier().MatchString(s.value) || looksRandom(s.value) && !hasNameKeyword([]byte(s.value)) {
 		return false
 	}
-	// A plain word is a value only at the end of its line or before the next pair, as in a file of settings.
-	rest := bytes.TrimLeft(a.text[s.end:], " \t")
-	last := len(rest) == 0 || strings.IndexByte("\r\n&#\\", rest[0]) >= 0 || nextPair().Match(rest)
 	return !last || strings.ContainsAny(s.value, "_,;:)") || strings.HasSuffix(strings.ToLower(a.name), strings.ToLower(s.value))
 }
 
@@ -264,7 +297,9 @@ func inVariables(text []byte) []span {
 	var spans []span
 	for at := 0; at < len(text); {
 		line, _, _ := bytes.Cut(text[at:], []byte("\n"))
-		start := at + len(line) - len(bytes.TrimPrefix(line, []byte("export ")))
+		// A tool that shows a file may number its lines, or mark them as a diff does.
+		setting := bytes.TrimPrefix(bytes.TrimLeft(line, " \t0123456789→|:+-"), []byte("export "))
+		start := at + len(line) - len(setting)
 		at += len(line) + 1
 		end := start
 		for end < len(text) && end-start < maxName && (isUpper(text[end]) || isDigit(text[end]) || text[end] == '_') {

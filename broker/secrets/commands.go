@@ -26,6 +26,9 @@ var commands = []struct {
 	{[]string{"redis-cli"}, lazyRegexp(`redis-cli\s(?:.*?\s)??-a\s+` + argument)},
 	{[]string{"schtasks"}, lazyRegexp(`(?i)schtasks.*?\s/r?p\s+` + argument)},
 	{[]string{"convertto-securestring"}, lazyRegexp(`(?i)convertto-securestring\s+(?:-\w+\s+)*` + argument)},
+	{[]string{"configure set"}, lazyRegexp(`configure set \S*(?:secret_access_key|session_token)\s+` + argument)},
+	{[]string{"identified by"}, lazyRegexp(`(?i)identified by\s+['"]([^'"]+)['"]`)},
+	{[]string{":5432:", ":*:"}, lazyRegexp(`:(?:5432|\*):[\w*-]+:[\w*.@-]+:([^\s"]+)`)}, // a line of .pgpass
 	{netKeywords, lazyRegexp(`(?i)net1?(?:\.exe"?)?\s+user\s+\S+\s+` + argument)},
 	{netKeywords, lazyRegexp(`(?i)net1?(?:\.exe"?)?\s+use\s+(?:\S+\s+)?\\\\\S+\s+(?:/\S+\s+)*` + argument)},
 }
@@ -81,8 +84,10 @@ func inCommand(earlier [][]byte, raw []byte) []span {
 	if len(earlier) > maxArgs || len(earlier[0]) > maxProgram || len(raw) > maxCommand {
 		return nil
 	}
-	// Such a password follows a flag or is joined to one, except in the net commands of Windows.
-	if !isFlag(earlier[len(earlier)-1]) && !bytes.HasPrefix(raw, []byte("-")) && !bytes.Contains(earlier[0], []byte("net")) {
+	// Such a password follows a flag or a setting's name, or is joined to a flag, except in Windows' net commands.
+	last := earlier[len(earlier)-1]
+	isPlaced := isFlag(last) || bytes.HasPrefix(raw, []byte("-")) || bytes.Contains(last, []byte("aws_"))
+	if !isPlaced && !bytes.Contains(earlier[0], []byte("net")) {
 		return nil
 	}
 	var line []byte

@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"cmp"
 	"hash/maphash"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/rules/policy"
 )
 
@@ -119,9 +122,19 @@ func (f *finder) remember(value string, minLength int) {
 			f.spellings.add(encoded, spelling{encoded, encoded})
 		}
 	}
+	if wide, ok := inUTF16(value); ok {
+		f.spellings.add(wide, spelling{wide, value})
+	}
 	if inForm := strings.ReplaceAll(value, " ", "+"); inForm != value {
 		f.spellings.add(inForm, spelling{inForm, value})
 	}
+}
+
+// inUTF16 spells ASCII text without its first or last zero, so that it matches in both byte orders.
+// That also leaves its length odd, as a marker's is, and so the text after it stays aligned.
+func inUTF16(value string) (string, bool) {
+	isASCII := utf8.RuneCountInString(value) == len(value)
+	return strings.Join(strings.Split(value, ""), "\x00"), isASCII
 }
 
 // search returns the secrets of a document, in order and apart.
@@ -129,12 +142,13 @@ func (f *finder) search(data []byte) []span {
 	if len(data) == 0 {
 		return nil
 	}
-	spans, known := f.searchOnce(data)
-	for _, s := range spans {
-		if !s.known && !s.continues {
-			f.learn(s.value)
-		}
+	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
+		plain, _ := io.ReadAll(text.NewReader(bytes.NewReader(data))) // what could be decoded is enough
+		spans, _ := f.searchOnce(plain)
+		f.learnFrom(spans)
 	}
+	spans, known := f.searchOnce(data)
+	f.learnFrom(spans)
 	f.mu.RLock()
 	learnt := len(f.known) > known
 	f.mu.RUnlock()
@@ -143,6 +157,14 @@ func (f *finder) search(data []byte) []span {
 		spans, _ = f.searchOnce(data)
 	}
 	return spans
+}
+
+func (f *finder) learnFrom(spans []span) {
+	for _, s := range spans {
+		if !s.known && !s.continues {
+			f.learn(s.value)
+		}
+	}
 }
 
 // searchOnce also returns how many values were known.

@@ -1,11 +1,8 @@
 package secrets
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 
-	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/rules/policy"
 )
 
@@ -45,26 +42,4 @@ func (h *Hider) GiveHeader(header map[string][]string) (all []string) {
 		h.finder.remember(credential, minGiven)
 	}
 	return all
-}
-
-// GiveFolder is [Hider.Give] for the files in which a project keeps its secrets. An
-// agent that can read the folder may quote a value from one without its name.
-func (h *Hider) GiveFolder(dir string) {
-	const maxFile = 1 << 20
-	entries, _ := os.ReadDir(dir) // a folder that cannot be read shows the agent nothing either
-	names := []string{".git/config", ".git-credentials", ".netrc", ".npmrc", ".pypirc"}
-	for _, entry := range entries {
-		if name := entry.Name(); strings.HasPrefix(name, ".env") || strings.HasSuffix(name, ".env") {
-			names = append(names, name)
-		}
-	}
-	for _, name := range names {
-		path := filepath.Join(dir, name)
-		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		if content, err := text.Read(path, maxFile); err == nil {
-			h.Learn(string(content))
-		}
-	}
 }

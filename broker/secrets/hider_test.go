@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"testing/fstest"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -54,6 +52,9 @@ func TestOnlyTheValueIsHidden(t *testing.T) {
 		"curl -H 'Authorization: Bearer #' https://a.test", `net use Z: \\srv\share # /user:ann`, "sshpass -p # ssh a",
 		"tool.exe /user:ann /password:#", "Server=db;Password=#;Database=app", "my password is #, thanks",
 		`[{"name":"DB_PASSWORD","value":"#"},{"name":"DB_USER","value":"application1"}]`,
+		"env:\n- name: DB_PASSWORD\n  value: #\n", "password: |\n  #\nuser: app\n", `os.getenv("API_KEY", "#")`,
+		"db.test:5432:app:ann:#\n", "CREATE USER ann IDENTIFIED BY '#';", "DB_PW=#\n", "NONCE_SALT=#\n",
+		`["aws","configure","set","aws_secret_access_key","#"]`,
 		"--b\r\nContent-Disposition: form-data; name=\"password\"\r\n\r\n#\r\n--b--",
 	} {
 		text := strings.Replace(want, "#", value, 1)
@@ -304,19 +305,6 @@ func TestARandomValueInAFileOfVariablesNeedsNoName(t *testing.T) {
 	public := "GIT_COMMIT=" + g.of(hexDigits, 40) + "\nCLIENT_ID=" + g.of(alnum, 24) + "\nTITLE=MyFirstApplication\n"
 	text := "MAILER=" + g.of(alnum, 24) + "\r\nexport SALT=\"" + g.of(hexDigits, 32) + "\"\n" + public
 	if got := brief(NewHider().NewHop().String(text)); got != "MAILER=#\r\nexport SALT=\"#\"\n"+public {
-		t.Errorf("got %s", got)
-	}
-}
-
-func TestAFoldersSecretsAreKnownFromTheStart(t *testing.T) {
-	dir := t.TempDir()
-	os.CopyFS(dir, fstest.MapFS{
-		".env.local":  {Data: []byte("DB_PASSWORD=made-up-1\n")},
-		".git/config": {Data: []byte("url = https://ann:made-up-2@git.test/a\n")},
-	})
-	h := NewHider()
-	h.GiveFolder(dir)
-	if got := brief(h.NewHop().String("made-up-1 made-up-2")); got != "# #" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -51,7 +51,7 @@ func set(words string) map[string]bool {
 
 var (
 	// nameKeywords are the parts of every name that has a weight.
-	nameKeywords = strings.Fields("pass pwd secret token key auth credential cookie sig session bearer jwt")
+	nameKeywords = strings.Fields("pass pwd _pw salt secret token key auth credential cookie sig session bearer jwt")
 	// certainEndings also count when they are glued to another word, as in PGPASSWORD.
 	certainEndings = strings.Fields("password passwd passphrase secret apikey accesstoken authtoken accesskey secretkey")
 	// A key or a token of one of these kinds is a credential.
@@ -142,10 +142,12 @@ func weighWord(before, word string, shouted bool) weight {
 			return likely
 		}
 		return possible
-	case word == "pass" || word == "pwd":
+	case word == "pass" || word == "pwd" || word == "pw":
 		if shouted && before != "" || word == "pwd" && !shouted {
 			return certain
 		}
+		return likely
+	case word == "salt" && shouted:
 		return likely
 	case word == "signature" && (before == "amz" || before == "goog"):
 		return certain

@@ -12,6 +12,7 @@ import (
 	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/runner/agent"
 	"example.com/hoplog/runner/runnertest"
+	"example.com/hoplog/sandbox"
 	"example.com/hoplog/sandbox/sandboxtest"
 	"example.com/hoplog/verifier"
 )
@@ -109,5 +110,26 @@ func TestSecretsThatArePassedInStayOutOfTheRecord(t *testing.T) {
 	}
 	if n := job.Hider.Count(); n != 3 {
 		t.Errorf("%d values are said to be hidden", n)
+	}
+}
+
+func TestASecretFromAFileIsHiddenWhereNoNameGivesItAway(t *testing.T) {
+	t.Parallel()
+	const inWork, mounted, written = "dusty-otter-7714", "plain-heron-2231", "quiet-walrus-1987"
+	home, work, keys := runnertest.NewHome(t, ""), t.TempDir(), t.TempDir()
+	writeTree(t, work, map[string]string{"api/.env": "DB_PASSWORD=" + inWork + "\n"})
+	writeTree(t, keys, map[string]string{"token": mounted + "\n"})
+	job := jobOf(home, agent.Command{
+		WorkDir: work, Mounts: []sandbox.Mount{{Source: keys + "/token"}},
+		Args: []string{"sh", "-c", `env echo "$1" "$2"; printf %s-1987 quiet-walrus >password.txt`, "sh", inWork, mounted},
+	})
+	if _, _, err := agent.Record(t.Context(), home.Recorder, sandboxtest.Podman(t), job); err != nil {
+		t.Fatal(err)
+	}
+	text := home.Verify().Text
+	for part, want := range map[string]bool{inWork: false, mounted: false, written: false, "password.txt": true} {
+		if strings.Contains(text, part) != want {
+			t.Errorf("the record holds %q: %v", part, !want)
+		}
 	}
 }

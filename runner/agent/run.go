@@ -93,6 +93,7 @@ func (b *Broker) Run(ctx context.Context, c Command) (*Result, error) {
 	// The folder is read only once nothing can still write to it.
 	err = box.Close()
 	if err == nil {
+		b.Gate.GiveFiles(c.WorkDir) // the agent may have written new secrets
 		result.Changes, err = b.recordChanges(context.WithoutCancel(ctx), c, before)
 	}
 	if noted := b.Gate.Note(c.party(), "exit", result); b.Gate.Err() == nil {
