@@ -123,7 +123,19 @@ func (g *Gate) judge(sent *policy.Request, d *draft) (what string, j agentrules.
 		d.unhidden = real.Beyond(j)
 		j = g.terms.Tighten(j, d.unhidden)
 	}
-	return actions[len(actions)-1].String(), j
+	return nameOf(sent.Route, actions), j
+}
+
+// nameOf names a request by its last action. For a model's request, any but the first is a hosted tool's.
+func nameOf(route policy.Route, actions []*policy.Action) string {
+	if route != policy.RouteModel || len(actions) == 1 {
+		return actions[len(actions)-1].String()
+	}
+	var hosted []string
+	for _, action := range actions[1:] {
+		hosted = append(hosted, action.String())
+	}
+	return "a model call with the hosted " + strings.Join(hosted, ", ")
 }
 
 // enter decides a request and gives it its place in the chain. For an ask it

@@ -201,6 +201,9 @@ func (f *checkFlags) check(cmd *cobra.Command, file string) error {
 		return cli.PrintJSON(out, e)
 	}
 	printExplanation(out, e)
+	if f.action.hosted != "" {
+		printActions(out, &r)
+	}
 	if f.action.tool == "" || f.action.proposed {
 		return nil
 	}
@@ -219,6 +222,14 @@ func (f *checkFlags) compareProposal(w io.Writer, terms *agentrules.Terms, sent 
 			e.Decision, text.Line(e.Reason))
 	}
 	return err
+}
+
+// printActions lists what a request is decided as, since a hosted tool can be a web request too.
+func printActions(w io.Writer, r *policy.Request) {
+	actions, _ := policy.Derive(r) // the decision has named any error
+	for _, action := range actions {
+		fmt.Fprintf(w, "It must pass as: %s\n", text.Line(action.String()))
+	}
 }
 
 func printRules(w io.Writer, list []*policy.Rule) {

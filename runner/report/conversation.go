@@ -108,6 +108,9 @@ func (c *conversationReader) step(hop *record.Hop, about replay.Description) {
 		x := c.request(hop, about, earlier)
 		for _, e := range x.entries {
 			e.decide(hop.Body.Decision, about.Rule)
+			if about.Rule == policy.ByMalformed && e.Text != about.Reason {
+				e.Note = c.keep(about.Reason)
+			}
 		}
 		c.pending[hop.Leaf.Seq] = x
 	case earlier == nil:
@@ -125,7 +128,8 @@ func (c *conversationReader) step(hop *record.Hop, about replay.Description) {
 // decide notes a decision. One call can be decided twice, as a proposal and over MCP, and a denial stands.
 func (e *Entry) decide(decision, rule string) {
 	if e.Decision != string(policy.Deny) {
-		e.Decision, e.Rule = decision, rule
+		e.Decision = decision
+		e.Rule = rule
 		e.Asked = e.Asked || decision == string(policy.Ask)
 	}
 }
@@ -139,7 +143,8 @@ func (c *conversationReader) add(hop *record.Hop, kind, text string) *Entry {
 // keep returns a copy of a text, cut to the room that an entry has.
 func (c *conversationReader) keep(text string) string {
 	if len(text) > maxEntryText {
-		text = fmt.Sprintf("%s… (%d more bytes)", text[:maxEntryText], len(text)-maxEntryText)
+		start := strings.ToValidUTF8(text[:maxEntryText], "")
+		text = fmt.Sprintf("%s… (%d more bytes)", start, len(text)-len(start))
 	}
 	c.size += len(text)
 	return strings.Clone(agentrules.ShortenMarkers(text))

@@ -14,7 +14,7 @@ import (
 func (e *Entry) Ruling() string {
 	rule := strings.Trim(e.Rule, "()")
 	switch denied := e.Decision == string(policy.Deny); {
-	case e.Decision == "" && e.Kind == EntryCall:
+	case e.Decision == "" && e.Kind == EntryCall, e.Rule == policy.ByHousekeeping:
 		return "no rule governs it"
 	case e.Decision == "":
 		return ""
@@ -24,6 +24,8 @@ func (e *Entry) Ruling() string {
 		return "held for approval by " + rule + ", then denied"
 	case e.Asked:
 		return "held for approval by " + rule + ", then approved"
+	case e.Rule == policy.ByMalformed:
+		return "refused"
 	case denied:
 		return "denied by " + rule
 	}

@@ -1,6 +1,7 @@
 package report_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -167,9 +168,36 @@ func TestCommandsAndDiffsStayText(t *testing.T) {
 	}
 	_, shown := c.read()
 	wantCounts(t, shown, map[string]int{
-		"\x1b": 0, "\ncommand": 1, "sed -i": 1, "  |  same\n  | -old\n  | +new": 1,
+		"\x1b": 0, "\ncommand: no rule governs it": 1, "sed -i": 1, "  |  same\n  | -old\n  | +new": 1,
 		"not text": 1, "was not kept: over the limit": 1, "1 change in ignored folders": 1,
 	})
+}
+
+func TestAConversationCutsLongTextsAndFiles(t *testing.T) {
+	c := newChat(t)
+	c.turn(says("Yes."), user("a"+strings.Repeat("é", 32<<10)))
+	for _, file := range [][2]string{
+		{"workdir/large.txt", strings.Repeat("a\n", 1<<19+1)},
+		{"workdir-changes.json", `{"changes":[{"path":"large.txt","change":"added"}]}`},
+	} {
+		if _, err := c.Gate.Artifact("agent", file[0], strings.NewReader(file[1])); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_, shown := c.read()
+	wantCounts(t, shown, map[string]int{"é… (2 more bytes)": 1, "too large to compare": 1})
+}
+
+func TestARefusedRequestSaysWhyInAConversation(t *testing.T) {
+	c := newChat(t)
+	request := policy.Request{Route: policy.RouteMCP, Body: []byte(`{"id":1,"method":"ping","method":"tools/call"}`)}
+	_, err := c.Gate.Decide(c.Context(), "agent", request)
+	denial, denied := errors.AsType[*gate.Denial](err)
+	if !denied {
+		t.Fatal(err)
+	}
+	_, shown := c.read()
+	wantCounts(t, shown, map[string]int{"action: refused": 1, "Note: " + denial.Reason: 1})
 }
 
 func TestDistinguish(t *testing.T) {
