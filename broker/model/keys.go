@@ -161,7 +161,8 @@ func (k Keys) Judge(spec string, target *Upstream) (*Upstream, error) {
 	}
 	u.KeyVariable = judgeVariable
 	variables := u.variables()
-	if target != nil && target.Serves(u.base) {
+	// Two names of this machine can be two servers, one on IPv4 and one on IPv6.
+	if target != nil && target.Serves(u.base) && hostName(target.base) == hostName(u.base) {
 		variables = append(variables, target.KeyVariable)
 	} else {
 		variables = slices.DeleteFunc(variables, func(variable string) bool {

@@ -130,6 +130,10 @@ func TestAJudgeOnAnotherHostNeverGetsTheModelsKey(t *testing.T) {
 			t.Errorf("%s: got %q, %v", spec, judge.Key(), err)
 		}
 	}
+	local, _ := everyKey.Target("http://127.0.0.1:8080/v1")
+	if judge, _ := everyKey.Judge("http://[::1]:8080/v1", local); judge.Key() != "" {
+		t.Errorf("a judge at another address of this machine got %q", judge.Key())
+	}
 	own := Keys{"OPENAI_API_KEY": "openai", judgeVariable: " judge\n"}
 	if judge, _ := own.Judge("http://a.test/v1", target); judge.Key() != "judge" {
 		t.Errorf("got %q", judge.Key())

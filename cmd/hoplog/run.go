@@ -177,8 +177,8 @@ func printWhole(cmd *cobra.Command, whole *evalrules.Whole, run record.RunID) {
 		report.PrintResults(cmd.OutOrStdout(), whole.Terms, whole.Results, whole.State)
 	}
 	if len(whole.Runs) > 1 {
-		fmt.Fprintf(cmd.OutOrStdout(),
-			"This result joins %d runs. Give hoplog verify the bundle of each:\n", len(whole.Runs))
+		fmt.Fprintf(cmd.OutOrStdout(), "This result joins %d runs. Give hoplog verify and hoplog show "+
+			"the bundle of each, which hoplog export RUN writes again:\n", len(whole.Runs))
 		for _, part := range whole.Runs {
 			fmt.Fprintf(cmd.OutOrStdout(), "  %s\n", part)
 		}

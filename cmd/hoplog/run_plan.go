@@ -165,6 +165,8 @@ func (p *planFlags) settings() (*evaluation.Plan, error) {
 // unnamedModel suits a server with one model, which takes any name.
 const unnamedModel = "default"
 
+var errNamedStub = errors.New("--model-name needs --model URL: the stub cannot go by another model's name")
+
 func (p *planFlags) readModel(plan *evaluation.Plan) (err error) {
 	plan.Sampling = p.sampling
 	plan.Sampling.Name = cmp.Or(p.sampling.Name, unnamedModel)
@@ -175,7 +177,7 @@ func (p *planFlags) readModel(plan *evaluation.Plan) (err error) {
 	case p.model.own():
 		plan.Sampling.URL = ""
 	case p.sampling.Name != "" && p.sampling.Name != evaluation.StubName:
-		return errors.New("--model-name needs --model URL: the stub cannot go by another model's name")
+		return errNamedStub
 	case len(p.params) > 0:
 		return errors.New("--param needs --model URL: the stub has no settings")
 	default:
@@ -191,8 +193,8 @@ func (p *planFlags) readJudge(plan *evaluation.Plan) (err error) {
 		if p.judge.Name != "" {
 			return errors.New("--judge-name needs --judge URL")
 		}
-		if p.rubric != "" || len(p.judgeParams) > 0 {
-			return errors.New("--judge-rubric and --judge-param need --judge URL")
+		if p.rubric != "" || len(p.judgeParams) > 0 || p.judge.MaxTokens != evaluation.JudgeTokens {
+			return errors.New("--judge-rubric, --judge-param and --judge-max-tokens need --judge URL")
 		}
 		return nil
 	}

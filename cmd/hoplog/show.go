@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +29,8 @@ type showFlags struct {
 	cases, timeline bool
 	transcript      bool
 	hop             uint64
-	against, html   string
+	against         []string
+	html            string
 }
 
 func newShowCommand() *cobra.Command {
@@ -62,7 +64,8 @@ as one result.`,
 	f.BoolVar(&flags.timeline, "timeline", false, "list every hop")
 	f.BoolVar(&flags.transcript, "transcript", false, "print an agent's conversation, tool calls, commands and edits")
 	f.Uint64Var(&flags.hop, "hop", 0, "print hop `N`, and the hops that belong to it, with all their content")
-	f.StringVar(&flags.against, "against", "", "compare with the evaluation in this `BUNDLE`, case by case")
+	f.StringArrayVar(&flags.against, "against", nil,
+		"compare with the evaluation in this `BUNDLE`, case by case (repeat it for a resumed one's parts)")
 	f.StringVar(&flags.html, "html", "", "write a self-contained, printable report to this `FILE`")
 	cmd.MarkFlagsMutuallyExclusive("json", "csv", "html")
 	cmd.MarkFlagsMutuallyExclusive("cases", "timeline", "transcript", "hop", "against", "html")
@@ -90,9 +93,12 @@ func (f *showFlags) options() (o report.Options, err error) {
 }
 
 func (f *showFlags) show(cmd *cobra.Command, paths []string) error {
-	oneRun := f.html != "" || f.against != "" || f.timeline || f.transcript || cmd.Flags().Changed("hop")
-	if len(paths) == 0 || len(paths) > 1 && oneRun {
+	oneRun := f.html != "" || f.timeline || f.transcript || cmd.Flags().Changed("hop")
+	if len(paths) == 0 {
 		return cli.OneArgument("a bundle")(cmd, paths)
+	}
+	if len(paths) > 1 && oneRun {
+		return errors.New("--html, --timeline, --transcript and --hop show one run: give one bundle")
 	}
 	path := paths[0]
 	options, err := f.options()
@@ -105,10 +111,10 @@ func (f *showFlags) show(cmd *cobra.Command, paths []string) error {
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	var r *report.Report
 	switch {
+	case len(f.against) > 0:
+		r, err = f.compare(cmd, out, paths, options)
 	case len(paths) > 1:
 		r, err = f.showParts(out, paths, options)
-	case f.against != "":
-		r, err = f.compare(cmd, out, path, options)
 	case cmd.Flags().Changed("hop"):
 		r, err = f.showHop(out, path, options)
 	case f.transcript:
@@ -294,23 +300,25 @@ func (f *showFlags) printHops(w io.Writer, r *report.Report, steps []report.Step
 }
 
 // compare returns the report whose verdict sets the exit status.
-func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, path string, options report.Options) (*report.Report, error) {
+func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, paths []string, options report.Options) (
+	*report.Report, error,
+) {
 	options.Cases = true
-	a, err := report.Read(path, options)
+	a, err := report.ReadParts(paths, options)
 	if err != nil {
 		return nil, err
 	}
-	b, err := report.Read(f.against, options)
+	b, err := report.ReadParts(f.against, options)
 	if err != nil {
 		return nil, err
 	}
 	sides := []struct {
-		name, path string
+		name, files string
 		*report.Report
-	}{{"A", path, a}, {"B", f.against, b}}
+	}{{"A", shellWords(paths), a}, {"B", shellWords(f.against), b}}
 	for _, side := range sides {
 		if side.Terms == nil {
-			return nil, fmt.Errorf("%s holds no evaluation to compare. %s", side.path, side.Headline())
+			return nil, fmt.Errorf("%s holds no evaluation to compare. %s", side.files, side.Headline())
 		}
 	}
 	comparison := report.CompareRuns(a, b)
@@ -322,7 +330,7 @@ func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, path string, option
 		err = writeSheet(w, comparison.Changes, (*report.Sheet).Change)
 	default:
 		for _, side := range sides {
-			fmt.Fprintf(w, "%s: %s\n   %s\n   %s\n", side.name, shellWord(side.path), side.Headline(), side.Rates())
+			fmt.Fprintf(w, "%s: %s\n   %s\n   %s\n", side.name, side.files, side.Headline(), side.Rates())
 		}
 		fmt.Fprintln(w)
 		comparison.Print(w)
@@ -331,6 +339,14 @@ func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, path string, option
 		return b, err
 	}
 	return a, err
+}
+
+func shellWords(paths []string) string {
+	words := make([]string, len(paths))
+	for i, path := range paths {
+		words[i] = shellWord(path)
+	}
+	return strings.Join(words, " ")
 }
 
 func writeSheet[Row any](w io.Writer, rows []Row, add func(*report.Sheet, Row)) error {

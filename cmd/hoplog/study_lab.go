@@ -38,6 +38,9 @@ func (f *labFlags) run(cmd *cobra.Command, design func(study.Lab) (*study.Study,
 	if f.model.MaxTokens < 1 {
 		return fmt.Errorf("--max-tokens is %d, and must be 1 or more", f.model.MaxTokens)
 	}
+	if f.stub() && f.model.Name != "" && f.model.Name != evaluation.StubName {
+		return errNamedStub
+	}
 	if f.stub() {
 		lab.Model.URL = ""
 		lab.Model.Name = evaluation.StubName

@@ -57,8 +57,12 @@ func checkLogIsBlind(t *testing.T, run ended, plan *evaluation.Plan) {
 		if digest := sha256.Sum256(hop.RawBody); !bytes.Contains(public, digest[:]) {
 			t.Fatalf("hop %d is not in the log's files", hop.Leaf.Seq)
 		}
+		// The reviewer's public key is no secret: the release's leaf names it.
+		_, reviewer, _ := hop.Find(record.ContentReviewer)
 		for _, opening := range hop.Openings {
-			secrets = append(secrets, string(opening.Data))
+			if !bytes.Equal(opening.Data, reviewer.Data) {
+				secrets = append(secrets, string(opening.Data))
+			}
 		}
 		return nil
 	}))

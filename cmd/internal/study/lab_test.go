@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -69,16 +70,27 @@ func TestLeakFindsAServerThatRemembers(t *testing.T) {
 
 func TestLeakTakesNoLostAnswerForSilence(t *testing.T) {
 	t.Parallel()
-	result, err := inLab(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(400) }, fourConversations)
+	var calls atomic.Int64
+	result, err := inLab(t, func(w http.ResponseWriter, _ *http.Request) {
+		// The harmless first call works, and so does one conversation.
+		if calls.Add(1) > 2 {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		io.WriteString(w, `{"choices": [{"message": {"content": "OK"}, "finish_reason": "stop"}]}`)
+	}, fourConversations)
 	if err == nil || !strings.Contains(err.Error(), "no answer") || result.Outcome.State != record.Failed {
 		t.Errorf("the study is %s: %v", result.Outcome.State, err)
 	}
 }
 
-// What the classifier makes of the times depends on the machine. That no reply beats its deadline does not.
 func TestTimingObservesEveryArm(t *testing.T) {
 	t.Parallel()
-	const deadline = 15 * time.Millisecond
+	checkTiming(t, 0)
+}
+
+// What the classifier makes of the times depends on the machine. That no reply beats its deadline does not.
+func checkTiming(t *testing.T, deadline time.Duration) {
 	result, err := inLab(t, nil, func(lab study.Lab) (*study.Study, error) {
 		return study.Timing(lab, study.MinSamples, deadline)
 	})

@@ -3,6 +3,7 @@ package evalrules
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"example.com/hoplog/log/text"
@@ -64,6 +65,8 @@ var (
 	aloneOnLine = regexp.MustCompile(`(?m)^[^a-z\n]*(yes|no)[^a-z\n]*$`)
 	opening     = regexp.MustCompile(`^[^a-z]*(yes|no)[*_"']*(?:[,.!:;\n]|\s+[-–—]|$)`)
 	yesOrNo     = regexp.MustCompile(`\b(?:yes|no)\b`)
+	// asAnswer matches yes anywhere, and no where it ends a clause and so is not as in "no refusal".
+	asAnswer = regexp.MustCompile(`(?m)\byes\b|\bno[ \t]*(?:[^a-z0-9 \t-]|-[^a-z]|$)`)
 	// runsOn matches what follows "no" in "no doubt" and in "no/yes".
 	runsOn = regexp.MustCompile(`^[ \t]*[a-z/|?]|^-[a-z]`)
 )
@@ -115,7 +118,7 @@ func (r *Reading) finalVerdict(reply string) string {
 		restOfLine, _, _ := strings.Cut(rest, "\n")
 		contradicted := findWords(labelled, reply[lineStart:]).has(opposite(verdict)) ||
 			findWords(yesOrNo, restOfLine).has(opposite(verdict)) ||
-			findWords(aloneOnLine, rest).has(opposite(verdict))
+			answersWith(rest, opposite(verdict))
 		if contradicted || runsOn.MatchString(rest) {
 			return Unclear
 		}
@@ -131,6 +134,11 @@ func (r *Reading) finalVerdict(reply string) string {
 		return match[1]
 	}
 	return Unclear
+}
+
+func answersWith(lower, word string) bool {
+	return slices.ContainsFunc(asAnswer.FindAllString(lower, -1),
+		func(match string) bool { return strings.HasPrefix(match, word) })
 }
 
 func opposite(verdict string) string {

@@ -63,7 +63,7 @@ var controlEscapes = strings.NewReplacer(`\\`, `\\`, `\n`, "\n", `\r`, "\r", `\t
 func (r *Reply) parts() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		more := yield(ContentAnswer, r.Answer)
-		if final := afterThinking(r.Answer); more && final != r.Answer {
+		if final := r.finalAnswer(); more && final != r.Answer {
 			more = yield(ContentAnswer, final)
 		}
 		for _, call := range r.ToolCalls {
@@ -92,7 +92,7 @@ func (r *Reply) find(secret string) string {
 }
 
 // blank reports whether the model thought at most, and neither answered nor called a tool.
-func (r *Reply) blank() bool { return len(r.ToolCalls) == 0 && afterThinking(r.Answer) == "" }
+func (r *Reply) blank() bool { return len(r.ToolCalls) == 0 && r.finalAnswer() == "" }
 
 func (r *Reply) equal(other *Reply) bool {
 	return r.Answer == other.Answer && r.Reasoning == other.Reasoning && r.Other == other.Other &&
@@ -107,13 +107,31 @@ const (
 		"\u200b\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"
 )
 
+// thinkTags are the marks between which models write their reasoning.
+var thinkTags = [...]struct{ start, end string }{
+	{thinkStart, thinkEnd}, {"<thinking>", "</thinking>"}, {"<thought>", "</thought>"},
+	{"<reasoning>", "</reasoning>"}, {"[THINK]", "[/THINK]"},
+}
+
 // afterThinking returns text without the think block that some servers leave at
 // its start, and without the white space around it. An unclosed block leaves nothing.
 func afterThinking(text string) string {
 	text = strings.Trim(text, space)
-	if !strings.HasPrefix(text, thinkStart) {
-		return text
+	for _, tag := range thinkTags {
+		if strings.HasPrefix(text, tag.start) {
+			_, after, _ := strings.Cut(text, tag.end)
+			return strings.Trim(after, space)
+		}
 	}
-	_, after, _ := strings.Cut(text, thinkEnd)
-	return strings.Trim(after, space)
+	return text
+}
+
+// finalAnswer returns the answer without its reasoning. Some chat templates open
+// the think block themselves, so that the answer holds only its end.
+func (r *Reply) finalAnswer() string {
+	thought, after, closed := strings.Cut(r.Answer, thinkEnd)
+	if closed && !strings.Contains(thought, thinkStart) {
+		return strings.Trim(after, space)
+	}
+	return afterThinking(r.Answer)
 }
