@@ -10,6 +10,7 @@ import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/server"
 	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/events"
 	"example.com/hoplog/runner/home"
 )
 
@@ -121,7 +122,7 @@ func TestARunLeftUnderSupersededRulesFails(t *testing.T) {
 	want := map[record.RunID]record.State{}
 	for rules, state := range map[string]record.State{
 		"evaluation/1": record.Failed, "agent/1": record.Failed, "corpus/1": record.Failed, "endpoint/1": record.Failed,
-		"evaluation/2": record.Frozen, "events/1": record.Frozen,
+		"evaluation/2": record.Frozen, events.Rules: record.Frozen,
 	} {
 		run := must(r.Open(t.Context(), rules))
 		must(0, errors.Join(run.Freeze(t.Context(), rules), run.Close()))

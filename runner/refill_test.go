@@ -80,13 +80,17 @@ func TestRefillRebuildsRepeatsAndUnpublishedEntries(t *testing.T) {
 	crashed.Close()
 	first = connectWith(t, config)
 	s.witnessFront.point(away)
+	s.loseAnswers()
 	s.ship(live)
 	s.stop()
 	s.witnessFront.point(s.witness)
 	lost := must(server.Check(t.Context(), server.Folder(s.dir, nil), s.pins))
 
+	// The last batch is in the log three times. No root shows that both repeats are its own.
+	_, err := s.refill(mirror, false, first.Home, second.Home)
+	wantError(t, err, "--discard-unpublished")
 	for _, dir := range []string{filepath.Join(t.TempDir(), "nothing"), mirror} {
-		report := must(s.refill(dir, false, first.Home, second.Home))
+		report := must(s.refill(dir, true, first.Home, second.Home))
 		if report.Size != lost.Size || report.Checked != lost.Published || report.Checked == report.Size {
 			t.Errorf("%+v, from %+v", report, lost)
 		}
@@ -181,7 +185,7 @@ func TestRefillAcceptsOnlyEntriesThatGiveTheRoot(t *testing.T) {
 	_, err := refill.Run(t.Context())
 	wantError(t, err, "entries 2 to 4 do not give the root")
 	_, err = s.refill(mirror, false, honest.Home, other.Home)
-	wantError(t, err, "another copy of this log")
+	wantError(t, err, "two different trees of 2 entries")
 
 	audit := flock.New(mirror + "/.hoplog-mirror-1")
 	must(0, audit.Lock())
@@ -189,4 +193,22 @@ func TestRefillAcceptsOnlyEntriesThatGiveTheRoot(t *testing.T) {
 	wantError(t, err, "still writing the mirror")
 	audit.Close()
 	must(s.refill(mirror, false, honest.Home))
+}
+
+func TestALogThatIsRunningIsNeitherRefilledNorRepaired(t *testing.T) {
+	s := newServed(t, false)
+	r := connectWith(t, s.config())
+	must(r.Record(t.Context(), job(t), oneEvent))
+	_, err := s.refill(s.dir, false, r.Home)
+	wantError(t, err, "is in use")
+	wantError(t, server.Repair(t.Context(), s.dir, s.pins, false), "is in use")
+	s.stop()
+
+	refill := server.Refill{Dir: s.dir, Trust: s.pins, Collect: func(*server.Evidence) error {
+		store := server.Folder(s.dir, nil)
+		defer store.Close()
+		wantError(t, store.Ready(t.Context()), "being refilled")
+		return nil
+	}}
+	must(refill.Run(t.Context()))
 }

@@ -146,6 +146,21 @@ func TestAKeyThatIsHeldElsewhereCosigns(t *testing.T) {
 	}
 }
 
+// A lostKey is held by an agent that has gone.
+type lostKey struct{ heldKey }
+
+func (lostKey) Sign([]byte) ([]byte, error) { return nil, os.ErrNotExist }
+
+func TestAWitnessThatCannotSignIsUnhealthy(t *testing.T) {
+	l := newLog("example.com/log")
+	c := newConfig(t, l)
+	c.Keys = []*Key{must(NewKey(lostKey{heldKey{ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))}}))}
+	w := start(t, c)
+	if _, err := w.AddCheckpoint([]byte(l.request(0, 5))); err == nil || w.Health() == nil {
+		t.Errorf("the request gave %v, and its health is %v", err, w.Health())
+	}
+}
+
 // What is stored of a list reads back the same.
 func FuzzParseList(f *testing.F) {
 	f.Add([]byte("logs/v0\n" + newLog("a").listed("") + newLog("b").listed("an origin")))

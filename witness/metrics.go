@@ -38,14 +38,15 @@ func (w *Witness) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// Health returns an error while the last write for any log has failed.
+// Health returns an error while the last signature or write for any log has failed.
 func (w *Witness) Health() error {
 	for _, l := range w.allLogs() {
 		l.mu.Lock()
 		failure := l.failure
 		l.mu.Unlock()
 		if failure != nil {
-			return fmt.Errorf("the last checkpoint of %s could not be stored: see the witness's log", l.origin)
+			return fmt.Errorf("the last checkpoint of %s could not be signed or stored: see the witness's log",
+				l.origin)
 		}
 	}
 	return nil

@@ -64,7 +64,7 @@ type watchedLog struct {
 	latest   tree      // size 0 until the first cosignature
 	cosigned []byte    // latest, with the log's signatures and ours; nil until then
 	at       time.Time // when it was stored
-	failure  error     // of the last write
+	failure  error     // of the last signature or write
 	refused  uint64    // signed checkpoints that did not extend latest
 	kept     bool      // whether a refusal has been kept since latest changed
 }
@@ -166,6 +166,8 @@ func (t tree) extendedBy(r *request) *Refusal {
 func (w *Witness) cosign(l *watchedLog, next tree, n *note.Note) ([]byte, error) {
 	cosigned, err := note.Sign(n, w.signers...)
 	if err != nil {
+		l.failure = err
+		w.logger.Error("cannot sign", "origin", l.origin, "error", err)
 		return nil, err
 	}
 	// A write that fails may still have reached the disk. Holding to next in

@@ -147,7 +147,7 @@ func TestBadHopIsRefusedAndTheRunGoesOn(t *testing.T) {
 		"an earlier one": {From: "a", To: "b", Kind: "note", Ref: 9},
 		"repeated":       with(journal.Bytes("x", nil), journal.Bytes("x", nil)),
 		"at most 16 MiB": with(journal.Bytes("x", make([]byte, record.MaxInline+1))),
-		"from Hidden":      with(journal.Bytes("hidden.x", []byte("secret"))),
+		"from Hidden":    with(journal.Bytes("hidden.x", []byte("secret"))),
 	} {
 		if _, err := j.Append(hop); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q: %v", want, err)

@@ -128,9 +128,9 @@ func (j *Journal) sendAny(ctx context.Context, lastLeaf []byte) (uint64, error) 
 	if err != nil {
 		return 0, err
 	}
-	j.sent.note(Sent{Seq: j.last.Seq, Count: 1, Index: indexes[0], Answered: true})
+	err = j.sent.note(Sent{Seq: j.last.Seq, Count: 1, Index: indexes[0], Answered: true})
 	j.sent.keep()
-	return indexes[0] + 1, nil
+	return indexes[0] + 1, err
 }
 
 // compare reads the log from index from on, up to a checkpoint of at least

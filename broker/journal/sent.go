@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -40,10 +41,13 @@ func openSent(dir string) (sentLog, error) {
 }
 
 // note writes a note, which the next one replaces unless keep is called first.
-// The zero Sent erases it. A failure is ignored: no run should stop for it.
-func (l *sentLog) note(sent Sent) {
+// The zero Sent erases it.
+func (l *sentLog) note(sent Sent) error {
 	data, _ := binary.Append(nil, binary.BigEndian, sent)
-	l.file.WriteAt(data, l.end)
+	if _, err := l.file.WriteAt(data, l.end); err != nil {
+		return fmt.Errorf("the journal cannot be written, so the run stops: %w", err)
+	}
+	return nil
 }
 
 func (l *sentLog) keep() { l.end += int64(binary.Size(Sent{})) }

@@ -118,7 +118,7 @@ func (j *Journal) shipReady(ctx context.Context) error {
 		if err := j.markShipped(indexes); err != nil {
 			return err
 		}
-		j.sent.note(Sent{})
+		j.sent.note(Sent{}) // a note that stays does no harm
 	}
 	return nil
 }
@@ -126,7 +126,10 @@ func (j *Journal) shipReady(ctx context.Context) error {
 // send tries until the log takes or refuses a batch that starts at hop seq. An
 // attempt whose answer was lost leaves a copy in the log, which readers count once.
 func (j *Journal) send(ctx context.Context, seq uint64, batch [][]byte) ([]uint64, error) {
-	j.sent.note(Sent{Seq: seq, Count: uint64(len(batch)), Index: j.shipper.next})
+	// A batch with neither a note nor its indexes would leave a gap that no restore can fill.
+	if err := j.sent.note(Sent{Seq: seq, Count: uint64(len(batch)), Index: j.shipper.next}); err != nil {
+		return nil, err
+	}
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		attempt, cancel := context.WithTimeout(ctx, j.config.Wait)
 		indexes, err := j.config.Log.Append(attempt, j.config.Key, batch)

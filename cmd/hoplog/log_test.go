@@ -55,6 +55,16 @@ func TestALogIsRestoredFromItsMirrorButNotFromAnOlderOne(t *testing.T) {
 	r.refuse(record+url, "restored from an older backup")
 }
 
+func TestALogUnderNohupOutlastsAHangUp(t *testing.T) {
+	t.Parallel()
+	r := newWitnessRig(t)
+	log := r.start("nohup hoplog log serve --listen 127.0.0.1:0")
+	url := log.await(`http://127.0.0.1:\d+\n`)
+	r.check(log.Process.Signal(syscall.SIGHUP))
+	r.run("hoplog record --events events.jsonl --out run.hoplog --log " + url)
+	log.stop()
+}
+
 func TestALogMovesToANewKey(t *testing.T) {
 	t.Parallel()
 	r := newWitnessRig(t)

@@ -38,37 +38,53 @@ func needForWitness(t *testing.T, line string) {
 	}
 }
 
-func TestLongWitnessInItsOwnNetworkWithAPartitionAndARestart(t *testing.T) {
-	// The test moves into a network of its own, so that it never touches the machine's.
-	if os.Getenv("HOPLOG_TEST_NETWORK") == "" {
-		t.Parallel()
-		needForWitness(t, "unshare -rn ip link add name near type veth peer name far")
-		self, _ := os.Executable()
-		inside := exec.Command("unshare", "-rn", self, "-test.run=^"+t.Name()+"$", "-test.v")
-		inside.Env = append(os.Environ(), "HOPLOG_TEST_NETWORK=1")
-		if out, err := inside.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS")) {
-			t.Fatalf("%v\n%s", err, out)
-		}
-		return
+// inOwnNetwork reports whether the test is in a network of its own, and so never
+// touches the machine's. If not, it runs the test again in one.
+func inOwnNetwork(t *testing.T) bool {
+	if os.Getenv("HOPLOG_TEST_NETWORK") != "" {
+		return true
 	}
-	r := newWitnessRig(t)
+	t.Parallel()
+	needForWitness(t, "unshare -rn ip link add name near type veth peer name far")
+	self, _ := os.Executable()
+	inside := exec.Command("unshare", "-rn", self, "-test.run=^"+t.Name()+"$", "-test.v")
+	inside.Env = append(os.Environ(), "HOPLOG_TEST_NETWORK=1")
+	if out, err := inside.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS")) {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return false
+}
+
+const nearAddress, farAddress = "192.0.2.1", "192.0.2.2"
+
+// farNetwork joins the test's network to a second one, and returns the prefix that runs a command there.
+func (r witnessRig) farNetwork() (there string) {
 	// Only a new network has nothing up, not even loopback.
 	if up := r.run("ip -oneline link show up"); up != "" {
-		t.Fatalf("HOPLOG_TEST_NETWORK is set, but this network is in use:\n%s", up)
+		r.Fatalf("HOPLOG_TEST_NETWORK is set, but this network is in use:\n%s", up)
 	}
 	r.write("host.sh", "echo ready; exec sleep 600")
 	host := r.start("unshare -n sh host.sh")
 	host.await("ready")
-	there := fmt.Sprintf("nsenter -n -t %d ", host.Process.Pid)
+	there = fmt.Sprintf("nsenter -n -t %d ", host.Process.Pid)
 	for _, line := range []string{
 		"ip link set lo up",
 		fmt.Sprint("ip link add name near type veth peer name far netns ", host.Process.Pid),
-		"ip address add 192.0.2.1/24 dev near", "ip link set near up",
-		there + "ip address add 192.0.2.2/24 dev far", there + "ip link set far up",
-		"hoplog witness create --name far.example --key far.example.key --state state",
+		"ip address add " + nearAddress + "/24 dev near", "ip link set near up",
+		there + "ip address add " + farAddress + "/24 dev far", there + "ip link set far up",
 	} {
 		r.run(line)
 	}
+	return there
+}
+
+func TestLongWitnessInItsOwnNetworkWithAPartitionAndARestart(t *testing.T) {
+	if !inOwnNetwork(t) {
+		return
+	}
+	r := newWitnessRig(t)
+	there := r.farNetwork()
+	r.run("hoplog witness create --name far.example --key far.example.key --state state")
 	serve := there + "hoplog witness serve --key far.example.key --log home/keys/log.pub --state state --listen 192.0.2.2:7381"
 	refusal, _ := r.command(serve).CombinedOutput()
 	r.expect(string(refusal), "give --tls-cert")
@@ -113,6 +129,14 @@ func TestLongWitnessInItsOwnNetworkWithAPartitionAndARestart(t *testing.T) {
 	r.expect(r.run("hoplog audit copy --trust home/trust.policy"), `as cosigned on (?s:.*)VALID: 2 runs \(2 SEALED\)`)
 }
 
+// freeAddress is for a server that does not say which port it got.
+func (r witnessRig) freeAddress() string {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	r.check(err)
+	defer free.Close()
+	return free.Addr().String()
+}
+
 // litewitness starts that witness, and returns its line for a trust file.
 func (r witnessRig) litewitness() string {
 	public, private, _ := ed25519.GenerateKey(nil)
@@ -128,17 +152,14 @@ func (r witnessRig) litewitness() string {
 	}()
 	sshKey, err := ssh.NewPublicKey(public)
 	r.check(err)
-	// It does not say which port it got, so one is chosen for it.
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	r.check(err)
-	free.Close()
+	address := r.freeAddress()
 
 	r.run("witnessctl add-log -db lite.db -origin example.com/log")
 	r.run("witnessctl add-key -db lite.db -origin example.com/log -key " + r.read("home/keys/log.pub"))
 	p := r.start(fmt.Sprintf("litewitness -db lite.db -name lite.example -ssh-agent agent -key %s -listen %s",
-		ssh.FingerprintSHA256(sshKey), free.Addr()))
+		ssh.FingerprintSHA256(sshKey), address))
 	p.await("listening")
-	return fmt.Sprintf("witness lite %s http://%s", p.await(`lite\.example\+[\w+/]+`), free.Addr())
+	return fmt.Sprintf("witness lite %s http://%s", p.await(`lite\.example\+[\w+/]+`), address)
 }
 
 func TestLongLitewitnessAndTorchwood(t *testing.T) {

@@ -50,8 +50,9 @@ func (r witnessRig) pin(lines ...string) {
 	r.write("home/trust.policy", "log "+r.read("home/keys/log.pub")+strings.Join(lines, "\n")+"\n")
 }
 
-func (r witnessRig) command(line string) *exec.Cmd {
-	words := strings.Fields(line)
+func (r witnessRig) command(line string) *exec.Cmd { return r.commandOf(strings.Fields(line)...) }
+
+func (r witnessRig) commandOf(words ...string) *exec.Cmd {
 	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Dir, cmd.Env = r.dir, append(os.Environ(), "HOPLOG_HOME="+r.path("home"), "GORACE=atexit_sleep_ms=0")
 	return cmd

@@ -58,12 +58,21 @@ func readAll(ctx context.Context, tree *client.Tree, size uint64) error {
 }
 
 // Repair makes a log's folder fit to run when its tiles are sound but Tessera's
-// state is lost or wrong, as in a mirror. The log must be stopped.
+// state is lost or wrong, as in a mirror. It refuses a log that is running.
 //
 // Without that state only the checkpoint says which entries are real. If the
 // folder holds more, Repair refuses unless it may discard them.
 func Repair(ctx context.Context, dir string, policy *trust.Policy, discard bool) error {
 	store := storage.NewFolder(dir, nil)
+	defer store.Close()
+	if err := store.Reserve(); err != nil {
+		return err
+	}
+	return repair(ctx, store, policy, discard)
+}
+
+func repair(ctx context.Context, store *storage.Folder, policy *trust.Policy, discard bool) error {
+	dir := store.String()
 	published, err := stored(ctx, store, policy)
 	if err != nil {
 		return fmt.Errorf("cannot repair %s: %w", dir, err)

@@ -57,6 +57,10 @@ func (r *Refill) Run(ctx context.Context) (*RefillReport, error) {
 	}
 	defer release()
 	store := storage.NewFolder(r.Dir, nil)
+	defer store.Close()
+	if err := store.Reserve(); err != nil {
+		return nil, err
+	}
 	published, head, err := r.base(ctx, store)
 	if err != nil {
 		return nil, fmt.Errorf("cannot refill %s; use a fresh copy of the mirror, or an empty folder: %w", r.Dir, err)
@@ -139,10 +143,10 @@ func (r *Refill) gather(ctx context.Context, published *trust.Checkpoint, size u
 }
 
 func (r *Refill) write(
-	ctx context.Context, store Storage, published *trust.Checkpoint, evidence *Evidence, entries [][]byte,
+	ctx context.Context, store *storage.Folder, published *trust.Checkpoint, evidence *Evidence, entries [][]byte,
 ) error {
 	if published != nil {
-		if err := Repair(ctx, r.Dir, r.Trust, true); err != nil {
+		if err := repair(ctx, store, r.Trust, true); err != nil {
 			return err
 		}
 	} else {

@@ -155,7 +155,7 @@ func (m *MissingError) Error() string {
 		spans[i] = span.String()
 	}
 	way := "add --discard-unpublished: no known checkpoint covers them. The unfinished runs that have " +
-		"entries from there on must then be given up with hoplog abandon"
+		"entries from there on may then have to be given up with hoplog abandon"
 	if m.Signed {
 		way = "this log cannot go on. Start a new log under a new name with hoplog log create. Bundles " +
 			"keep verifying, and hoplog export RUN --log FOLDER still exports each run that this folder covers"

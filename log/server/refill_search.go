@@ -58,7 +58,11 @@ func (e *Evidence) rebuild(ctx context.Context, base *client.Tree, discard bool)
 		if signed || !discard {
 			return nil, &MissingError{e.gaps(gap.First), signed}
 		}
-		return s.entries, nil
+		// What was in the gap is given up, so repeats may fill it, and save the entries after it.
+		s.repeats = true
+		if !s.reach(gap.Last+1, nil) {
+			return s.entries, nil
+		}
 	}
 	s.reach(e.end(), nil)
 	return s.entries, nil
@@ -71,6 +75,7 @@ type search struct {
 	tree     *compact.Range // of all that is accepted
 	entries  [][]byte       // accepted, or on trial
 	placed   []bool         // for each unanswered batch, whether it is among the entries
+	repeats  bool           // a batch may be placed twice, even where no root confirms it
 
 	size  uint64 // to reach
 	root  []byte // to match at that size; nil past the newest checkpoint
@@ -134,7 +139,7 @@ func (s *search) fits(i int, index, room uint64) bool {
 	}
 	// With no root to check, only a batch that was under way then will do, and
 	// only once. Otherwise repeats could cover the entries of a missing home.
-	return s.root != nil || index < batch.Retry && !s.placed[i]
+	return s.root != nil || index < batch.Retry && (s.repeats || !s.placed[i])
 }
 
 func (s *search) add(tree *compact.Range, leaf []byte) {

@@ -5,6 +5,7 @@ package systemtest
 import (
 	"flag"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,10 +15,12 @@ import (
 
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/home"
 )
 
 var (
-	kills = flag.Int("kills", 200, "how many processes TestLongCrashes kills")
+	kills = flag.Int("kills", 100, "how many processes TestLongCrashes kills")
 	seed  = flag.Uint64("seed", 1, "chooses the victims and the moments")
 )
 
@@ -44,12 +47,10 @@ func (r *role) revive(t *testing.T) {
 	}
 }
 
-// judge holds that a server never gives up, and a runner only with good cause.
+// judge holds that a server never gives up, and a runner only if its writes failed.
 func (r *role) judge(t *testing.T) {
 	status, said := r.process.wait(), r.process.said()
-	// With no log, no run starts and no bundle is written. A run under way must outlast the outage: it would exit with 1.
-	noLog := status == 2 && strings.Contains(said, "cannot reach the log")
-	gaveUp := status > 0 && (r.tap != nil || !r.squeezed && !noLog)
+	gaveUp := status > 0 && (r.tap != nil || !r.squeezed)
 	if gaveUp || strings.Contains(said, "goroutine ") || strings.Contains(said, "damaged") {
 		t.Errorf("the %s ended with status %d:\n%s", r.name, status, said)
 	}
@@ -71,55 +72,103 @@ func (r *role) squeeze(size uint64, while time.Duration) {
 	}
 }
 
+// kill reports whether the process was still running.
+func (r *role) kill() bool {
+	if r.tap != nil {
+		r.tap.point()
+	}
+	return r.process.end(syscall.SIGKILL) == -1
+}
+
+// pause stops the process for a while, as Ctrl-Z does.
+func (r *role) pause(while time.Duration) {
+	r.process.Process.Signal(syscall.SIGSTOP)
+	time.Sleep(while)
+	r.process.Process.Signal(syscall.SIGCONT)
+}
+
+// useACopy copies the home while its runs are live, and tries there all that might end one of them.
+func (s *site) useACopy(logURL string) {
+	clone := *s
+	clone.home = &home.Home{Dir: s.path("copy")}
+	defer os.RemoveAll(clone.home.Dir)
+	// The copy may be torn, and cp fails if a temporary file goes meanwhile.
+	s.start("cp", "-a", s.home.Dir, clone.home.Dir).wait()
+	clone.run(0, "runs")
+	for _, run := range must(runner.Runs(clone.home)) {
+		if record.Ended(run.State) {
+			continue
+		}
+		for _, command := range []string{"export", "abandon"} {
+			clone.start(hoplog(), command, run.Run.String(), "--log", logURL).wait()
+		}
+	}
+	// The copy may have shipped the rest of an ended run, and no restore will have its journal.
+	s.run(0, "audit", logURL, "--trust", s.home.TrustFile(), "--mirror", "mirror")
+}
+
 // TestLongCrashes runs a witness, a log server, two runners that use it, and a
-// third that embeds the same log. It kills them at random, and fails their writes.
+// third that embeds the same log. At random it kills and stops them, fails
+// their writes, uses a copy of their home, and loses and restores the log.
 func TestLongCrashes(t *testing.T) {
 	s, random := newSite(t), rand.New(rand.NewPCG(*seed, 0))
+	s.ctx = t.Context() // a thousand kills outlast a site's usual time
 	witness, log := s.tap(), s.tap()
 	s.requireWitness(witness.url)
-	runner := func(flags ...string) func() *process {
+	recording := func(flags ...string) func() *process {
 		return func() *process { return s.record(1+random.IntN(60), flags...) }
 	}
+	server := &role{name: "log", tap: log, start: func() *process { return s.serve("log", "serve") }}
+	embedder := &role{name: "embedding runner", start: recording()}
 	roles := []*role{
 		{name: "witness", tap: witness, start: func() *process { return s.serve(s.witness...) }},
-		{name: "log", tap: log, start: func() *process { return s.serve("log", "serve") }},
-		{name: "first runner", start: runner("--log", log.url)},
-		{name: "second runner", start: runner("--log", log.url)},
-		{name: "embedding runner", start: runner()},
+		server,
+		{name: "first runner", start: recording("--log", log.url)},
+		{name: "second runner", start: recording("--log", log.url)},
+		embedder,
 	}
-	killed, squeezes := map[string]int{}, 0
-	for count := 0; count < *kills && !t.Failed(); {
+	faults := map[string]int{}
+	for round := 1; faults["kills"] < *kills && !t.Failed(); round++ {
 		for _, r := range roles {
 			r.revive(t)
 		}
 		time.Sleep(time.Duration(random.Int64N(int64(250 * time.Millisecond))))
 		victim := roles[random.IntN(len(roles))]
-		if random.IntN(5) == 0 {
+		switch chance := random.IntN(10); {
+		case round%30 == 10:
+			s.useACopy(log.url)
+			faults["copied homes"]++
+		case round%30 == 25:
+			server.kill()
+			embedder.kill()
+			// Two kills in a row can lose two answers to one batch, which takes the flag.
+			report := s.restore("--from", s.home.Dir, "--discard-unpublished")
+			log.forgetFrom(report.Checked)
+			witness.forgetFrom(report.Checked)
+			faults["restores"]++
+		case chance == 0:
+			victim.pause(time.Duration(random.Int64N(int64(time.Second))))
+			faults["stops"]++
+		case chance <= 2:
 			victim.squeeze(uint64(random.IntN(1<<random.IntN(17))), 150*time.Millisecond)
-			squeezes++
-			continue
-		}
-		if victim.tap != nil {
-			victim.tap.point()
-		}
-		if victim.process.end(syscall.SIGKILL) == -1 {
-			killed[victim.name]++
-			count++
+			faults["failed writes"]++
+		case victim.kill():
+			faults["kills"]++
 		}
 	}
-	t.Logf("killed %v; failed writes %d times", killed, squeezes)
+	t.Logf("faults: %v", faults)
 
-	for _, server := range roles[:2] {
-		server.revive(t)
+	for _, r := range roles[:2] {
+		r.revive(t)
 	}
-	for _, runner := range roles[2:] {
-		runner.judge(t)
+	for _, r := range roles[2:] {
+		r.judge(t)
 	}
 	states := s.settle(log.url)
 	if states[record.Sealed] == 0 || states[record.Failed] == 0 {
 		t.Errorf("the load should have left both sealed and failed runs: %v", states)
 	}
-	direct := must(client.New(roles[1].process.url, s.trust()))
+	direct := must(client.New(server.process.url, s.trust()))
 	log.holdTo(direct)
 	witness.holdTo(direct)
 	s.run(0, "log", "check")

@@ -40,7 +40,34 @@ func (s *site) record(bursts int, flags ...string) *process {
 
 // settle is the next start after the trouble. Every run must then have ended,
 // verify, and stand in an audit with no fault. It counts the runs by state.
-func (s *site) settle(logURL string) map[record.State]int {
+// The others are the sites whose homes record into the same log.
+func (s *site) settle(logURL string, others ...*site) map[record.State]int {
+	s.t.Helper()
+	states, ended := map[record.State]int{}, map[string]string{}
+	for _, recorder := range append(others, s) {
+		for _, report := range recorder.exportAll(logURL) {
+			states[report.State]++
+			ended[report.Run] = string(report.State)
+		}
+	}
+
+	auditor := must(audit.Open(audit.Config{Log: cmp.Or(logURL, s.home.LogDir()), Trust: s.trust(), State: s.t.TempDir()}))
+	defer auditor.Close()
+	report := must(auditor.Check(s.ctx))
+	if report.Verdict != audit.Valid || len(report.Runs) != len(ended) {
+		s.t.Errorf("the audit is %s, with %d of %d runs: %v", report.Verdict, len(report.Runs), len(ended), report.Faults)
+	}
+	for _, run := range report.Runs {
+		if want := ended[fmt.Sprint(run.ID)]; string(run.State) != want {
+			s.t.Errorf("the log shows run %s as %s, and its bundle as %s", run.ID, run.State, want)
+		}
+	}
+	s.t.Logf("runs: %v, in %d entries", states, report.Size)
+	return states
+}
+
+// exportAll exports and verifies each run of the home.
+func (s *site) exportAll(logURL string) (reports []*verifier.Report) {
 	s.t.Helper()
 	rec, err := runner.Connect(s.ctx, runner.Config{Home: s.home.Dir, LogURL: logURL, Notice: func(text string) {
 		if strings.Contains(text, "could not be settled") {
@@ -51,7 +78,6 @@ func (s *site) settle(logURL string) map[record.State]int {
 		s.t.Fatal(err)
 	}
 	defer rec.Close()
-	states, ended := map[record.State]int{}, map[string]string{}
 	for _, run := range must(runner.Runs(s.home)) {
 		path, err := rec.ExportFile(s.ctx, run.Run, s.path("settled.hoplog"), runner.ExportOptions{})
 		if err != nil {
@@ -65,21 +91,7 @@ func (s *site) settle(logURL string) map[record.State]int {
 		case report.State != record.Failed && fmt.Sprint(report.Hops-overhead) != report.Subject:
 			s.t.Errorf("run %s is %s with %d hops, for %s events", run.Run, report.State, report.Hops, report.Subject)
 		}
-		states[report.State]++
-		ended[report.Run] = string(report.State)
+		reports = append(reports, report)
 	}
-
-	auditor := must(audit.Open(audit.Config{Log: cmp.Or(logURL, s.home.LogDir()), Trust: rec.Trust, State: s.t.TempDir()}))
-	defer auditor.Close()
-	report := must(auditor.Check(s.ctx))
-	if report.Verdict != audit.Valid || len(report.Runs) != len(ended) {
-		s.t.Errorf("the audit is %s, with %d of %d runs: %v", report.Verdict, len(report.Runs), len(ended), report.Faults)
-	}
-	for _, run := range report.Runs {
-		if want := ended[fmt.Sprint(run.ID)]; string(run.State) != want {
-			s.t.Errorf("the log shows run %s as %s, and its bundle as %s", run.ID, run.State, want)
-		}
-	}
-	s.t.Logf("runs: %v, in %d entries", states, report.Size)
-	return states
+	return reports
 }

@@ -16,6 +16,7 @@ import (
 
 	"example.com/hoplog/log/client"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/trust"
 )
 
 // A tap gives servers that come and go one address, as a load balancer does.
@@ -27,7 +28,7 @@ type tap struct {
 	mu           sync.Mutex
 	targets      []string
 	acknowledged map[uint64]record.Hash
-	checkpoints  map[string]bool
+	checkpoints  map[string]bool // true if the log served it, false if it only asked a witness
 }
 
 func (s *site) tap(targets ...string) *tap {
@@ -49,7 +50,7 @@ func (t *tap) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	t.mu.Lock()
 	targets := t.targets
 	if _, signed, ok := strings.Cut(string(request), "\n\n"); ok && err == nil && r.URL.Path == "/add-checkpoint" {
-		t.checkpoints[signed] = true
+		t.checkpoints[signed] = false
 	}
 	t.mu.Unlock()
 	if err != nil || len(targets) == 0 {
@@ -94,6 +95,17 @@ func (t *tap) note(path string, request []byte, answer string) {
 			t.acknowledged[index] = record.LeafHash(leaves[0])
 		}
 	}
+}
+
+// forgetFrom drops what the tap saw of the entries from index on. A restore
+// may lose or move those that no checkpoint covers and no recorder heard of.
+func (t *tap) forgetFrom(index uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.acknowledged, func(i uint64, _ record.Hash) bool { return i >= index })
+	maps.DeleteFunc(t.checkpoints, func(signed string, served bool) bool {
+		return !served && must(trust.Peek([]byte(signed))).Size > index
+	})
 }
 
 func (t *tap) acknowledgements() int {

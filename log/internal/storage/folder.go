@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
 )
 
@@ -19,20 +20,21 @@ const treeState = ".state/treeState" // Tessera's record of the head
 type Folder struct {
 	dir    string
 	notice func(string)
+	inUse  *flock.Flock // on the folder itself: shared by servers, and exclusive to a repair
 }
 
 // NewFolder returns the storage in dir. It touches nothing yet. If notice is
 // not nil, it is told who holds a lock that takes long to get.
 func NewFolder(dir string, notice func(string)) *Folder {
 	SilenceTessera()
-	return &Folder{dir, notice}
+	return &Folder{dir, notice, flock.New(dir, flock.SetFlag(os.O_RDONLY))}
 }
 
 func (f *Folder) String() string          { return f.dir }
 func (f *Folder) path(name string) string { return filepath.Join(f.dir, name) }
 
-// Close does nothing: a Folder holds nothing open between calls.
-func (f *Folder) Close() error { return nil }
+// Close gives up the hold that [Folder.Ready] or [Folder.Reserve] took.
+func (f *Folder) Close() error { return f.inUse.Close() }
 
 // Read returns one of the log's files.
 func (f *Folder) Read(_ context.Context, name string) ([]byte, error) {

@@ -38,9 +38,12 @@ func (f *Folder) Append(ctx context.Context, entries []*tessera.Entry) ([]uint64
 	return Add(ctx, add, entries)
 }
 
-// Ready reports whether Append could work.
+// Ready reports whether Append could work. It keeps repairs out of the folder until Close.
 func (f *Folder) Ready(ctx context.Context) error {
 	if _, err := newDriver(ctx, f.dir); err != nil {
+		return err
+	}
+	if err := f.share(); err != nil {
 		return err
 	}
 	unlock, err := f.lock(ctx, appendLock)

@@ -27,6 +27,27 @@ func (f *Folder) Lock(ctx context.Context) (unlock func(), err error) {
 	return f.lock(ctx, publishLock)
 }
 
+// Reserve keeps servers out of the folder until Close, and fails if one has it
+// open. Setting the head under a running log could give out an index twice.
+func (f *Folder) Reserve() error {
+	locked, err := f.inUse.TryLock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil && !locked {
+		return fmt.Errorf("the log in %s is in use: stop its server, and each command that embeds it", f.dir)
+	}
+	return err
+}
+
+func (f *Folder) share() error {
+	locked, err := f.inUse.TryRLock()
+	if err == nil && !locked {
+		return errors.New("it is being refilled or repaired: try again when that has ended")
+	}
+	return err
+}
+
 // lock never makes the log's folder: one that has gone missing must not come back empty.
 func (f *Folder) lock(ctx context.Context, name string) (unlock func(), err error) {
 	if err := os.Mkdir(f.path(".state"), 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
