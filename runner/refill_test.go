@@ -94,6 +94,12 @@ func TestRefillRebuildsRepeatsAndUnpublishedEntries(t *testing.T) {
 		if report.Size != lost.Size || report.Checked != lost.Published || report.Checked == report.Size {
 			t.Errorf("%+v, from %+v", report, lost)
 		}
+		reader := client.Folder(dir, s.pins)
+		published := must(reader.Checkpoint(t.Context()))
+		err := reader.Tree(published).Entries(t.Context(), 0, published.Size, func(uint64, []byte) error { return nil })
+		if err != nil {
+			t.Errorf("the published tree cannot be read: %v", err)
+		}
 		state := func(dir string) string { return string(must(os.ReadFile(dir + "/.state/treeState"))) }
 		if strings.TrimSpace(state(dir)) != strings.TrimSpace(state(s.dir)) {
 			t.Errorf("the tree is %s, and was %s", state(dir), state(s.dir))

@@ -3,7 +3,7 @@ package main
 import (
 	"io"
 	"net/http"
-	"strings"
+	"regexp"
 	"syscall"
 	"testing"
 )
@@ -100,7 +100,7 @@ func TestABundleIsAnchoredToASavedCheckpoint(t *testing.T) {
 	r := newWitnessRig(t)
 	r.run("hoplog record --events events.jsonl --out first.hoplog")
 	r.write("saved", r.read("home/log/checkpoint"))
-	id := strings.Fields(r.run("hoplog record --events events.jsonl --out run.hoplog"))[1]
+	id := regexp.MustCompile(`[0-9a-f]{32}`).FindString(r.run("hoplog record --events events.jsonl --out run.hoplog"))
 	const verify = "hoplog verify run.hoplog --trust home/trust.policy --since saved"
 	r.refuse(verify, `MISSING +anchor`)
 	r.run("hoplog export --since saved --out run.hoplog " + id)

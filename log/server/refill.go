@@ -156,6 +156,28 @@ func (r *Refill) write(
 			return err
 		}
 	}
+	// Readers need the partial tiles at the checkpoint's size, and those are written only where an append ends.
+	next := evidence.publishable()
+	covered := max(next.Size, evidence.from) - evidence.from
+	for _, part := range [][][]byte{entries[:covered], entries[covered:]} {
+		if err := appendAll(ctx, store, part); err != nil {
+			return err
+		}
+	}
+	if _, _, err := grown(ctx, store, evidence.newest()); err != nil {
+		return err
+	}
+	if err := store.Write(ctx, layout.CheckpointPath, next.Signed); err != nil {
+		return err
+	}
+	// The folder is now a log, in which no audit may write.
+	if err := os.Remove(filepath.Join(r.Dir, mirrorLock)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func appendAll(ctx context.Context, store Storage, entries [][]byte) error {
 	for leaves := range slices.Chunk(entries, maxGroup) {
 		batch := make([]*tessera.Entry, len(leaves))
 		for i, leaf := range leaves {
@@ -164,16 +186,6 @@ func (r *Refill) write(
 		if _, err := store.Append(ctx, batch); err != nil {
 			return err
 		}
-	}
-	if _, _, err := grown(ctx, store, evidence.newest()); err != nil {
-		return err
-	}
-	if err := store.Write(ctx, layout.CheckpointPath, evidence.publishable().Signed); err != nil {
-		return err
-	}
-	// The folder is now a log, in which no audit may write.
-	if err := os.Remove(filepath.Join(r.Dir, mirrorLock)); !errors.Is(err, fs.ErrNotExist) {
-		return err
 	}
 	return nil
 }
