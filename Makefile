@@ -2,7 +2,7 @@
 export HOPLOG_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hoplog-tools
 export PATH := $(HOPLOG_TOOLS)/bin:$(PATH)
 
-.PHONY: demo build setup test test-long tools lint bench fuzz vectors reference dist
+.PHONY: demo build setup test test-long tools lint bench crashes fuzz vectors reference figures dist
 
 demo: setup build ## install Podman where possible, build, and run the demo
 	bin/hoplog demo
@@ -28,6 +28,11 @@ lint: ## gofmt, go vet, staticcheck, ruff and mypy
 bench: setup tools ## every speed ratio, each measured side by side
 	go test -tags long -run '^$$' -bench '^BenchmarkRatio' -benchtime 1x -p 1 -timeout 60m ./... | grep -v -e '^ok' -e '^?' -e '^PASS'
 
+KILLS ?= 1000
+SEED ?= 1
+crashes: ## the crash harness: KILLS kills, with stops, failed writes, restores and copied homes
+	go test -tags long ./cmd/internal/systemtest -run '^TestLongCrashes$$' -count 1 -v -timeout 60m -kills $(KILLS) -seed $(SEED)
+
 # Left to itself, the fuzzer spends up to a minute shrinking each new input, and tries few.
 FUZZTIME ?= 10m
 fuzz: ## every fuzz target in turn, for FUZZTIME each
@@ -43,5 +48,5 @@ reference: ## write docs/commands.md again
 figures: ## recompute the figures in docs/studies.md from docs/data
 	go test ./cmd/internal/study -run '^TestPublishedFigures$$' -update
 
-dist: ## reproducible archives with checksums, in dist/
+dist: ## reproducible archives and hoplog-verify.html, with checksums, in dist/
 	@bash deploy/dist.sh

@@ -54,6 +54,9 @@ type Options struct {
 	// Pack, if set, reads the file whose cases an evaluation's attacks must be.
 	Pack PackReader
 
+	// Open opens the bundle at a path. It is [bundle.Open] unless it is set, as where there are no files.
+	Open func(path string) (*bundle.Reader, error)
+
 	// Visit sees each hop in order, before there is a verdict on it. An opening
 	// that does not match its commitment appears as withheld.
 	Visit func(*record.Hop)
@@ -68,7 +71,10 @@ type Options struct {
 // An error means that there is no verdict: the options are wrong, the path is
 // unreadable, or the bundle is in a newer format. A bad bundle is not an error.
 func VerifyFile(path string, options Options) (*Report, error) {
-	return verify(func() (*bundle.Reader, error) { return bundle.Open(path) }, options)
+	if options.Open == nil {
+		options.Open = bundle.Open
+	}
+	return verify(func() (*bundle.Reader, error) { return options.Open(path) }, options)
 }
 
 // Verify is [VerifyFile] for the bytes of a bundle file.

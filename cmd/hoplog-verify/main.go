@@ -1,3 +1,5 @@
+//go:build !js
+
 // Hoplog-verify is "hoplog verify" alone: a small program with no network code,
 // for reviewers who want to read or build as little as they can.
 package main

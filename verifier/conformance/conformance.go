@@ -51,6 +51,19 @@ type Options struct {
 	AllowWithheld bool         `json:"allow-withheld,omitzero"`
 }
 
+// With returns the verifier's options for these flags and a trust file.
+func (o Options) With(trustFile []byte) (verifier.Options, error) {
+	policy, err := trust.Parse("the trust file", trustFile)
+	options := verifier.Options{
+		Trust: policy, Signers: o.Signers, RunID: o.RunID, Subject: o.Subject, ExpectState: o.ExpectState,
+		ExpectHead: o.ExpectHead, Require: o.Require, Strict: o.Strict, AllowWithheld: o.AllowWithheld,
+	}
+	if o.Since != "" {
+		options.Since = []byte(o.Since)
+	}
+	return options, err
+}
+
 // Load reads the list of a folder of vectors.
 func Load(dir string) ([]Vector, error) {
 	path := filepath.Join(dir, Manifest)
@@ -81,17 +94,9 @@ func Load(dir string) ([]Vector, error) {
 // Verify judges a bundle with the vector's trust file and options. A bundle in
 // a newer format gets a report with [NoVerdict].
 func (v *Vector) Verify(bundle []byte) (*verifier.Report, error) {
-	policy, err := trust.Parse("trust", []byte(v.Trust))
+	options, err := v.Options.With([]byte(v.Trust))
 	if err != nil {
 		return nil, err
-	}
-	o := v.Options
-	options := verifier.Options{
-		Trust: policy, Signers: o.Signers, RunID: o.RunID, Subject: o.Subject, ExpectState: o.ExpectState,
-		ExpectHead: o.ExpectHead, Require: o.Require, Strict: o.Strict, AllowWithheld: o.AllowWithheld,
-	}
-	if o.Since != "" {
-		options.Since = []byte(o.Since)
 	}
 	report, err := verifier.Verify(bytes.NewReader(bundle), int64(len(bundle)), options)
 	if errors.Is(err, record.ErrNewerFormat) {
@@ -110,6 +115,11 @@ func (v *Vector) Check(dir string) error {
 	if err != nil {
 		return err
 	}
+	return v.Compare(report)
+}
+
+// Compare says how a report's verdict and statuses differ from the expected ones.
+func (v *Vector) Compare(report *verifier.Report) error {
 	var differences []error
 	if report.Verdict != v.Verdict {
 		differences = append(differences, fmt.Errorf("the verdict is %s, not %s", report.Verdict, v.Verdict))

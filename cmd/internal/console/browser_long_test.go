@@ -28,20 +28,7 @@ type tab struct {
 
 func newTab(t *testing.T) *tab {
 	g := newRigOn(t, sandboxtest.Podman(t))
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(runnertest.Tool(t, "chromium", "browser")), chromedp.DisableGPU, chromedp.StartTimeout(2*time.Minute),
-		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("disable-sync", true), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-features", agent.QuietBrowser),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WindowSize(1280, 900))
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithErrorf(func(string, ...any) {}))
-	t.Cleanup(closeTab)
-	if err := chromedp.Do(ctx); err != nil {
-		t.Fatal(err)
-	}
-	b := &tab{g, ctx}
+	b := &tab{g, runnertest.StartChromium(t, agent.QuietBrowser)}
 	b.open("/")
 	b.see("h1", "Sign in with a link")
 	b.press(".gate button")
