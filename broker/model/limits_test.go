@@ -2,6 +2,7 @@ package model
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -12,5 +13,19 @@ func TestAServersErrorTextIsCut(t *testing.T) {
 		t.Errorf("got %v", err)
 	} else if kept := strings.Count(fault.Full(), "~"); kept != 2048 {
 		t.Errorf("%d bytes are kept, want 2048", kept)
+	}
+}
+
+func TestModelsAreBounded(t *testing.T) {
+	var specs []string
+	for i := range 33 {
+		specs = append(specs, fmt.Sprintf("m%d=http://127.0.0.1:%d/v1", i, 1000+i))
+	}
+	var keys Keys
+	if _, err := keys.Upstreams(specs[:32]); err != nil {
+		t.Error(err)
+	}
+	if _, err := keys.Upstreams(specs); err == nil || !strings.Contains(err.Error(), "at most 32") {
+		t.Errorf("got %v", err)
 	}
 }
