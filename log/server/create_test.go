@@ -108,3 +108,15 @@ func TestAStartGivesUpOnAHeldLockAndNamesItsHolder(t *testing.T) {
 		wantError(t, err, fmt.Sprintf("process %d holds", os.Getpid()))
 	}
 }
+
+// A run that opened now would count as an attempt, and get no checkpoint.
+func TestALogIsNotReadyWhileAnotherProcessHoldsTheRightToPublish(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	_, c := f.open()
+	lock := flock.New(f.path(".state/publish.flock"))
+	must(0, lock.Lock())
+	wantError(t, c.Ready(f.ctx), "another publisher")
+	must(0, lock.Unlock())
+	must(0, c.AwaitReady(f.ctx))
+}

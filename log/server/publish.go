@@ -313,12 +313,12 @@ func (p *publisher) await(ctx context.Context, index uint64) (view, error) {
 	return v, nil
 }
 
-// probe finds out whether the log can publish now. It returns the view of a
-// round that asked the witnesses after the call, or just before it.
+// probe finds out whether the log can publish now. It returns the view of a round
+// that began after the call, or of one that got the witnesses' answers just before it.
 func (p *publisher) probe(ctx context.Context) (view, error) {
 	v := p.view()
 	witnessed := p.policy.NeedsWitnesses() && p.panel.Online()
-	if v.problem == nil && v.published.Quorum && (!witnessed || time.Since(v.cosignedAt) < retryPause) {
+	if v.problem == nil && v.published.Quorum && witnessed && time.Since(v.cosignedAt) < retryPause {
 		return v, nil
 	}
 	if witnessed {
