@@ -64,7 +64,7 @@ func InputsDigest(ctx context.Context, dir string) (record.Hash, error) {
 func newInputs(dir string, keys secrets.Keys, hider *secrets.Hider) *frozenInputs {
 	in := &frozenInputs{dir: dir, keys: keys, hider: hider, content: map[string]inputContent{}}
 	if dir != "" {
-		hider.GiveFolder(dir)
+		hider.GiveFiles(dir)
 	}
 	return in
 }
