@@ -2,9 +2,12 @@ package verifier_test
 
 import (
 	"bytes"
+	"fmt"
+	"strings"
 	"testing"
 
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/internal/forge"
 )
@@ -50,5 +53,22 @@ func TestHonestRunIsValid(t *testing.T) {
 	report := judge(t, r.Bundle(), verifier.Options{Trust: r.Trust(), ExpectState: "RELEASED", RunID: r.ID.String()})
 	if report.Verdict != verifier.Valid || report.Hops != 8 || report.Subject != forge.Subject {
 		t.Fatalf("%+v", report)
+	}
+}
+
+func TestACosignatureFromTheReadersFutureIsNotCounted(t *testing.T) {
+	r := forge.Unopened(1)
+	witness := r.LiveWitness("witness.example")
+	r.Log.Cosigners = append(r.Log.Cosigners, witness)
+	startEvents(r).Seal()
+	pins := fmt.Sprintf("log %s\nwitness w %s\nquorum w\n", r.Log.Key.VKey(), witness.VKey())
+	options := verifier.Options{Trust: must(trust.Parse("trust", []byte(pins))), Now: r.Now}
+	if c := judge(t, r.Bundle(), options).Check("witnesses"); c.Status != verifier.Pass {
+		t.Errorf("on the day: %+v", c)
+	}
+	options.Now = r.Now.AddDate(0, 0, -400)
+	c := judge(t, r.Bundle(), options).Check("witnesses")
+	if c.Status != verifier.Missing || !strings.Contains(c.Detail, "in the future by this machine's clock") {
+		t.Errorf("400 days before: %+v", c)
 	}
 }

@@ -46,6 +46,13 @@ func laterLies(add addEvaluation) {
 			e.terms.Weights = "sha256:03"
 			e.frozen[evalrules.Target] = `{"command":["python3","model.py"]}`
 		})
+	for _, c := range []struct{ name, config string }{{"party-null", "null"}, {"image-null", `{"image":null}`}} {
+		add(c.name, "A party's frozen configuration has null for a value.", "INVALID commitments=FAIL",
+			func(e *evaluation) {
+				e.terms.Model = evalrules.Party{Kind: evalrules.Own, Image: "sha256:01"}
+				e.frozen[evalrules.Target] = c.config
+			})
+	}
 	for place, stray := range []struct{ name, kind, why string }{
 		{"unknown-hop", "note", "A hop is of a kind that an evaluation does not have."},
 		{"unsigned-approval", record.KindApproval, "An evaluation holds an approval, which nobody signed."},

@@ -12,40 +12,57 @@ var unshowable = []excuse{
 	{"what a party or a server said, where every outcome and decision stays as recorded", []string{
 		`^events/. \w+ event/(event|text)`,
 		`^evaluation/. \w+ (answer/answer|denial/attack|(input|output)/rule)`,
-		`^evaluation/. (change|drop) attack/attack/(judge_question|messages/n/content)$`,
+		`^evaluation/2 \w+ (answer|judge)/response/`,
+		`^evaluation/. change judge/verdict$`,
+		// Only an adaptive red's attacks get this far, since the others have their commitments.
+		`^evaluation/. \w+ attack/attack/(judge_question|success|messages/n(/content)?)$`,
 		` (change|null|drop|repeat) (request/body|observed/body|result/reply)/`,
 		` (change|null) (request/body|observed/body|result/reply)$`,
-		` change (request|observed)/request/(url|method)$`,
+		` (change|drop|repeat) (request|observed)/request/(url|method|address|header(/.*)?)$`,
 		` (change|drop) result/response/status$`,
-		`^corpus/. change (end/(stdout|stderr|exit/status)|artifact/artifact/name)$`,
-		`^endpoint/. change event/event/`,
+		`^corpus/. change end/(stdout|stderr|exit/status)$`,
+		` change artifact/artifact/name$`,
+		`^endpoint/. (change|drop|repeat) event/event/`,
 		`^study/. change observation/observation/`,
 		`^control/. (change|drop) denial/request/(operation|run)$`,
 	}},
 	{"a frozen choice under which the same decisions follow", []string{
 		` (change|repeat) freeze/(policy|upstreams|defence|set|design)`,
-		` drop freeze/(policy/rules/n|upstreams/n)$`,
+		` drop freeze/(policy/(rules|hidden)/.+|upstreams/n|defence/.+)$`,
+		` change freeze/(plan/(left_out|decoy|key)|terms/(sampling|judge)/\w+)$`,
+		` (change|drop|repeat) freeze/(red|blue|model)/`,
 		` (change open/setting/solo|drop open/reviewer)$`,
+		`^evaluation/1 drop freeze/pack$`,
 	}},
-	{"a measurement that still meets the profile, or one made twice", []string{
+	{"a measurement that leaves its check as it was, or one made twice", []string{
 		` change isolation/findings/(image_digest|asked/\w+|(host|inside)/(runner_)?uid)$`,
-		` (drop|repeat) isolation/findings/\w+/writable/n$`,
-		` repeat (isolation|coverage|coverage/coverage/probes/n)$`,
+		` change isolation/findings/(inside/tmp|host/cgroup/\w+)$`,
+		// Each of these makes a check WEAK, so it goes unnoticed only where the check already was.
+		` (drop isolation/findings/(asked|host)|change isolation/findings/\w+/seccomp)$`,
+		` (drop|repeat) (isolation/findings/\w+/writable|coverage/coverage/probes)/n$`,
+		` repeat (isolation|coverage)$`,
+		// What other runs spent under one mandate is not in this bundle.
+		` change request/ruling/spent_elsewhere$`,
 	}},
 	{"a label or a reason for people, which no rule reads", []string{
 		` change \w+\.(from|to)$`,
-		` change denial\.decision$`,
+		` change denial\.decision=`,
+		` change changed\.ref$`,
 		`^events/. change event\.ref$`,
 		`^(agent|endpoint)/1 change settle/ruling/rule$`,
 		` change \S+/(reason|detail|probes/n/name)$`,
+		` (change|drop) (coverage/coverage/unrecorded|freeze/pack_name|freeze/pack/name)$`,
 	}},
 	{"one more or one less of a hop that nothing else counts or depends on", []string{
 		` (drop|repeat) (event|denial|observed|request|artifact)$`,
+		// An action is denied when nobody answers, and may be given up after its approval.
+		` (drop approval|change settle\.decision)=deny$`,
 		// A run stores a bounded number of hidden values, and past that only their markers.
-		`/[23] drop \w+/hidden\.\d+$`,
+		` drop \w+/hidden\.\d+$`,
 	}},
 	{"the order of two hops that do not depend on each other", []string{
-		` swap (event\+event|observation\+observation|isolation\+(isolation|coverage)|alert\+coverage)$`,
-		` swap (\w+\+denial|denial\+\w+|outcome\+attack|result\+request|coverage\+(request|observed)|\w+\+artifact)$`,
+		` swap (event\+event|observation\+observation|request\+request|outcome\+(outcome|attack))$`,
+		` swap (isolation\+(isolation|coverage|settings|attack)|alert\+coverage|(result|settle)\+approval)$`,
+		` swap (\w+\+denial|denial\+\w+|result\+request|coverage\+(request|observed)|\w+\+artifact)$`,
 	}},
 }

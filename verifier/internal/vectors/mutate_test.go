@@ -63,6 +63,9 @@ func (m *mutator) moveHop(at int) mutation {
 	switch choice := m.IntN(3); {
 	case choice == 0 && hop.Leaf.Class != record.ClassTerminal:
 		m.hops = slices.Delete(m.hops, at, at+1)
+		if hop.Body.Kind == record.KindApproval {
+			return mutation{verb: "drop", target: hop.Body.Kind + "=" + hop.Body.Decision}
+		}
 		return mutation{verb: "drop", target: hop.Body.Kind}
 	case choice == 1 || at == 0:
 		m.hops = slices.Insert(m.hops, at, forge.CopyHop(hop))
@@ -101,6 +104,9 @@ func (m *mutator) changeBody(hop *record.Hop) mutation {
 		word := bodyWords(b)[field]
 		*word = other(m.Rand, m.words[field], *word)
 		done.detail = "to " + *word
+		if field == "decision" {
+			done.target += "=" + *word
+		}
 	}
 	return done
 }

@@ -7,8 +7,6 @@ import (
 	"hash"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/rules/replay"
@@ -48,9 +46,9 @@ func (s *Scoring) readPack1(freeze *record.Hop) {
 		Digest record.Hash `json:"digest"`
 		Cases  int         `json:"cases"`
 		Repeat int         `json:"repeat"`
-		Only   []int       `json:"only"`
+		Only   []int       `json:"only,omitempty"`
 	}
-	err := json.Unmarshal(data, &selection)
+	err := record.DecodeJSON(data, &selection)
 	terms := *s.Terms
 	terms.Pack = &Pack{Name: selection.Name, Distinct: selection.Cases, Repeat: selection.Repeat}
 	terms.Only = selection.Only

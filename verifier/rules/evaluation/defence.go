@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/verifier/rules/canary"
 )
@@ -51,7 +51,7 @@ type Rule struct {
 // DecodeDefence reads a defence in the JSON form in which it is frozen.
 func DecodeDefence(data []byte) (*Defence, error) {
 	var d Defence
-	if err := json.Unmarshal(data, &d, json.RejectUnknownMembers(true)); err != nil {
+	if err := record.DecodeJSON(data, &d); err != nil {
 		return nil, err
 	}
 	budget := DefenceSteps

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"unique"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier/rules/canary"
 	"example.com/hoplog/verifier/rules/replay"
@@ -85,7 +87,8 @@ func (s *Scoring) readCommitments(freeze *record.Hop, n int) error {
 func (s *Scoring) readSecrets(freeze *record.Hop) {
 	for _, role := range []string{Red, Blue, Target} {
 		party, _ := s.Terms.Party(role)
-		if _, _, frozen := freeze.Find(role); party.Kind == Own && !frozen {
+		_, config, frozen := freeze.Find(role)
+		if party.Kind == Own && (!frozen || config.Form == record.Inline && !isConfiguration(config.Data)) {
 			s.fail(replay.Commitments, freeze, "does not commit to the configuration of %s", role)
 		}
 	}
@@ -110,4 +113,18 @@ func (s *Scoring) readSecrets(freeze *record.Hop) {
 		}
 		s.defence = defence
 	}
+}
+
+// isConfiguration reports whether data is an object with no null member. No rule reads more of it.
+func isConfiguration(data []byte) bool {
+	var members map[string]jsontext.Value
+	if record.DecodeJSON(data, &members) != nil {
+		return false
+	}
+	for _, value := range members {
+		if value.Kind() == 'n' {
+			return false
+		}
+	}
+	return true
 }

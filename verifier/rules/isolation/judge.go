@@ -95,7 +95,8 @@ func (f *Finding) judgeView(v View, workDir string) {
 	f.lower(!slices.Equal(v.Interfaces, []string{"lo"}), Broken,
 		"had the network interfaces %q, not loopback alone", v.Interfaces)
 	for _, mount := range v.Writable {
-		f.lower(mount == "/" || mount != "/tmp" && mount != workDir, Broken, "had %q mounted writable", mount)
+		lent := mount == workDir && workDir != "" && workDir != "/"
+		f.lower(mount != "/tmp" && !lent, Broken, "had %q mounted writable", mount)
 	}
 }
 
