@@ -1,9 +1,3 @@
-// Package vectors generates the conformance vectors. Call [All].
-//
-// Each vector is a scene: a forged run, what was done to its bundle, and the
-// reviewer's pins. Its author states the verdict and the statuses that are its
-// point, every FAIL among them; [All] refuses a vector that the verifier judges
-// otherwise, and takes the remaining statuses from the verifier.
 package vectors
 
 import (
