@@ -218,7 +218,7 @@ func signingKey(path string, listed []string) (record.Signer, error) {
 		}
 		return signer, nil
 	}
-	data, err := cli.ReadFile(path, 64<<10)
+	data, err := text.ReadBytes(path, 64<<10)
 	switch {
 	case err != nil:
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"example.com/hoplog/broker/approvals"
 	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/endpoint"
@@ -131,18 +132,18 @@ func endpointRules(path string) (*endpointrules.Set, error) {
 }
 
 // analystKey takes a public key, or the name of its file.
-func analystKey(text string) (string, error) {
-	if strings.Count(text, "+") < 2 && !strings.Contains(text, " AAAA") {
-		data, err := cli.ReadFile(text, 64<<10)
+func analystKey(key string) (string, error) {
+	if strings.Count(key, "+") < 2 && !strings.Contains(key, " AAAA") {
+		data, err := text.Read(key, 64<<10)
 		if err != nil {
 			return "", fmt.Errorf("%w; give the .pub file from hoplog keygen", err)
 		}
-		text = string(data)
+		key = string(data)
 	}
-	if strings.Contains(text, "PRIVATE") {
+	if strings.Contains(key, "PRIVATE") {
 		return "", errors.New("this is a private key; give its .pub file")
 	}
-	return trust.SignerKey(text)
+	return trust.SignerKey(key)
 }
 
 func (f *reviewFlags) review(cmd *cobra.Command, path string) error {

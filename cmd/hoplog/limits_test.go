@@ -11,6 +11,7 @@ import (
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/record"
+	"example.com/hoplog/log/text"
 )
 
 func TestSmallFilesAreBounded(t *testing.T) {
@@ -31,7 +32,7 @@ func TestSmallFilesAreBounded(t *testing.T) {
 		if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, c.limit+1)); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := c.read(path); !strings.Contains(fmt.Sprint(err), fmt.Sprintf("has over %d bytes", c.limit)) {
+		if _, err := c.read(path); !strings.Contains(fmt.Sprint(err), "over the limit of "+text.Size(int(c.limit))) {
 			t.Errorf("got %.200v, want the limit of %d bytes", err, c.limit)
 		}
 	}

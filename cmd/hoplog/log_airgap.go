@@ -7,6 +7,7 @@ import (
 
 	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/log/server"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/log/trust"
 )
 
@@ -58,7 +59,7 @@ Runs that wait for it then go on. The log may go on running.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var files [][]byte
 			for _, path := range args {
-				file, err := cli.ReadFile(path, 2*trust.MaxCheckpointSize)
+				file, err := text.ReadBytes(path, 2*trust.MaxCheckpointSize)
 				if err != nil {
 					return err
 				}

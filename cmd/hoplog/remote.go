@@ -76,7 +76,7 @@ func (f *remoteFlags) dial() (*remote, error) {
 	}
 	options := api.ClientOptions{AllowPlainHTTP: f.allowPlainHTTP}
 	if f.ca != "" {
-		pem, err := cli.ReadFile(f.ca, 4<<20)
+		pem, err := text.ReadBytes(f.ca, 4<<20)
 		if err != nil {
 			return nil, err
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/pflag"
 
-	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/evaluation"
 )
 
@@ -45,7 +45,7 @@ func (p *partyFlags) read(into *evaluation.Party) (err error) {
 		if into.Files[name] != nil {
 			return fmt.Errorf("two of %s's files are named %s: rename one", p.role, name)
 		}
-		into.Files[name], err = cli.ReadFile(path, evaluation.MaxFiles)
+		into.Files[name], err = text.ReadBytes(path, evaluation.MaxFiles)
 		if err != nil {
 			return err
 		}

@@ -148,11 +148,11 @@ func (job *Job) Prepare(ctx context.Context, rec *runner.Recorder, engine *sandb
 	if err := command.resolve(ctx, engine, rec.Home.Dir); err != nil {
 		return Command{}, nil, err
 	}
-	return command, append(forGate.Frozen(), job.frozenCommand(command.Image)...), nil
+	return command, append(forGate.Frozen(), job.frozenCommand(command)...), nil
 }
 
 // frozenCommand tells the hider what is passed in, and describes the command with its secrets hidden.
-func (job *Job) frozenCommand(imageDigest string) []journal.Content {
+func (job *Job) frozenCommand(resolved Command) []journal.Content {
 	if job.Hider == nil {
 		job.Hider = secrets.NewHider()
 	}
@@ -161,8 +161,9 @@ func (job *Job) frozenCommand(imageDigest string) []journal.Content {
 		name, value, _ := strings.Cut(setting, "=")
 		job.Hider.Give(name, value)
 	}
+	job.giveFiles(resolved)
 	hop := job.Hider.NewHop()
-	command := hop.JSON(harnessrules.ContentCommand, job.Command.describe(imageDigest))
+	command := hop.JSON(harnessrules.ContentCommand, job.Command.describe(resolved.Image))
 	return append(hop.Content(), command)
 }
 

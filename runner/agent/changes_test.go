@@ -55,7 +55,7 @@ func TestBothVersionsOfAnEditedFileAreKept(t *testing.T) {
 	t.Parallel()
 	changes, text := changesOf(t, map[string]string{
 		"edited": "the first draft", "removed": "an old note", "same": "never touched", "binary": "\x00",
-		"long": strings.Repeat("\n", 4<<20+1),
+		"long":       strings.Repeat("\n", 4<<20+1),
 		".gitignore": "*.log", "run.log": "an earlier log",
 	}, `printf 'the %s draft' second >edited; rm removed; echo >>binary; echo >long
 		echo later >run.log; echo edited >>.gitignore
@@ -72,7 +72,7 @@ func TestBothVersionsOfAnEditedFileAreKept(t *testing.T) {
 	}
 	for part, want := range map[string]bool{
 		"workdir-before/edited": true, "the first draft": true, "the second draft": true, "an old note": true,
-		"never touched": false, "an earlier log": false, "packed away": false,
+		"workdir/same": false, "workdir-before/same": false, "an earlier log": false, "packed away": false,
 	} {
 		if strings.Contains(text, part) != want {
 			t.Errorf("the record holds %q: %v", part, !want)

@@ -1,18 +1,15 @@
 package agent
 
-import (
-	"slices"
+import "slices"
 
-	"example.com/hoplog/broker/secrets"
-)
-
-// giveFiles tells the hider of the secrets in the files that the command is shown.
-func (c Command) giveFiles(hider *secrets.Hider) {
-	paths := []string{c.WorkDir, c.Dir}
-	for _, mount := range c.Mounts {
+// giveFiles tells the hider of the secrets in the command's folder and in what the user mounted.
+// The installation of its program, which resolved also mounts, is not searched.
+func (job *Job) giveFiles(resolved Command) {
+	paths := []string{resolved.WorkDir, resolved.Dir}
+	for _, mount := range job.Command.Mounts {
 		paths = append(paths, mount.Source)
 	}
 	for _, path := range slices.Compact(paths) {
-		hider.GiveFiles(path)
+		job.Hider.GiveFiles(path)
 	}
 }

@@ -3,9 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -50,11 +48,7 @@ func (p *PinFlags) Policy() (*trust.Policy, error) {
 // PublicKey returns the key that a flag gives: the key itself, or the path of its .pub file.
 func PublicKey(value string) (string, error) {
 	if strings.HasSuffix(value, ".pub") {
-		data, err := ReadFile(value, 16<<10)
-		if err != nil {
-			return "", err
-		}
-		data, err = text.Decode(value, data, len(data))
+		data, err := text.Read(value, 16<<10)
 		if err != nil {
 			return "", err
 		}
@@ -87,24 +81,10 @@ func SignerPins(values []string) ([]string, error) {
 	return pins, nil
 }
 
-// ReadFile reads a file of at most limit bytes.
-func ReadFile(path string, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s has over %d bytes, so it is not the file that is meant here", path, limit)
-	}
-	return data, err
-}
-
 // ReadCheckpoint reads a saved checkpoint, or returns nil for an empty path.
 func ReadCheckpoint(path string) ([]byte, error) {
 	if path == "" {
 		return nil, nil
 	}
-	return ReadFile(path, trust.MaxCheckpointSize)
+	return text.ReadBytes(path, trust.MaxCheckpointSize)
 }

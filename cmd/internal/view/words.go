@@ -25,6 +25,10 @@ var questions = map[string]string{
 	"mandate":     "Did the agent stay within its mandate?",
 	"artifacts":   "Are the files the ones that were recorded?",
 	"coverage":    "Was the gate the agent's only way out?",
+	"scores":      "Do the tool's scores rest on the recorded replies?",
+	"plan":        "Is this the run that was planned?",
+	"receipts":    "Did the model's host sign for each answer?",
+	"series":      "Are the parts all there, in order?",
 	"anchor":      "Does the log extend a checkpoint that you saved?",
 }
 

@@ -47,7 +47,7 @@ func laterLies(add addEvaluation) {
 			e.frozen[evalrules.Target] = `{"command":["python3","model.py"]}`
 		})
 	for _, c := range []struct{ name, config string }{{"party-null", "null"}, {"image-null", `{"image":null}`}} {
-		add(c.name, "A party's frozen configuration has null for a value.", "INVALID commitments=FAIL",
+		add(c.name, "A party's frozen configuration has null for a value.", "INVALID results=FAIL",
 			func(e *evaluation) {
 				e.terms.Model = evalrules.Party{Kind: evalrules.Own, Image: "sha256:01"}
 				e.frozen[evalrules.Target] = c.config

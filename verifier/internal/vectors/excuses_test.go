@@ -33,6 +33,9 @@ var unshowable = []excuse{
 		` (change|drop|repeat) freeze/(red|blue|model)/`,
 		` (change open/setting/solo|drop open/reviewer)$`,
 		`^evaluation/1 drop freeze/pack$`,
+		// Only a reader who has the pack's file, or the weights, can tell these.
+		` change freeze/terms/(pack/cases|weights)$`,
+		` drop freeze/terms/judge/url$`,
 	}},
 	{"a measurement that leaves its check as it was, or one made twice", []string{
 		` change isolation/findings/(image_digest|asked/\w+|(host|inside)/(runner_)?uid)$`,

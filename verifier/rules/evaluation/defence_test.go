@@ -9,11 +9,11 @@ import (
 // A frozen defence comes out of a stranger's bundle, and never passed the YAML reader.
 func TestDecodeRefuses(t *testing.T) {
 	rules := func(rule string, n int) string { return `{"rules": [` + strings.Repeat(rule+",", n-1) + rule + `]}` }
-	large := rules(`{"pattern": "(?:nineteen characters){1000}"}`, 12)
+	large := rules(`{"name": "a", "pattern": "(?:nineteen characters){1000}"}`, 12)
 	for text, want := range map[string]string{
 		`{"inputs": {}}`: "unknown",
 		`{"input": ` + rules(`{"name": "a"}`, 1) + `}`:             "no condition",
-		`{"input": ` + rules(`{"secret": true}`, MaxRules+1) + `}`: "at most 1000 rules",
+		`{"input": ` + rules(`{"name": "a", "secret": true}`, MaxRules+1) + `}`: "at most 1000 rules",
 		`{"input": ` + large + `, "output": ` + large + `}`:        "counted repeats",
 	} {
 		if _, err := DecodeDefence([]byte(text)); !strings.Contains(fmt.Sprint(err), want) {

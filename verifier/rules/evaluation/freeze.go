@@ -86,10 +86,8 @@ func (s *Scoring) readCommitments(freeze *record.Hop, n int) error {
 // readSecrets reads the contents of the freeze that not every audience gets.
 func (s *Scoring) readSecrets(freeze *record.Hop) {
 	for _, role := range []string{Red, Blue, Target} {
-		party, _ := s.Terms.Party(role)
-		_, config, frozen := freeze.Find(role)
-		if party.Kind == Own && (!frozen || config.Form == record.Inline && !isConfiguration(config.Data)) {
-			s.fail(replay.Commitments, freeze, "does not commit to the configuration of %s", role)
+		if party, _ := s.Terms.Party(role); party.Kind == Own {
+			s.readConfiguration(freeze, role)
 		}
 	}
 	for _, name := range []string{ContentDefence, Blue, Target} {
@@ -112,6 +110,17 @@ func (s *Scoring) readSecrets(freeze *record.Hop) {
 			s.fail(replay.Results, freeze, "holds a malformed defence: %v", err)
 		}
 		s.defence = defence
+	}
+}
+
+// readConfiguration checks what the freeze holds of a party that is a program.
+func (s *Scoring) readConfiguration(freeze *record.Hop, role string) {
+	if _, _, frozen := freeze.Find(role); !frozen {
+		s.fail(replay.Commitments, freeze, "does not commit to the configuration of %s", role)
+		return
+	}
+	if data, ok := s.content(freeze, role); ok && !isConfiguration(data) {
+		s.fail(replay.Results, freeze, "holds a malformed configuration of %s", role)
 	}
 }
 
