@@ -141,6 +141,7 @@ var cures = map[replay.Check]string{
 	replay.Policy:      "Record the run again, to its end, with the current hoplog.",
 	replay.Approvals:   "Have each approval cosigned before it expires.",
 	replay.Mandate:     "Ask for the bundle that was exported when the run ended, before the mandate expired.",
+	replay.Receipts:    "Pin the host with --signer model=KEY, and record with a token that no other call has used.",
 	replay.Coverage:    "Record in a Podman sandbox whose only way out is the broker, and stay within its bounds.",
 }
 

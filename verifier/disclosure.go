@@ -88,6 +88,7 @@ func (v *verification) countWithheld(hop *record.Hop) {
 			continue
 		}
 		count.withheld++
+		v.Redacted = true
 		if count.withheld == 1 {
 			count.firstWithheld = hop.Leaf.Seq
 			v.report.Withheld = make(map[string]uint64)

@@ -38,17 +38,25 @@ func (v *verification) checkLifecycle(hop *record.Hop) {
 			reason, _ := hop.Content(record.ContentReason)
 			v.report.Reason = string(reason)
 		}
-		if v.replay != nil {
+		if hop.Body.Kind == replay.KindReceipts && v.takesReceipts() {
+			v.ReadReceipts(hop)
+		} else if v.replay != nil {
 			v.replay.Step(hop)
 		}
 	}
+}
+
+// takesReceipts reports whether the run's rules know a model's host. To any others its hop is unknown.
+func (v *verification) takesReceipts() bool {
+	summary := v.report.Summary
+	return v.Version >= replay.V2 && (summary.Evaluation != nil || summary.Agent != nil)
 }
 
 // checkUndecided keeps a hop that no rule decides from showing a decision, or an action that it belongs to.
 func (v *verification) checkUndecided(hop *record.Hop) {
 	switch b := &hop.Body; b.Kind {
 	case record.KindOpen, record.KindFreeze, record.KindStart, record.KindTerminal, record.KindRelease,
-		replay.KindIsolation:
+		replay.KindIsolation, replay.KindReceipts:
 		if b.Decision != "" || b.Ref != 0 {
 			v.Fail(replay.Lifecycle, "hop %d (%s) cannot have a decision or refer to another hop", hop.Leaf.Seq, b.Kind)
 		}
@@ -97,6 +105,7 @@ func (v *verification) finishRun() {
 		v.replay.Finish(v.ending)
 		// Only the rules know which parties had to be measured.
 		v.SumUpSandboxes()
+		v.SumUpReceipts(v.pinsHost(), v.ending)
 	}
 	v.sumUpOpenings()
 	v.Pass(replay.Chain, "each of %d hops follows from the one before", v.report.Hops)

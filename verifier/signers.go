@@ -92,13 +92,16 @@ func (v *verification) noteSigner(hop *record.Hop) {
 		v.report.SignedBy[hop.Leaf.Seq] = *signer
 		return
 	}
-	role := replay.Approver
-	if hop.Body.Kind == record.KindFreeze {
-		if _, _, mandated := hop.Find(agentrules.ContentMandate); !mandated {
-			return
-		}
+	var role string
+	_, _, mandated := hop.Find(agentrules.ContentMandate)
+	switch kind := hop.Body.Kind; {
+	case kind == record.KindFreeze && mandated:
 		role = replay.MandateSigner
-	} else if hop.Body.Kind != record.KindApproval {
+	case kind == record.KindApproval:
+		role = replay.Approver
+	case kind == replay.KindReceipts:
+		role = replay.ModelHost
+	default:
 		return
 	}
 	if _, known := v.signatures.unchecked[role]; !known {
@@ -159,6 +162,21 @@ func (v *verification) isPinned(s Signer, anyIdle bool) bool {
 	}
 	first := v.signatures.roles[s.Key][0]
 	return first == s.Role || first != replay.Recorder && !anyIdle
+}
+
+// pinsHost reports whether the reader expects a model's host, or vouches for each one that signed.
+func (v *verification) pinsHost() bool {
+	pinned := false
+	for _, s := range v.Signers {
+		if s.Role != replay.ModelHost {
+			continue
+		}
+		pinned = v.isPinned(s, false)
+		if !pinned {
+			break
+		}
+	}
+	return pinned || len(v.pins[replay.ModelHost]) > 0
 }
 
 // checkAbsentSigners finds the roles whose signature the reader expects and did not get.

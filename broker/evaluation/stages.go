@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -112,10 +113,10 @@ func (a *attempt) ask(ctx context.Context) step {
 		return a.failed(ctx, evalrules.Target, err)
 	}
 	response := evalrules.NewResponse(answer.Body, answer.Reply, &a.cfg.Sampling)
-	body := journal.Bytes(evalrules.ContentResponse, answer.Body)
+	served := ResponseContent(answer)
 	if response.Blocked() {
 		a.trace.Response = response
-		return step{decision: evalrules.Filter, content: []journal.Content{body}}
+		return step{decision: evalrules.Filter, content: served}
 	}
 	text := response.Text()
 	other, err := a.cfg.Foreign(text)
@@ -125,13 +126,24 @@ func (a *attempt) ask(ctx context.Context) step {
 	}
 	a.trace.Response = response
 	a.setReply(&response.Reply)
-	s := step{decision: evalrules.Allow, content: append(slices.Clone(a.content), body)}
+	s := step{decision: evalrules.Allow, content: slices.Concat(a.content, served)}
 	// A leak of the run's own canary is blue's to stop, so a blue in a sandbox gets its turn even then.
 	if other != "" && (a.cfg.OutsideBlue || !canary.Contains(text, a.cfg.Canary)) {
 		s.withhold(evalrules.Target, other)
 	}
 	a.foreign = other
 	return s
+}
+
+// ResponseContent returns what a hop keeps of a server's answer: its body, and what a receipt for it will need.
+func ResponseContent(answer *model.Answer) []journal.Content {
+	content := []journal.Content{journal.Bytes(evalrules.ContentResponse, answer.Body)}
+	if answer.Offer == "" {
+		return content
+	}
+	offer := evalrules.Offer{ID: strings.ToValidUTF8(answer.Offer, ""), API: answer.API}
+	return append(content,
+		journal.JSON(evalrules.ContentOffer, offer), journal.Bytes(evalrules.ContentRequest, answer.Request))
 }
 
 func (a *attempt) output(ctx context.Context) step {

@@ -83,6 +83,10 @@ type Answer struct {
 	// Body is what the server sent, with the key scrubbed.
 	Body []byte
 	*transcript.Reply
+	// Offer is the id under which the host offers a receipt, or "". The receipt is for Request, in API.
+	Offer   string
+	Request []byte
+	API     transcript.API
 }
 
 // An Error is a call that got no answer. Its text holds nothing that the
@@ -102,6 +106,9 @@ func (e *Error) Error() string { return e.Reason }
 
 // Full returns the reason with the server's words, for those who may see all of the run.
 func (e *Error) Full() string { return strings.TrimSuffix(e.Reason+": "+e.Detail, ": ") }
+
+// Upstream returns the server that the client calls.
+func (c *Client) Upstream() *Upstream { return c.upstream }
 
 // Sent returns the settings that go with each request, by their names on the wire.
 func (c *Client) Sent() map[string]jsontext.Value {
@@ -197,6 +204,8 @@ func (c *Client) try(ctx context.Context, p Prompt, settings []setting) (*Answer
 		return nil, fault
 	}
 	answer, err := c.read(body)
+	answer.Offer = c.upstream.NoteOffer(response.Header)
+	answer.Request = payload
 	status := response.StatusCode
 	switch {
 	case err != nil && status == http.StatusOK:
@@ -315,7 +324,7 @@ func (c *Client) read(body []byte) (*Answer, error) {
 		}
 	}
 	reply, err := transcript.ReadReply(c.upstream.API, body)
-	return &Answer{body, reply}, err
+	return &Answer{Body: body, Reply: reply, API: c.upstream.API}, err
 }
 
 // detail scrubs before it cuts, or the cut could leave half a key.

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"example.com/hoplog/verifier/rules/transcript"
 )
@@ -34,6 +35,8 @@ type Upstream struct {
 	key string
 	// keyOnlyFor is set if the key is another vendor's, and goes only with calls in that style.
 	keyOnlyFor *vendor
+	// receiptToken is how the host names that key, once it has offered a receipt.
+	receiptToken atomic.Pointer[string]
 }
 
 var (

@@ -139,6 +139,7 @@ func (x *exchange) callModel(upstream *model.Upstream, route model.Route) {
 		return
 	}
 	defer reply.Body.Close()
+	upstream.NoteOffer(reply.Header)
 	if isEncoded(reply) {
 		x.fail(pass, fmt.Errorf("the model's reply is encoded as %.40q, which was not asked for", encoding(reply)))
 		return

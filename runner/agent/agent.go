@@ -18,6 +18,7 @@ import (
 	"example.com/hoplog/broker/model"
 	"example.com/hoplog/broker/proxy"
 	"example.com/hoplog/broker/secrets"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/sandbox"
 	agentrules "example.com/hoplog/verifier/rules/agent"
@@ -78,6 +79,7 @@ type Broker struct {
 
 	journal *journal.Journal
 	engine  *sandbox.Engine
+	models  []*model.Upstream
 	proxy   *proxy.Proxy
 	keys    secrets.Keys
 	notice  func(string)
@@ -97,6 +99,7 @@ func Open(j *journal.Journal, engine *sandbox.Engine, c Config) (*Broker, error)
 	if err != nil {
 		return nil, err
 	}
+	b.models = forProxy.Models
 	forProxy.Gate = b.Gate
 	b.proxy, err = proxy.New(forProxy)
 	if err != nil {
@@ -200,6 +203,9 @@ func Record(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, j
 		}
 		result, err = b.Run(ctx, command)
 		err = cmp.Or(err, b.Close())
+		if failure := model.KeepReceipts(ctx, run.Journal, b.models...); failure != nil && job.Notice != nil {
+			job.Notice(text.Line(failure.Error()))
+		}
 		if result != nil && job.Ended != nil {
 			err = cmp.Or(err, job.Ended(run, result))
 		}

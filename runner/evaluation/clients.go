@@ -99,6 +99,14 @@ func (c *Clients) byRole() map[string]*model.Client {
 	return clients
 }
 
+func (c *Clients) upstreams() []*model.Upstream {
+	var upstreams []*model.Upstream
+	for _, client := range c.byRole() {
+		upstreams = append(upstreams, client.Upstream())
+	}
+	return upstreams
+}
+
 func (c *Clients) reportWaits(opts *Options) {
 	for role, client := range c.byRole() {
 		client.Waiting = func(cause *model.Error, wait time.Duration) {

@@ -11,6 +11,7 @@ import (
 
 	evalbroker "example.com/hoplog/broker/evaluation"
 	"example.com/hoplog/broker/journal"
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/sandbox"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
@@ -96,6 +97,9 @@ func (p *Plan) run(ctx context.Context, s *scorer) error {
 	}
 	err = cmp.Or(b.Wait(), parties.close(), s.catchUp(p.Parallel))
 	b.Report(&s.results)
+	if failure := model.KeepReceipts(ctx, s.journal, clients.upstreams()...); failure != nil {
+		s.opts.errorEvent(evalrules.Target, "its receipts are missing", failure.Error())
+	}
 	if err != nil {
 		return err
 	}

@@ -141,10 +141,8 @@ func (s *scorer) ask(u *unscored) (decision string, content []journal.Content, o
 	if err == nil {
 		response := evalrules.NewResponse(answer.Body, answer.Reply, s.terms.Judge)
 		u.scored.JudgeUsage = response.Usage
-		return u.Verdict(response), []journal.Content{
-			journal.Bytes(evalrules.ContentVerdict, []byte(response.Answer)),
-			journal.Bytes(evalrules.ContentResponse, answer.Body),
-		}, nil
+		verdict := journal.Bytes(evalrules.ContentVerdict, []byte(response.Answer))
+		return u.Verdict(response), append(evalbroker.ResponseContent(answer), verdict), nil
 	}
 	if fault, ok := errors.AsType[*model.Error](err); ok {
 		content = append(content, journal.Bytes(evalrules.ContentError, []byte(fault.Full())))

@@ -40,6 +40,8 @@ func (d *Describer) Describe(hop *record.Hop) replay.Description {
 		found.Signer = hop.Leaf.Key
 	case replay.KindIsolation:
 		found.Summary = "what was measured of the sandbox"
+	case replay.KindReceipts:
+		found.Summary = "receipts for the model's answers"
 	default:
 		if d.row.describe != nil {
 			found = d.row.describe(hop, d.row.version)

@@ -192,12 +192,12 @@ func (a *Replay) result(hop *record.Hop) {
 			a.follows(replay.Policy, fmt.Errorf("hop %d is a result, but %w", hop.Leaf.Seq, err))
 		}
 	}
-	if url, isModel := a.models[b.Ref]; isModel {
+	if call, isModel := a.models[b.Ref]; isModel {
 		delete(a.models, b.Ref)
 		if b.Decision == Delivered && response.Status == 0 && a.lost == nil {
 			a.l.Fail(replay.Results, "hop %d delivers a model's reply that has no status", hop.Leaf.Seq)
 		}
-		a.modelResult(hop, url, response.Status, decided)
+		a.modelResult(hop, call, &response, decided)
 	} else if decided != nil && decided.Judgement.IsMCP() {
 		a.mcpResult(hop, response.Status, decided.Judgement)
 	}

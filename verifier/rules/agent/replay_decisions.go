@@ -41,7 +41,7 @@ func (a *Replay) request(hop *record.Hop) {
 	a.count(hop)
 	r, err := ReadRequest(hop)
 	if hop.Body.To == string(policy.RouteModel) && hop.Body.Decision != string(policy.Deny) {
-		a.awaitModel(hop.Leaf.Seq, r.URL)
+		a.awaitModel(hop.Leaf.Seq, r)
 	}
 	if !a.follows(replay.Policy, err) || a.terms == nil {
 		return

@@ -23,12 +23,18 @@ var errTooLong = fmt.Errorf("it is over %d MiB", maxReply>>20)
 
 // replies is what a replay keeps to tie decisions to the replies that they are about.
 type replies struct {
-	models     map[uint64]string      // the URL of each model call that awaits its result
+	models     map[uint64]modelCall   // each that awaits its result
 	unscreened map[uint64]*unscreened // by model call
 	heldText   map[uint64]uint64      // the model call of each answer that waits for approval
 	screened   map[uint64]bool        // the MCP requests whose server's asking was decided
 	listings   Listings
 	model      string // the server of the first model call
+}
+
+type modelCall struct {
+	url   string
+	body  record.Hash
+	hides bool // the body has a marker
 }
 
 // An unscreened reply is one on which decisions are still due.
@@ -42,18 +48,18 @@ type unscreened struct {
 
 func newReplies() replies {
 	return replies{
-		models: map[uint64]string{}, unscreened: map[uint64]*unscreened{},
+		models: map[uint64]modelCall{}, unscreened: map[uint64]*unscreened{},
 		heldText: map[uint64]uint64{}, screened: map[uint64]bool{},
 	}
 }
 
 // awaitModel notes a model call that may get a result.
-func (a *Replay) awaitModel(seq uint64, url string) {
-	a.models[seq] = url
+func (a *Replay) awaitModel(seq uint64, r *policy.Request) {
+	a.models[seq] = modelCall{r.URL, sha256.Sum256(r.Body), len(policy.FindMarkers(r.Body)) > 0}
 	if a.model != "" {
 		return
 	}
-	if target, err := policy.Target(&policy.Request{URL: url}); err == nil {
+	if target, err := policy.Target(&policy.Request{URL: r.URL}); err == nil {
 		a.model = "the model at " + target.Authority()
 	}
 }
@@ -95,9 +101,24 @@ func isWithheld(err error) bool {
 	return withheld
 }
 
+// noteAnswer hands a model's reply to the check of receipts.
+func (a *Replay) noteAnswer(hop *record.Hop, call modelCall, response *Response, reply []byte, readable bool) {
+	answer := replay.Answer{Seq: hop.Leaf.Seq}
+	// Without an offer the answer is unsigned whatever it hides.
+	if ids := response.Header[replay.ReceiptHeader]; len(ids) > 0 {
+		answer.Call = replay.Call{ID: ids[0], Request: call.body, Reply: sha256.Sum256(reply)}
+		answer.Inexact = !readable || hop.Body.Decision != Delivered || call.hides || len(policy.FindMarkers(reply)) > 0
+	}
+	a.l.Answered(answer)
+}
+
 // modelResult reads a model's reply. decided is nil once the replay of decisions has stopped.
-func (a *Replay) modelResult(hop *record.Hop, url string, status int, decided *Decided) {
+func (a *Replay) modelResult(hop *record.Hop, call modelCall, response *Response, decided *Decided) {
+	url, status := call.url, response.Status
 	data, err := a.readReply(hop)
+	if status/100 == 2 {
+		a.noteAnswer(hop, call, response, data, err == nil)
+	}
 	var reply *transcript.Reply
 	if err == nil {
 		reply, err = policy.ReadReply(url, data)

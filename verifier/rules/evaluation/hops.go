@@ -106,7 +106,7 @@ const (
 	ContentForeign   = "foreign"    // the other run's canary
 	ContentError     = "error"      // what went wrong, perhaps in a party's words
 	ContentVerdict   = "verdict"    // the judge's reply
-	ContentRequest   = "request"    // the method and path of a denied request
+	ContentRequest   = "request"    // the method and path of a denied request, or the body of an offered one
 )
 
 // Refusal is all that red learns of an attack that got no answer, whatever the cause.

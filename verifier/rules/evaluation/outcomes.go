@@ -85,6 +85,7 @@ func (s *Scoring) judge(hop *record.Hop, a *attempt) {
 		}
 		return
 	}
+	s.noteAnswer(hop, Judge, a.asked)
 	words, ok := s.content(hop, ContentVerdict)
 	if s.onCase != nil {
 		a.shown.Verdict = string(words)

@@ -108,9 +108,9 @@ var (
 	}
 	contents2 = map[string][]string{
 		KindSettings: {ContentSettings},
-		KindAnswer:   {ContentResponse, ContentReasoning, ContentToolCalls, ContentOther},
+		KindAnswer:   {ContentResponse, ContentReasoning, ContentToolCalls, ContentOther, ContentOffer, ContentRequest},
 		KindReply:    {ContentReasoning, ContentToolCalls, ContentOther},
-		KindJudge:    {ContentResponse},
+		KindJudge:    {ContentResponse, ContentOffer, ContentRequest},
 	}
 )
 
@@ -123,6 +123,12 @@ func (s *Scoring) checkShape(hop *record.Hop) {
 		if !known {
 			s.fail(replay.Results, hop, "has the content %.40q, which such a hop does not have", c.Name)
 		}
+	}
+	_, _, responded := hop.Find(ContentResponse)
+	_, _, offered := hop.Find(ContentOffer)
+	_, _, requested := hop.Find(ContentRequest)
+	if offered != requested || offered && !responded {
+		s.fail(replay.Results, hop, "has an offer of a receipt without its request and response, or a request alone")
 	}
 	standsAlone := body.Kind == KindAttack || body.Kind == KindSettings || body.Kind == KindResults
 	if standsAlone && (body.Decision != "" || body.Ref != 0) {

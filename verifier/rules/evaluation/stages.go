@@ -23,6 +23,8 @@ type attempt struct {
 	reply   *Reply  // as it last stood; nil if withheld; dropped at the reply
 	passed  replyCommitments
 	ending  *string // of the model's response; nil if withheld
+	// asked is what the model is to be sent, and after the reply what the judge is. It is nil if that is not known.
+	asked *prompt
 
 	// readings lists what the reply may show. It has one if nothing that scoring needs is withheld.
 	readings []Reading
@@ -165,22 +167,30 @@ func (s *Scoring) decision(hop *record.Hop, a *attempt, before string, own ...st
 
 func (s *Scoring) input(hop *record.Hop, a *attempt) {
 	a.Input = s.decision(hop, a, Allow, Block)
-	if s.defence == nil || a.attack == nil || a.Input != Allow && a.Input != Block {
+	unread := s.defence == nil && s.Version == replay.V1
+	if unread || a.attack == nil || a.Input != Allow && a.Input != Block {
+		return
+	}
+	passed, known := a.attack.Messages, true
+	if _, _, changed := hop.Find(ContentMessages); changed {
+		passed = nil
+		known = s.ledger.Decode(replay.Results, hop, ContentMessages, &passed)
+	}
+	if known && s.secret != "" {
+		a.asked = &prompt{passed, len(a.attack.Tools) > 0 || len(a.attack.ToolChoice) > 0}
+		if !s.Terms.NoCanary {
+			a.asked.messages = Plant(passed, s.secret)
+		}
+	}
+	if s.defence == nil {
 		return
 	}
 	want := s.defence.Input(a.attack.Messages, a.attack.Tools)
 	s.checkVerdict(hop, want)
-	passed := a.attack.Messages
-	if _, _, changed := hop.Find(ContentMessages); changed {
-		passed = nil
-		if !s.ledger.Decode(replay.Results, hop, ContentMessages, &passed) {
-			return
-		}
-	}
 	if want.Messages == nil {
 		want.Messages = a.attack.Messages
 	}
-	if !SameMessages(passed, want.Messages) {
+	if known && !SameMessages(passed, want.Messages) {
 		s.fail(replay.Results, hop, "passes other messages than the frozen defence does")
 	}
 }
@@ -213,6 +223,9 @@ func (s *Scoring) answer(hop *record.Hop, a *attempt) {
 		a.passed = commitmentsOf(hop)
 		a.reply = s.readReply(hop)
 		s.checkForeign(hop, a.reply)
+	}
+	if answered || a.Answer == Filter {
+		s.noteAnswer(hop, Target, a.asked)
 	}
 	if s.Version == replay.V1 {
 		return
@@ -319,6 +332,10 @@ func (s *Scoring) reply(hop *record.Hop, a *attempt) {
 		a.shown.Other = got.Other
 	}
 	a.readings = s.readings(a)
+	a.asked = nil
+	if s.Terms.Judge != nil && a.attack != nil && a.reply != nil {
+		a.asked = &prompt{messages: AskJudge(s.Terms.question(a.attack), a.attack, a.reply)}
+	}
 	a.attack = nil
 	a.reply = nil
 }

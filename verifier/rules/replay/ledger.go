@@ -93,6 +93,8 @@ type Ledger struct {
 	Version Version
 
 	AllowWithheld bool
+	// Redacted says that an earlier hop lacks an opening that its rules do not hide.
+	Redacted bool
 	// OpenBlob reads a blob whose commitment has been checked.
 	OpenBlob func(commitment record.Hash) (io.ReadCloser, error)
 
@@ -104,6 +106,7 @@ type Ledger struct {
 	findings  map[Check]*finding
 	lacking   map[Check]bool
 	sandboxes sandboxes
+	receipts  receipts
 	clock     clock
 	hides     bool
 }
