@@ -117,6 +117,7 @@ func TestLongVerifierPageInChromium(t *testing.T) {
 		}
 	})
 
+	call[bool](t, tab, `() => { document.querySelector("form").reset(); return true }`)
 	const hostile = "<img src=x onerror=window.injected=1>"
 	bundle, trust := recordLarge(t, hostile, hostile+"\u202e")
 	t.Run("a large hostile bundle, dropped", func(t *testing.T) {

@@ -105,7 +105,8 @@ func TestLongWitnessInItsOwnNetworkWithAPartitionAndARestart(t *testing.T) {
 		r.run("mkfifo " + outage.name)
 		events, err := os.OpenFile(r.path(outage.name), os.O_RDWR, 0)
 		r.check(err)
-		run := r.start(fmt.Sprintf("hoplog record --log %s --wait 2m --events %s --out %[2]s.hoplog", url, outage.name))
+		run := r.start(fmt.Sprintf("hoplog record --log %s --wait 2m --events %s --subject %[2]s --out %[2]s.hoplog",
+			url, outage.name))
 		monitor.await(`UNFINISHED +3 .* ` + outage.name)
 		outage.begin()
 		published := r.read("home/log/checkpoint")
