@@ -164,7 +164,7 @@ func (j *Journal) chain(hop *record.Hop, leaf record.Leaf) error {
 }
 
 func (j *Journal) enqueue(hop *record.Hop) {
-	j.commit.pending = appendFrame(j.commit.pending, hop)
+	j.commit.pending = j.appendFrame(j.commit.pending, hop)
 	j.shipper.backlog = append(j.shipper.backlog, hop.RawLeaf)
 	j.advance(hop)
 }

@@ -11,3 +11,6 @@ func (j *Journal) SetLimits(backlog int, wait time.Duration) {
 
 // BreakFile makes every later write fail.
 func (j *Journal) BreakFile() { j.file.Close() }
+
+// HeldHistory returns the bytes that all open journals keep, to find repeats.
+func HeldHistory() int64 { return heldHistory.Load() }

@@ -26,7 +26,9 @@ const (
 	hiddenName  = "hidden"
 
 	magic     = "hoplog journal "
-	firstLine = magic + "1\n"
+	firstLine = magic + "2\n"
+	// firstLine1 starts a journal whose openings copy nothing from earlier ones.
+	firstLine1 = magic + "1\n"
 
 	frameHead = 8 // the payload's length and CRC-32C
 	maxFrame  = record.MaxLeafSize + record.MaxBodySize + record.MaxInline + 64*record.MaxContents
@@ -40,14 +42,12 @@ var ErrEmpty = errors.New("the journal holds no hop")
 
 func appendHeader(b []byte, origin string) []byte { return append(b, firstLine+origin+"\n"...) }
 
-func appendFrame(b []byte, hop *record.Hop) []byte {
+func (j *Journal) appendFrame(b []byte, hop *record.Hop) []byte {
 	start := len(b)
 	b = append(b, make([]byte, frameHead)...)
 	b = append(binary.BigEndian.AppendUint16(b, uint16(len(hop.RawLeaf))), hop.RawLeaf...)
 	b = append(binary.BigEndian.AppendUint32(b, uint32(len(hop.RawBody))), hop.RawBody...)
-	for i := range hop.Openings {
-		b = hop.Openings[i].Append(b)
-	}
+	b = j.appendOpenings(b, hop)
 	payload := b[start+frameHead:]
 	binary.BigEndian.PutUint32(b[start:], uint32(len(payload)))
 	binary.BigEndian.PutUint32(b[start+4:], crc32.Checksum(payload, castagnoli))
@@ -57,11 +57,12 @@ func appendFrame(b []byte, hop *record.Hop) []byte {
 // A scanner reads a journal up to its first frame that is cut or garbled. A
 // crash can leave one, and a live writer can be in the middle of one.
 type scanner struct {
-	r      *bufio.Reader
-	origin string
-	offset int64 // where the next frame starts
-	count  uint64
-	head   record.Hash
+	r       *bufio.Reader
+	origin  string
+	offset  int64 // where the next frame starts
+	count   uint64
+	head    record.Hash
+	history *record.History // nil in format 1
 }
 
 func newScanner(f *os.File) (*scanner, error) {
@@ -69,7 +70,9 @@ func newScanner(f *os.File) (*scanner, error) {
 	first, _ := s.r.Peek(len(firstLine))
 	switch line := string(first); {
 	case line == firstLine:
-	case strings.HasPrefix(firstLine, line):
+		s.history = new(record.History)
+	case line == firstLine1:
+	case strings.HasPrefix(firstLine, line) || strings.HasPrefix(firstLine1, line):
 		return nil, ErrEmpty
 	case strings.HasPrefix(line, magic):
 		return nil, fmt.Errorf("%s is %w", f.Name(), record.ErrNewerFormat)
@@ -97,7 +100,7 @@ func (s *scanner) each(visit func(*record.Hop) error) error {
 			}
 			return err
 		}
-		hop, err := decodeFrame(payload)
+		hop, err := s.decode(payload)
 		if err == nil && (hop.Leaf.Seq != s.count || hop.Leaf.Prev != s.head) {
 			err = errors.New("it does not continue the chain")
 		}
@@ -138,7 +141,7 @@ func unlessCut(err error) error {
 	return err
 }
 
-func decodeFrame(payload cryptobyte.String) (*record.Hop, error) {
+func (s *scanner) decode(payload cryptobyte.String) (*record.Hop, error) {
 	var leaf cryptobyte.String
 	var body []byte
 	var size uint32
@@ -147,7 +150,7 @@ func decodeFrame(payload cryptobyte.String) (*record.Hop, error) {
 	}
 	hop, err := record.ParseHop(leaf, body)
 	if err == nil {
-		hop.Openings, err = record.ReadOpenings(bytes.NewReader(payload), len(hop.Body.Content))
+		hop.Openings, err = s.history.ReadOpenings(bytes.NewReader(payload), len(hop.Body.Content))
 	}
 	return &hop, err
 }

@@ -7,7 +7,7 @@
 //
 // A run's folder holds:
 //
-//	journal   the hops, with their bodies and inline content
+//	journal   the hops, with their bodies and inline content; repeated bytes are there once
 //	indexes   where the log put each leaf; rebuilt from the log if lost
 //	sent      batches that may be in the log a second time
 //	place     tells this folder from a copy of it
@@ -74,8 +74,9 @@ type Journal struct {
 
 	mu      sync.Mutex
 	last    record.Leaf
-	head    record.Hash // of last
-	count   uint64      // leaves in the chain
+	head    record.Hash    // of last
+	count   uint64         // leaves in the chain
+	packer  *record.Packer // nil in format 1
 	citing  citing
 	commit  commit
 	shipper shipper
@@ -171,6 +172,8 @@ func openFiles(dir, origin string, config Config, flags int) (*Journal, error) {
 		j.lock.Close()
 		return nil, err
 	}
+	j.packer = packerFor(j.file)
+	openJournals.Add(1)
 	return j, nil
 }
 
@@ -231,11 +234,13 @@ func (j *Journal) Close() error {
 		err = j.commit.room.trim(j.file)
 	}
 	j.commit.err = errClosed
+	j.dropPacker()
 	j.stop(errClosed)
 	j.mu.Unlock()
 	if again {
 		return nil
 	}
+	openJournals.Add(-1)
 	j.stopShipper()
 	err = errors.Join(err, j.file.Close(), j.indexes.Close(), j.sent.file.Close(), j.lock.Close())
 	if err != nil {

@@ -125,8 +125,8 @@ func TestJournalOfAnotherKeyOrVersionIsRefused(t *testing.T) {
 	if _, err := r.resume(j.Dir()); err == nil {
 		t.Error("another key took the run over")
 	}
-	must(0, os.WriteFile(file(j), bytes.Replace(must(os.ReadFile(file(j))), []byte("journal 1"), []byte("journal 2"), 1), 0o600))
+	must(0, os.WriteFile(file(j), bytes.Replace(must(os.ReadFile(file(j))), []byte("journal 2"), []byte("journal 3"), 1), 0o600))
 	if _, err := r.resume(j.Dir()); !errors.Is(err, record.ErrNewerFormat) {
-		t.Errorf("version 2: %v", err)
+		t.Errorf("version 3: %v", err)
 	}
 }

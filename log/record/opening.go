@@ -39,9 +39,12 @@ func (o *Opening) Append(b []byte) []byte {
 	return append(binary.BigEndian.AppendUint64(append(b, o.Nonce[:]...), o.Size), o.Data...)
 }
 
-// ReadOpenings reads the n openings of one hop. It does not compare them with
-// their commitments.
-func ReadOpenings(r io.Reader, n int) ([]Opening, error) {
+// ReadOpenings reads the n openings of one hop, in format 1. It does not
+// compare them with their commitments.
+func ReadOpenings(r io.Reader, n int) ([]Opening, error) { return (*History)(nil).ReadOpenings(r, n) }
+
+// ReadOpenings is [ReadOpenings] for the next hop of a run in format 2. A nil History reads format 1.
+func (h *History) ReadOpenings(r io.Reader, n int) ([]Opening, error) {
 	openings := make([]Opening, n)
 	head := make([]byte, len(Nonce{})+8)
 	room := uint64(MaxInline)
@@ -59,6 +62,10 @@ func ReadOpenings(r io.Reader, n int) ([]Opening, error) {
 		}
 		o.Nonce = Nonce(head)
 		o.Size = binary.BigEndian.Uint64(head[len(Nonce{}):])
+		copies := o.Form == repeated && h != nil
+		if copies {
+			o.Form = Inline
+		}
 		switch {
 		case o.Form > Blob:
 			return nil, fmt.Errorf("an opening has the unknown form %d", o.Form)
@@ -69,10 +76,22 @@ func ReadOpenings(r io.Reader, n int) ([]Opening, error) {
 		case o.Form == Inline:
 			room -= o.Size
 			o.Data = make([]byte, o.Size)
-			if _, err := io.ReadFull(r, o.Data); err != nil {
+			if err := h.readContent(r, o.Data, copies); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return openings, nil
+}
+
+func (h *History) readContent(r io.Reader, data []byte, copies bool) (err error) {
+	if copies {
+		err = h.expand(r, data)
+	} else {
+		_, err = io.ReadFull(r, data)
+	}
+	if err == nil && h != nil && len(data) >= MinRepeated {
+		h.add(data, MaxHistory)
+	}
+	return err
 }

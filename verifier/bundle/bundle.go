@@ -7,11 +7,11 @@
 //
 // A bundle is a zip file, or the same members in a folder, in this order:
 //
-//	version              "hoplog bundle 1\n"
+//	version              the format, and in format 2 how many bytes the openings copy
 //	checkpoint           the last signed checkpoint
 //	leaves               each leaf, with its index in the log
 //	bodies.jsonl         each body, one a line
-//	openings             each commitment's nonce and content, or that it is withheld
+//	openings             each commitment's nonce and content, with repeated bytes once
 //	inclusion            the hashes of the log's other entries, as compact ranges
 //	consistency          a proof from each awaited checkpoint to the last one
 //	terminal.tlog-proof  the terminal leaf's inclusion, for other people's tools
@@ -35,9 +35,6 @@ const (
 	// MaxRatio bounds how many times its packed size a member may unpack to,
 	// after a first mebibyte. It is what refuses a zip bomb before reading it.
 	MaxRatio = 100
-
-	versionMagic = "hoplog bundle "
-	versionLine  = versionMagic + "1\n"
 
 	versionName     = "version"
 	checkpointName  = "checkpoint"

@@ -26,11 +26,12 @@ type Source struct {
 	Checkpoint *trust.Checkpoint
 	Tree       Tree // at Checkpoint
 	Anchor     *Anchor
+	Format1    bool // see [Writer]
 }
 
 // Export writes a run's bundle, in one pass over its hops.
 func Export(ctx context.Context, out io.Writer, source Source) error {
-	var w Writer
+	w := Writer{Format1: source.Format1}
 	defer w.Close()
 	frame := Frame{Checkpoint: source.Checkpoint.Signed, Anchor: source.Anchor, Blob: source.Blob}
 	var next uint64

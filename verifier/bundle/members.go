@@ -16,6 +16,8 @@ type members struct {
 	names   []string
 	ordered bool // whether the order of names is part of the bundle
 	open    func(name string) (io.ReadCloser, error)
+	// packedSize returns how many bytes a member takes as it is stored.
+	packedSize func(name string) (uint64, error)
 	// checkFraming, if set, checks the bytes around the members.
 	checkFraming func() error
 }
@@ -29,6 +31,7 @@ func zipMembers(r io.ReaderAt, size int64) (*members, error) {
 	m := &members{
 		ordered:      true,
 		open:         func(name string) (io.ReadCloser, error) { return archive.open(entries[name]) },
+		packedSize:   func(name string) (uint64, error) { return entries[name].packed, nil },
 		checkFraming: archive.checkMembers,
 	}
 	for i, e := range archive.entries {
@@ -43,6 +46,13 @@ func zipMembers(r io.ReaderAt, size int64) (*members, error) {
 
 func folderMembers(root *os.Root) (*members, error) {
 	m := &members{open: func(name string) (io.ReadCloser, error) { return root.Open(name) }}
+	m.packedSize = func(name string) (uint64, error) {
+		info, err := root.Stat(name)
+		if err != nil {
+			return 0, err
+		}
+		return uint64(info.Size()), nil
+	}
 	err := fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == "." || entry.IsDir() && name+"/" == blobPrefix:

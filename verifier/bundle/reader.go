@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/transparency-dev/merkle/compact"
 
@@ -26,8 +25,10 @@ type Reader struct {
 	closers []io.Closer
 	streams [len(streamNames)]*bufio.Reader
 	blobs   *blobList
-	count   uint64 // hops read
-	next    uint64 // the log index after the last of them
+	history *record.History // nil in format 1
+	copied  uint64          // as the member version declares
+	count   uint64          // hops read
+	next    uint64          // the log index after the last of them
 }
 
 // Open opens a bundle file, or a folder that holds its members.
@@ -79,11 +80,14 @@ func (r *Reader) start(err error) (*Reader, error) {
 
 func (r *Reader) readFront() error {
 	m := r.members
-	if err := r.checkVersion(); err != nil {
+	if err := r.readVersion(); err != nil {
 		return err
 	}
 	blobs, anchored, err := m.layout()
 	if err != nil {
+		return err
+	}
+	if err := r.checkCopyRatio(); err != nil {
 		return err
 	}
 	r.blobs = newBlobList(blobs, m.ordered)
@@ -116,28 +120,6 @@ func (r *Reader) readFront() error {
 		r.streams[i] = bufio.NewReaderSize(f, 16<<10)
 	}
 	return nil
-}
-
-// checkVersion comes first, since a later format may have other members.
-func (r *Reader) checkVersion() error {
-	if !slices.Contains(r.members.names, versionName) {
-		for _, name := range r.members.names {
-			if strings.HasSuffix(name, ".hoplog") {
-				return malformed("this is not a bundle, but it holds one: name %q instead", name)
-			}
-		}
-		return malformed("not a bundle: the member %s is missing", versionName)
-	}
-	data, err := r.members.readSmall(versionName)
-	if err != nil || string(data) == versionLine {
-		return err
-	}
-	var n int
-	fmt.Sscanf(string(data), versionMagic+"%d", &n)
-	if n > record.Version && bytes.HasPrefix(data, fmt.Appendf(nil, versionMagic+"%d\n", n)) {
-		return fmt.Errorf("a bundle of version %d is %w", n, record.ErrNewerFormat)
-	}
-	return malformed("not a bundle: the member %s does not read %q", versionName, versionLine)
 }
 
 // Next returns the next hop, or io.EOF after the last. Then call [Reader.Finish].
@@ -181,9 +163,12 @@ func (r *Reader) read(e *Entry) error {
 		return malformed("%v", err)
 	}
 	e.Index = index
-	e.Openings, err = record.ReadOpenings(r.streams[openings], len(e.Body.Content))
+	e.Openings, err = r.history.ReadOpenings(r.streams[openings], len(e.Body.Content))
 	if err != nil {
 		return damaged(openingsName, err)
+	}
+	if err := r.checkCopied(false); err != nil {
+		return err
 	}
 	e.Gap, err = r.gap(index)
 	if err != nil {
@@ -237,6 +222,9 @@ func (r *Reader) Finish(size uint64) ([][]byte, error) {
 		} else if err != io.EOF {
 			return nil, damaged(streamNames[i], err)
 		}
+	}
+	if err := r.checkCopied(true); err != nil {
+		return nil, err
 	}
 	return tail, r.blobs.allUsed()
 }

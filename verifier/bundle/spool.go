@@ -15,10 +15,11 @@ const chunkSize = 1 << 20
 // A spool deflates one member into a temporary file. A zip file holds its
 // members one after another, while a run's hops feed five of them at once.
 type spool struct {
-	chunk []byte   // not yet deflated
-	file  *os.File // nil while the member fits one chunk
-	size  uint64
-	crc   uint32
+	chunk  []byte   // not yet deflated
+	file   *os.File // nil while the member fits one chunk
+	size   uint64
+	packed uint64 // what size bytes were deflated to
+	crc    uint32
 }
 
 // A deflater packs chunks, one at a time, for any spool.
@@ -52,13 +53,14 @@ func (s *spool) take(d *deflater) []byte {
 	s.size += uint64(len(s.chunk))
 	s.crc = crc32.Update(s.crc, crc32.IEEETable, s.chunk)
 	packed := d.pack(s.chunk)
+	s.packed += uint64(len(packed))
 	s.chunk = s.chunk[:0]
 	return packed
 }
 
-// spill moves a full chunk to the file.
-func (s *spool) spill(d *deflater) (err error) {
-	if len(s.chunk) < chunkSize {
+// spill moves the chunk to the file, if it has at least so many bytes.
+func (s *spool) spill(d *deflater, least int) (err error) {
+	if len(s.chunk) < least {
 		return nil
 	}
 	if s.file == nil {

@@ -13,6 +13,10 @@ import (
 // A Writer lays out whatever entries it is given, true or not. To make the
 // bundle of a run, call [Export] instead. The zero Writer is ready to use.
 type Writer struct {
+	// Format1 makes the writer store repeated content each time, as format 1 does.
+	Format1 bool
+
+	packer   record.Packer
 	spools   [len(streamNames)]spool
 	deflater deflater
 	blobs    []record.Hash
@@ -41,7 +45,9 @@ func (w *Writer) Add(e *Entry) error {
 		*chunk(consistency) = appendProof(*chunk(consistency), e.Consistency)
 	}
 	for i := range e.Openings {
-		*chunk(openings) = e.Openings[i].Append(*chunk(openings))
+		if err := w.addOpening(&e.Openings[i]); err != nil {
+			return err
+		}
 		if hash := e.Body.Content[i].Hash; e.Openings[i].Form == record.Blob && !w.seen[hash] {
 			if w.seen == nil {
 				w.seen = make(map[record.Hash]bool)
@@ -54,10 +60,29 @@ func (w *Writer) Add(e *Entry) error {
 		return fmt.Errorf("a bundle has at most %d blobs: withhold some content", MaxBlobs)
 	}
 	for i := range w.spools {
-		if err := w.spools[i].spill(&w.deflater); err != nil {
+		if err := w.spools[i].spill(&w.deflater, chunkSize); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// addOpening makes no copy that would take the bundle past what a reader allows.
+func (w *Writer) addOpening(o *record.Opening) error {
+	s := &w.spools[openings]
+	if w.Format1 {
+		s.chunk = o.Append(s.chunk)
+		return nil
+	}
+	// The bundle must pass as a zip file and as a folder, so the smaller size counts.
+	tooMany := func() bool { return w.packer.Copied()+uint64(len(o.Data)) > maxCopied(min(s.packed, s.size)) }
+	if len(o.Data) >= record.MinRepeated && tooMany() {
+		// What waits in the chunk counts only once its packed size is known.
+		if err := s.spill(&w.deflater, 1); err != nil {
+			return err
+		}
+	}
+	s.chunk = w.packer.Append(s.chunk, o, record.Limits{Memory: record.MaxHistory, NoCopies: tooMany()})
 	return nil
 }
 
@@ -70,7 +95,7 @@ func (w *Writer) Finish(out io.Writer, frame Frame) (err error) {
 		}
 	}
 	w.spools[inclusion].chunk = append(w.spools[inclusion].chunk, slices.Concat(frame.Tail...)...)
-	member(versionName, &spool{chunk: []byte(versionLine)})
+	member(versionName, &spool{chunk: versionFor(w.packer.Copied())})
 	member(checkpointName, &spool{chunk: frame.Checkpoint})
 	for i, name := range streamNames {
 		member(name, &w.spools[i])

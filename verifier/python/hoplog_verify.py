@@ -45,7 +45,7 @@ EVENT_RULES = [b"events/1", b"events/3"]
 # The kinds of hop that each kind of run has between its start and its ending.
 GATE_KINDS = "isolation request approval settle result refusal observed artifact coverage note changed"
 KINDS = {
-    b"evaluation": "isolation denial attack input answer output reply judge outcome results",
+    b"evaluation": "isolation denial attack input answer output reply judge outcome results settings",
     b"agent": GATE_KINDS,
     b"corpus": GATE_KINDS + " fixture trial end outcome results",
     b"endpoint": GATE_KINDS + " event alert",
@@ -517,6 +517,53 @@ class Chunks(io.RawIOBase):
         return size
 
 
+def leb128(stream: IO[bytes]) -> int:
+    value = 0
+    for shift in range(0, 28, 7):
+        byte = number(stream, 1)
+        need(byte or not shift, "a number is not spelt in the shortest way")
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value
+    raise ValueError("a number is too long")
+
+
+class History:
+    """The latest inline content, from which an opening of format 2 may copy."""
+
+    def __init__(self, declared: int) -> None:
+        self.uncopied = declared
+        self.contents: dict[int, bytes] = {}  # By their number, from 0.
+        self.count = self.size = 0
+
+    def add(self, content: bytes) -> None:
+        if len(content) < KIB:
+            return
+        self.contents[self.count] = content
+        self.count += 1
+        self.size += len(content)
+        while self.size > 32 * MIB:
+            self.size -= len(self.contents.pop(self.count - len(self.contents)))
+
+    def expand(self, stream: IO[bytes], size: int) -> bytes:
+        need(size >= KIB, "a repeated opening is too small")
+        content = bytearray()
+        while len(content) < size:
+            fresh = leb128(stream)
+            need(fresh <= size - len(content), "a repeated opening is longer than its size")
+            content += take(stream, fresh)
+            if len(content) == size:
+                break
+            back, offset, length = leb128(stream), leb128(stream), leb128(stream)
+            source = self.contents.get(self.count - back, b"") if back else content
+            need(32 <= length <= size - len(content), "a copy is too short or too long")
+            need(offset + length <= len(source), "an opening copies bytes that are not in the history")
+            need(length <= self.uncopied, "the openings copy more than the member version says")
+            self.uncopied -= length
+            content += source[offset : offset + length]
+        return bytes(content)
+
+
 class Bundle:
     """The members of a zip file or a folder. No name from inside a bundle is ever joined to a path."""
 
@@ -527,9 +574,7 @@ class Bundle:
             del self.paths["blobs"]
         names = [*(self.zip.entries if self.zip else self.paths)]
         need("version" in names, "there is no member version")
-        if newer := re.match(rb"hoplog bundle ([2-9]|[1-9][0-9]{1,8})\n", version := self.small("version")):
-            raise NewerVersion(f"the bundle has version {int(newer[1])}: get a newer verifier")
-        need(version == b"hoplog bundle 1\n", "malformed version")
+        self.history = self.read_version()
         fixed = MEMBERS + ["anchor"] * ("anchor" in names)
         blobs = [name for name in names if name.startswith("blobs/")]
         in_order = names == fixed + blobs if self.zip else {*names} == {*fixed, *blobs}
@@ -537,9 +582,22 @@ class Bundle:
         need(all(stat.S_ISREG(p.lstat().st_mode) for p in self.paths.values()), "a member is not a regular file")
         if self.zip:
             self.zip.check_members()
+        packed = self.zip.entries["openings"].packed if self.zip else self.paths["openings"].stat().st_size
+        need(not self.history or self.history.uncopied <= 1000 * packed + 64 * MIB, "the openings copy too much")
         self.anchor = io.BytesIO(self.small("anchor")) if "anchor" in fixed else None
         self.unused = dict.fromkeys(reversed(blobs))  # The next one in order is the last.
         self.used: dict[str, tuple[bytes, int] | None] = {}
+
+    def read_version(self) -> History | None:
+        """Return a history for format 2, and nothing for format 1."""
+        version = self.small("version")
+        second = re.fullmatch(rb"hoplog bundle 2\ncopied ([1-9][0-9]{0,19})\n", version)
+        if second and int(second[1]) < 2**64:
+            return History(int(second[1]))
+        if newer := re.match(rb"hoplog bundle ([2-9]|[1-9][0-9]{1,8})\n", version):
+            raise NewerVersion(f"the bundle has version {int(newer[1])}: get a newer verifier")
+        need(version == b"hoplog bundle 1\n", "malformed version")
+        return None
 
     def open(self, name: str) -> IO[bytes]:
         if self.zip:
@@ -574,8 +632,11 @@ class Bundle:
         nonce, size = take(stream, 32), number(stream, 8)
         if form == 2 and 256 * KIB < size <= 64 * GIB:
             return "blob" if self.blob_matches(commitment, nonce, size) else "false"
-        need(form == 1 and size <= room, "an opening has an unknown form, or the wrong size for its form")
-        content = take(stream, size)
+        known = form == 1 or form == 3 and self.history
+        need(known and size <= room, "an opening has an unknown form, or the wrong size for its form")
+        content = self.history.expand(stream, size) if self.history and form == 3 else take(stream, size)
+        if self.history:
+            self.history.add(content)
         return content if sha256(nonce, b"\0", content).hex() == commitment else "false"
 
 
@@ -637,6 +698,7 @@ class Verifier:
             self.conclude()
             tree.add_gap(streams[STREAMS.index("inclusion")], self.last.size)
             need(not bundle.unused and not any(stream.read(1) for stream in streams), "something is left over")
+            need(not bundle.history or not bundle.history.uncopied, "the openings copy less than version says")
             self.note("bundle", "PASS", "well formed")
             with self.failing("inclusion"):
                 need((tree.size, tree.root()) == (self.last.size, self.last.root), "the hops do not give the root")
@@ -696,7 +758,7 @@ class Verifier:
                 if not name.startswith("hidden.") or self.rules == b"events/1":
                     self.withheld = True
                 elif self.rules == b"events/3":
-                    self.withheld |= body["kind"] != "event"
+                    self.withheld |= body["kind"] != "event" or not re.fullmatch(r"hidden\.[1-9][0-9]*", name)
                 else:
                     self.hidden = True
             place, before, kind_before = place + 1, leaf, body["kind"]

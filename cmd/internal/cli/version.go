@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"example.com/hoplog/log/record"
+	"example.com/hoplog/verifier/bundle"
 )
 
 // release is set by "make dist".
@@ -18,5 +18,5 @@ func Version() string {
 		name = info.Main.Version
 	}
 	return fmt.Sprintf("%s (format %d, %s, %s/%s)",
-		name, record.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		name, bundle.Format, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

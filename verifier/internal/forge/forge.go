@@ -58,6 +58,8 @@ type Run struct {
 	Hops   []*record.Hop
 	Blobs  map[record.Hash][]byte
 	Anchor *bundle.Anchor
+	// Format2 makes the bundle store repeated content once.
+	Format2 bool
 
 	// The hooks, if set, change the next hop at one stage, and are then cleared.
 	EditBody    func(*record.Body)
@@ -262,7 +264,7 @@ func (r *Run) body(step Hop) *record.Hop {
 func (r *Run) Bundle() []byte {
 	var out bytes.Buffer
 	must(0, bundle.Export(context.Background(), &out, bundle.Source{
-		Checkpoint: must(trust.Peek(r.Log.Checkpoint())), Tree: r.Log, Anchor: r.Anchor,
+		Checkpoint: must(trust.Peek(r.Log.Checkpoint())), Tree: r.Log, Anchor: r.Anchor, Format1: !r.Format2,
 		Hops: func(visit func(*record.Hop) error) error {
 			for _, hop := range r.Hops {
 				if err := visit(hop); err != nil {

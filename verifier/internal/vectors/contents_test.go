@@ -50,6 +50,7 @@ func contents(v *set) {
 	v.add("empty", "Content may be empty.", "VALID disclosure=PASS",
 		func(s *scene) { s.releasedWith(hopLast, func() { s.event("") }) })
 	blobs(v)
+	repeats(v)
 }
 
 func blobs(v *set) {
