@@ -77,6 +77,10 @@ func (v *verification) startReplay(freeze *record.Hop) {
 		v.replay = run
 		v.report.Rules = run.Rules
 		v.report.Summary = run.Summary
+		v.report.Member = rules.InSeries(run, freeze, v.options.joined)
+		if v.report.Member != nil {
+			v.replay = v.report.Member
+		}
 	}
 }
 

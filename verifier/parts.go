@@ -10,7 +10,7 @@ import (
 	"example.com/hoplog/verifier/rules/replay"
 )
 
-// VerifyFiles judges the bundles of a resumed evaluation, in any order, as one
+// VerifyFiles judges the bundles of a series or of a resumed evaluation, in any order, as one
 // result. Each check has its worst status over the parts. The options' RunID,
 // ExpectHead and ExpectState speak of the last part. For one path, it is [VerifyFile].
 func VerifyFiles(paths []string, options Options) (*Report, error) {
@@ -31,6 +31,7 @@ func VerifyFiles(paths []string, options Options) (*Report, error) {
 	each.Require = nil
 	each.Strict = false
 	each.MaxSuccess = nil
+	each.joined = true
 	var parts []*Report
 	for _, path := range paths {
 		part, err := VerifyFile(path, each)
@@ -50,6 +51,9 @@ type joiner func(parts []*Report, findings *replay.Ledger) *replay.Claim
 
 // joinerFor chooses what several bundles are meant to be.
 func joinerFor(parts []*Report) joiner {
+	if slices.ContainsFunc(parts, func(r *Report) bool { return r.Member != nil }) {
+		return joinSeries
+	}
 	return joinResumed
 }
 

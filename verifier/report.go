@@ -81,6 +81,8 @@ type Report struct {
 	Terminal []byte `json:"-"`
 	// Summary is what the run's rules recomputed.
 	Summary rules.Summary `json:"-"`
+	// Member is set if the run is part of a series.
+	Member *rules.Member `json:"-"`
 
 	basis *basis
 }

@@ -64,6 +64,7 @@ type Options struct {
 	Observers rules.Observers
 
 	skipRules bool
+	joined    bool // the bundle is one of several
 }
 
 // VerifyFile judges a bundle file, or a folder that holds its members.

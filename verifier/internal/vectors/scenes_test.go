@@ -64,6 +64,7 @@ var families = []struct {
 	{"control", controlPlanes},
 	{"corpus", corpora},
 	{"study", studies},
+	{"series", seriesMembers},
 	{"roles", roles},
 	{"time", times},
 	{"framing", framings},

@@ -32,6 +32,7 @@ type Replay struct {
 	asks      map[uint64]*recordedAsk
 	sent      int   // requests that went ahead and are owed a result
 	elsewhere int64 // the most that other runs are said to have spent of the mandate's budget
+	sharing   sharing
 	replies
 	evidence
 }

@@ -55,7 +55,7 @@ func (a *Replay) request(hop *record.Hop) {
 	if !a.follows(replay.Policy, errors.Join(err, a.checkRoute(hop, r), a.checkUpload(hop, r))) {
 		return
 	}
-	decided := a.state.Decide(judgement, hop.Body.Time)
+	decided := a.charge(hop, a.state.Decide(judgement, hop.Body.Time), ruling)
 	switch {
 	case string(decided.Decision) != hop.Body.Decision || decided.Rule != ruling.Rule:
 		a.contradict(hop, ruling, decided)
@@ -195,6 +195,7 @@ func (a *Replay) settle(hop *record.Hop) {
 		a.Summary.Denied++
 		a.dropHeld(b.Ref)
 		if a.tick(replay.Approvals, hop) {
+			a.confirmEntry(hop, policy.Entry{Kind: policy.EntryRefund, Charges: a.state.Held(b.Ref)})
 			err = a.state.Withdraw(b.Ref)
 		}
 	case decision == policy.Allow:

@@ -166,6 +166,7 @@ func (a *Replay) spendTokens(hop *record.Hop, status int, reply *transcript.Repl
 	}
 	if a.follows(replay.Policy, err) {
 		a.state.Spend(decided, tokens)
+		a.confirmEntry(hop, policy.Entry{Kind: policy.EntryTokens, Charges: decided.Charges(), Tokens: tokens})
 	}
 }
 
