@@ -87,6 +87,9 @@ func (g *Gate) decideDraft(ctx context.Context, party string, r *policy.Request,
 	if err == nil {
 		err = g.journal.Sync()
 	}
+	if err == nil {
+		traceOf(ctx).decided(seq, r, decided)
+	}
 	switch {
 	case g.broken(err) != nil:
 		return nil, err
@@ -100,7 +103,7 @@ func (g *Gate) decideDraft(ctx context.Context, party string, r *policy.Request,
 	}
 	return &Pass{
 		Seq: seq, Address: r.Address, gate: g, party: party, route: r.Route, url: r.URL, decided: decided,
-		server: agentrules.ServerOf(d.request.URL),
+		server: agentrules.ServerOf(d.request.URL), trace: traceOf(ctx),
 	}, nil
 }
 
@@ -152,7 +155,7 @@ func (g *Gate) enter(party string, d *draft, j agentrules.Judgement) (
 	}
 	err = g.spend(j.Spends(), func(elsewhere int64) {
 		j.SpentElsewhere = elsewhere
-		decided = g.state.Decide(j, hop.Time)
+		decided = g.decideShared(&hop, d, j)
 	})
 	if err == nil {
 		hop.Decision = string(decided.Decision)

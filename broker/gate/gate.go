@@ -46,6 +46,9 @@ type Config struct {
 	// operator named. They are exempt from the private-address rule.
 	Upstreams []string
 
+	// Account is set if the run shares its limits with the rest of a series.
+	Account *Account
+
 	// Secrets hides the run's secrets. Set it if values were passed in, or hidden before the freeze.
 	Secrets *secrets.Hider
 	// Approvals is where asks wait. Without one, each is refused.

@@ -22,6 +22,7 @@ type Pass struct {
 	route      policy.Route
 	server     string // of its MCP messages
 	decided    agentrules.Decided
+	trace      *Trace // may be nil
 	ended      atomic.Bool
 }
 
@@ -47,12 +48,12 @@ func (p *Pass) Stream(status int, header map[string][]string) *Reply {
 type Reply struct {
 	pass *Pass
 	*recording
-	metered []byte // a copy of the reply, if its tokens count against a budget
+	metered []byte // a copy of the reply, if it is traced or its tokens count against a budget
 }
 
 // Write records the next bytes.
 func (r *Reply) Write(b []byte) (int, error) {
-	if r.pass.decided.Meters() {
+	if r.pass.decided.Meters() || r.pass.isTracedCall() && len(r.metered) < maxTraced {
 		r.metered = append(r.metered, b...)
 	}
 	return r.recording.Write(b)
@@ -92,7 +93,11 @@ func (r *Reply) end(decision string, cause error) error {
 	if err := g.enterResult(hop, tokens); err != nil {
 		return err
 	}
-	return g.journal.Sync()
+	if err := g.journal.Sync(); err != nil {
+		return err
+	}
+	p.trace.finished(Result{Decision: decision, Status: r.response.Status, Size: r.stored.size, Reply: r.metered})
+	return nil
 }
 
 // enterResult gives a result its place in the chain, before any decision that counts its tokens.
@@ -104,6 +109,7 @@ func (g *Gate) enterResult(hop journal.Hop, tokens int64) error {
 		return err
 	}
 	g.state.Spend(decided, tokens)
+	g.spendShared(&hop, decided, tokens)
 	_, err = g.journal.Add(hop)
 	return g.broken(err)
 }

@@ -74,6 +74,7 @@ func (w *waiter) wait(ctx context.Context, what string) error {
 	case w.broken(err) != nil:
 		return err
 	case denial != nil:
+		traceOf(ctx).denied(denial)
 		return w.denied(what, len(w.pending.HeadOpening.Data)+len(w.pending.BodyOpening.Data), denial)
 	}
 	w.notice("%.120s: approved", what)
@@ -110,6 +111,8 @@ func (w *waiter) collect(ctx context.Context, what string) (last uint64, err err
 	if f, ok := ctx.Value(onWaitKey{}).(func()); ok {
 		f()
 	}
+	over := traceOf(ctx).waiting(w.pending, w.rule)
+	defer over()
 	for w.poll.Lacking() > 0 && w.poll.DeniedBy == "" {
 		submission, err := entry.Next(ctx)
 		if err != nil && ctx.Err() == nil {
@@ -168,6 +171,7 @@ func (w *waiter) settle(refusal error, awaited *record.Awaited) (denial *Denial,
 		rule, refusal = w.state.Release(seq, hop.Time)
 	}
 	reason := "it has the approvals that it needs"
+	var refund []policy.Charge
 	if refusal == nil {
 		hop.Decision = string(policy.Allow)
 		hop.Awaited = awaited
@@ -175,13 +179,14 @@ func (w *waiter) settle(refusal error, awaited *record.Awaited) (denial *Denial,
 		denial = &Denial{Seq: seq, Rule: rule, Reason: refusal.Error()}
 		hop.Decision = string(policy.Deny)
 		reason = denial.Reason
+		refund = w.state.Held(seq)
 		var notWaiting error
 		err = w.spend(w.spends, func(int64) { notWaiting = w.state.Withdraw(seq) })
 		err = errors.Join(err, notWaiting)
 	}
 	hop.Content = []journal.Content{ruling(agentrules.Ruling{Rule: rule, Reason: reason})}
 	if err == nil {
-		_, err = w.journal.Add(hop)
+		err = w.addSettlement(hop, refund)
 	}
 	w.broken(err)
 	w.mu.Unlock()

@@ -62,7 +62,12 @@ func (x *exchange) replyHeader(reply *http.Response) http.Header {
 
 func (x *exchange) writeHeader(status int, header http.Header) {
 	x.w.Header()["Content-Type"] = nil // keeps net/http from guessing one
-	maps.Copy(x.w.Header(), header)
+	for name, values := range header {
+		// What a gateway says of its own record is not an upstream's to replace.
+		if x.w.Header()[name] == nil || !strings.HasPrefix(name, "Hoplog-") {
+			x.w.Header()[name] = values
+		}
+	}
 	x.w.WriteHeader(status)
 }
 

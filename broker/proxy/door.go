@@ -20,6 +20,8 @@ type Door struct {
 	// the first request.
 	Address string
 
+	// shared is set if later requests may reach another run, so that a failure is worth a retry.
+	shared        bool
 	tunnels       *tunnelListener
 	tunnelServer  *http.Server
 	artifactBytes atomic.Int64
@@ -85,11 +87,16 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.web(r.URL)
 	case model.IsModelPath(r.URL.Path) || strings.HasPrefix(r.URL.Path, model.NamedPrefix):
 		x.callDoorModel()
+	case strings.HasPrefix(r.URL.Path, MCPPrefix):
+		x.callMCP(strings.TrimPrefix(r.URL.Path, MCPPrefix))
 	case strings.HasPrefix(r.URL.Path, "/tools/") && r.Method == http.MethodPost:
 		x.callTool(strings.TrimPrefix(r.URL.Path, "/tools/"))
 	case strings.HasPrefix(r.URL.Path, "/artifacts/") && r.Method == http.MethodPut:
 		x.keepArtifact(strings.TrimPrefix(r.URL.Path, "/artifacts/"))
 	default:
+		if d.shared {
+			x.writeError = modelError(model.Route{})
+		}
 		x.refuse(http.StatusNotFound, "the door has no %s %.200s; it is a proxy, and serves the model under /v1/",
 			r.Method, r.URL.Path)
 	}

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -44,6 +45,12 @@ func (x *exchange) stop(err error) {
 		x.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(denial.RetryAfter.Seconds()))))
 	}
 	status, message := explain(err)
+	if errors.Is(context.Cause(x.ctx), ErrStopping) {
+		status, message = http.StatusServiceUnavailable, "hoplog: "+ErrStopping.Error()
+	}
+	if x.shared && status == http.StatusServiceUnavailable {
+		x.w.Header().Set("Retry-After", RetryAfter)
+	}
 	x.writeError(x.w, status, message)
 }
 

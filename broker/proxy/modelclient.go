@@ -38,7 +38,8 @@ func newModelClient(roots *x509.CertPool) *modelClient {
 	// The operator named these servers, so the host's proxy variables apply.
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	transport.MaxIdleConnsPerHost = 64
+	transport.MaxIdleConns = 512
+	transport.MaxIdleConnsPerHost = 256
 	transport.MaxResponseHeaderBytes = 4 * maxHeader
 	return &modelClient{transport: transport, gone: make(chan struct{}), unanswered: map[*model.Upstream]int{}}
 }

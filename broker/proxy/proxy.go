@@ -5,6 +5,7 @@
 //
 //	/v1/, /v1beta/, /openai/   the models, in each vendor's form
 //	/model/NAME/...            the same, for the model of that name
+//	/mcp/NAME                  a server of [Config.MCP], over streamable HTTP
 //	POST /tools/NAME           a tool of [Config.Tools]; the body is its JSON arguments
 //	PUT /artifacts/NAME        a file to keep with the run, such as a screenshot
 //
@@ -58,6 +59,8 @@ type Config struct {
 	// Models may be empty. Each one's URL must be among the gate's upstreams.
 	Models  []*model.Upstream
 	Secrets []Secret
+	// MCP lists servers by name. Each one's URL must be among the gate's upstreams too.
+	MCP []MCPServer
 	// Keys are scrubbed from all that passes. They must include those of Models and Secrets.
 	Keys  secrets.Keys
 	Tools map[string]Tool
@@ -73,7 +76,7 @@ type Proxy struct {
 	authority *Authority
 	sites     *http.Transport
 	models    *modelClient
-	stored    *storedIDs
+	stored    storedSet
 	uploads   *semaphore.Weighted
 	memory    *semaphore.Weighted
 }
@@ -108,6 +111,9 @@ func (c Config) checkKeys() error {
 	}
 	for _, s := range c.Secrets {
 		values[s.Variable] = s.value
+	}
+	for _, s := range c.MCP {
+		values[s.variable()] = s.key
 	}
 	for variable, value := range values {
 		if len(value) >= secrets.MinLength && c.Keys.String(value) == value {

@@ -38,7 +38,7 @@ type Counts struct {
 	Events int // every line that is not blank
 	// Text counts those that are not JSON, and FirstText is the number of the first such line.
 	Text, FirstText int
-	Hidden          int // different values
+	Hidden          int // different values, in each run
 }
 
 // Copy records each line of r with its secrets hidden, and otherwise byte for byte.
@@ -49,9 +49,32 @@ type Counts struct {
 // A stream has no end of its own, so the end of ctx is an orderly one: Copy records
 // what has arrived, and returns no error. A regular file must be read to its end.
 func Copy(ctx context.Context, j *journal.Journal, r io.Reader) (Counts, error) {
+	return CopyTo(ctx, oneRun{j, secrets.NewHider()}, r)
+}
+
+// A Sink chooses the run that records each event.
+type Sink interface {
+	// Record calls add with the journal and the hider of a run that stays open meanwhile.
+	// add returns about how many bytes it has recorded.
+	Record(add func(*journal.Journal, *secrets.Hider) (int64, error)) error
+	// Sync returns once every event so far is on disk.
+	Sync() error
+}
+
+type oneRun struct {
+	*journal.Journal
+	hider *secrets.Hider
+}
+
+func (o oneRun) Record(add func(*journal.Journal, *secrets.Hider) (int64, error)) error {
+	_, err := add(o.Journal, o.hider)
+	return err
+}
+
+// CopyTo is [Copy] for a stream that may be spread over many runs.
+func CopyTo(ctx context.Context, sink Sink, r io.Reader) (Counts, error) {
 	var counts Counts
-	hider := secrets.NewHider()
-	source := readAhead(ctx, r, j.Sync)
+	source := readAhead(ctx, r, sink.Sync)
 	defer source.stop()
 	err := scan(source, func(l line) error {
 		counts.Events++
@@ -63,7 +86,12 @@ func Copy(ctx context.Context, j *journal.Journal, r io.Reader) (Counts, error) 
 			}
 			counts.Text++
 		}
-		return record(j, hider.NewHop(), name, l)
+		return sink.Record(func(j *journal.Journal, hider *secrets.Hider) (int64, error) {
+			before := hider.Count()
+			size, err := record(j, hider.NewHop(), name, l)
+			counts.Hidden += hider.Count() - before
+			return size, err
+		})
 	})
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && !isRegular(r) {
 		err = nil
@@ -71,8 +99,7 @@ func Copy(ctx context.Context, j *journal.Journal, r io.Reader) (Counts, error) 
 	if err == nil && counts.Events > 0 && counts.Text == counts.Events {
 		err = errNoJSON
 	}
-	counts.Hidden = hider.Count()
-	return counts, errors.Join(err, j.Sync())
+	return counts, errors.Join(err, sink.Sync())
 }
 
 var errNoJSON = errors.New("not JSON in any line: write each event as one JSON value on one line, in UTF-8")
@@ -106,7 +133,7 @@ func isRegular(r io.Reader) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-func record(j *journal.Journal, hop *secrets.Hop, name string, l line) error {
+func record(j *journal.Journal, hop *secrets.Hop, name string, l line) (size int64, err error) {
 	var content journal.Content
 	var hidden []byte
 	if l.rest == nil {
@@ -121,16 +148,15 @@ func record(j *journal.Journal, hop *secrets.Hop, name string, l line) error {
 		if l.rest != nil {
 			w := hop.Writer(stream)
 			w.Write(l.data)
-			io.Copy(w, l.rest)
+			size, _ = io.Copy(w, l.rest)
 			w.Close()
 		}
-		var err error
 		if content, err = stream.Finish(); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	_, err := j.Add(hopOf(append(hop.Content(), content)...))
-	return err
+	_, err = j.Add(hopOf(append(hop.Content(), content)...))
+	return size + int64(len(l.data)), err
 }
 
 // A line is one that is not blank, without its ending.
