@@ -25,7 +25,8 @@ import (
 const signingKeyUsage = "sign with this key `FILE`: one from hoplog keygen, or the .pub of an Ed25519 key in ssh-agent"
 
 type approveFlags struct {
-	key                     string
+	key, server, ca         string
+	allowPlainHTTP          bool
 	deny, yes, body, asJSON bool
 	wait                    time.Duration
 }
@@ -38,22 +39,20 @@ func newApproveCommand() *cobra.Command {
 		Long: "Without ACTION, list what waits in this home's runs. With it, show that action and sign a grant\n" +
 			"or a denial. ACTION is an id from the list, its number alone, or \"next\" for the oldest.\n\n" +
 			"The words are derived here from the request, and the signature covers both. Without --key,\n" +
-			"ssh-agent is asked for any approver's key.",
+			"ssh-agent is asked for any approver's key.\n\n" +
+			"With --server, do the same at a gateway on another machine. The key stays here.",
 		Example: `  hoplog approve
   hoplog approve 3f9a61c0-12 --key approver.key
   hoplog approve next --wait 10m --key ~/.ssh/id_ed25519.pub
-  hoplog approve 12 --deny --key approver.key`,
+  hoplog approve 12 --deny --key approver.key
+  hoplog approve next --server https://gateway.example.com:7391 --key approver.key`,
 		GroupID: groupParties,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && (f.deny || f.yes || f.body) {
 				return errors.New(`name the action: its id from hoplog approve, or "next"`)
 			}
-			h, err := home.Open("")
-			if err != nil {
-				return err
-			}
-			queue, err := approvals.Open(h.Path(approvals.Folder))
+			queue, err := f.openQueue()
 			if err != nil {
 				return err
 			}
@@ -64,7 +63,7 @@ func newApproveCommand() *cobra.Command {
 			case f.asJSON:
 				return printWaitingJSON(cmd.OutOrStdout(), requests)
 			case len(args) == 0:
-				printWaiting(cmd, requests)
+				f.printWaiting(cmd, requests)
 				return nil
 			case len(requests) == 0:
 				return &cli.ExitError{Status: 1, Err: approvals.ErrGone}
@@ -80,6 +79,9 @@ func newApproveCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.key, "key", "", signingKeyUsage)
+	flags.StringVar(&f.server, "server", "", "answer at the gateway at this `URL`, not in this home")
+	flags.StringVar(&f.ca, "ca", "", "trust only the PEM certificates in this `FILE` for the gateway")
+	flags.BoolVar(&f.allowPlainHTTP, "allow-plain-http", false, "reach another machine's gateway without TLS")
 	flags.BoolVar(&f.deny, "deny", false, "deny the action")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "grant without asking")
 	flags.BoolVar(&f.body, "body", false, "print the request's whole body, and sign nothing")
@@ -91,15 +93,19 @@ func newApproveCommand() *cobra.Command {
 }
 
 // waiting returns the requests that name fits, once there is one or the wait is over.
-func (f *approveFlags) waiting(cmd *cobra.Command, queue *approvals.Queue, name string) (
+func (f *approveFlags) waiting(cmd *cobra.Command, queue approvalQueue, name string) (
 	[]*agentrules.PendingRequest, error) {
 	run, seq, hasRun := strings.Cut(name, "-")
 	if !hasRun {
 		run = ""
 		seq = name
 	}
+	pause := 100 * time.Millisecond
+	if f.server != "" {
+		pause = time.Second
+	}
 	for deadline := time.Now().Add(f.wait); ; {
-		requests, refused := queue.Waiting()
+		requests, refused := queue.Waiting(cmd.Context())
 		requests = slices.DeleteFunc(requests, func(t *agentrules.PendingRequest) bool {
 			return name != "" && name != "next" && (fmt.Sprint(t.Seq) != seq || !strings.HasPrefix(t.Run.String(), run))
 		})
@@ -114,20 +120,24 @@ func (f *approveFlags) waiting(cmd *cobra.Command, queue *approvals.Queue, name 
 		select {
 		case <-cmd.Context().Done():
 			return nil, context.Cause(cmd.Context())
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(pause):
 		}
 	}
 }
 
-func printWaiting(cmd *cobra.Command, requests []*agentrules.PendingRequest) {
+func (f *approveFlags) printWaiting(cmd *cobra.Command, requests []*agentrules.PendingRequest) {
 	for _, t := range requests {
 		printPending(cmd.OutOrStdout(), t)
 	}
 	if len(requests) == 0 {
 		cmd.PrintErrln("Nothing waits for approval.")
-	} else {
-		cmd.PrintErrf("To answer one: hoplog approve %s --key FILE\n", requests[0].ShortID())
+		return
 	}
+	where := ""
+	if f.server != "" {
+		where = " --server " + shellWord(f.server)
+	}
+	cmd.PrintErrf("To answer one: hoplog approve %s%s --key FILE\n", requests[0].ShortID(), where)
 }
 
 func printPending(w io.Writer, t *agentrules.PendingRequest) {
@@ -152,7 +162,7 @@ func printWaitingJSON(w io.Writer, requests []*agentrules.PendingRequest) error 
 	return cli.PrintJSON(w, list)
 }
 
-func (f *approveFlags) answer(cmd *cobra.Command, queue *approvals.Queue, t *agentrules.PendingRequest) error {
+func (f *approveFlags) answer(cmd *cobra.Command, queue approvalQueue, t *agentrules.PendingRequest) error {
 	signer, err := signingKey(f.key, t.Approvers())
 	if err != nil {
 		return err

@@ -52,6 +52,7 @@ func newRoot() *cobra.Command {
 		newExportCommand(),
 		newFailCommand(),
 		newFreezeCommand(),
+		newGatewayCommand(),
 		newGuestCommand(),
 		newHostedCommand(),
 		newInitCommand(),

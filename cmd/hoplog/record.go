@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"example.com/hoplog/broker/secrets"
+	"example.com/hoplog/cmd/internal/gateway"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/events"
@@ -27,6 +30,7 @@ func newRecordCommand() *cobra.Command {
 	var flags recordFlags
 	var eventsFile string
 	var agent agentFlags
+	var rotation rotationFlags
 	cmd := &cobra.Command{
 		Use:   "record (--policy FILE -- COMMAND... | --events FILE) --out BUNDLE",
 		Short: "Record an agent behind a policy, or a stream of events",
@@ -36,30 +40,36 @@ then let through. The changes to --workdir are recorded when the agent ends. Its
 exit status becomes hoplog's.
 
 With --events, record what another program reports, one JSON object a line. A
-line that is not JSON is kept as text. SIGTERM or Ctrl-C seals a stream.
+line that is not JSON is kept as text. SIGTERM or Ctrl-C seals a stream. With
+--rotate, --idle or --rotate-size, the stream becomes a series of runs, with their
+bundles in the folder --out. A later stream of the same --subject continues it.
 
 Secrets are hidden in the record, and never changed on their way.`,
 		Example: `  hoplog record --policy policy.yaml --model https://api.openai.com/v1 --out run.hoplog -- python3 agent.py
   hoplog record --policy policy.yaml --workdir . --timeout 20m --out runs/ -- sh fix.sh
   hoplog record --policy policy.yaml --steps browse.yaml --out run.hoplog
   hoplog record --events trace.jsonl --out run.hoplog
-  my-agent | hoplog record --events - --subject nightly --out run.hoplog`,
+  my-agent | hoplog record --events - --subject nightly --out run.hoplog
+  my-service | hoplog record --events - --subject orders --rotate 1h --out bundles`,
 		GroupID: groupRecord,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case eventsFile == "" && agent.policy == "":
 				return errors.New("give --policy FILE and a command to record an agent, or name the events to " +
 					"record with --events FILE (- is standard input)")
+			case eventsFile == "" && rotation.given():
+				return errors.New("only --events rotates: for an agent that stays up, use hoplog gateway")
 			case eventsFile == "":
 				return recordAgent(cmd, &flags, &agent, args)
 			case len(args) > 0 || agent.given():
 				return errors.New("--events runs no command, so it takes none, and none of an agent's flags")
 			}
-			return recordEvents(cmd, &flags, eventsFile)
+			return recordEvents(cmd, &flags, &rotation, eventsFile)
 		},
 	}
 	flags.add(cmd)
 	agent.add(cmd)
+	rotation.add(cmd)
 	cmd.Flags().StringVar(&eventsFile, "events", "", "record each line of this JSON Lines `FILE` as it comes; - is standard input")
 	return cmd
 }
@@ -72,7 +82,7 @@ func (f *recordFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.out, "out", "", "write the bundle to this `FILE`, or into this folder")
 }
 
-func recordEvents(cmd *cobra.Command, flags *recordFlags, path string) error {
+func recordEvents(cmd *cobra.Command, flags *recordFlags, rotation *rotationFlags, path string) error {
 	if err := runner.CheckOut(flags.out); err != nil {
 		return err
 	}
@@ -91,17 +101,48 @@ func recordEvents(cmd *cobra.Command, flags *recordFlags, path string) error {
 	}
 	defer rec.Close()
 	// The subject is public, and a file's name may say too much.
-	job := runner.Job{Subject: cmp.Or(flags.subject, "events"), Rules: events.Rules, Out: flags.out}
+	subject := cmp.Or(flags.subject, "events")
+	if rotation.given() {
+		return recordSeries(cmd, gateway.PoolConfig{Recorder: rec, Subject: subject, Out: flags.out}, rotation, stream)
+	}
+	job := runner.Job{Subject: subject, Rules: events.Rules, Out: flags.out}
 	var counts events.Counts
 	outcome, err := rec.Record(cmd.Context(), job, func(ctx context.Context, run *runner.Run) (err error) {
 		counts, err = events.Copy(ctx, run.Journal, stream)
 		return err
 	})
-	if counts.Text > 0 {
-		cmd.PrintErrf("Not JSON, and so kept as text: %s, first line %d.\n", text.Count(counts.Text, "line"), counts.FirstText)
-	}
+	reportText(cmd, counts)
 	reportHidden(cmd, outcome, counts.Hidden)
 	return flags.announce(cmd, rec, outcome, err)
+}
+
+func recordSeries(cmd *cobra.Command, config gateway.PoolConfig, flags *rotationFlags, stream io.Reader) (err error) {
+	config.Rotation, err = flags.rotation()
+	if err != nil {
+		return err
+	}
+	config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	counts, err := gateway.RecordStream(cmd.Context(), config, stream)
+	reportText(cmd, counts)
+	if counts.Events > 0 {
+		cmd.PrintErrln(secrets.Summary(counts.Hidden))
+	}
+	if err == nil {
+		announceSeries(cmd, config)
+	}
+	return err
+}
+
+func announceSeries(cmd *cobra.Command, config gateway.PoolConfig) {
+	cmd.PrintErrf("Every run has its bundle. To check them:\n  hoplog verify %s/*.hoplog --trust %s\n",
+		shellWord(filepath.Clean(config.Out)), shellWord(config.Recorder.TrustFile))
+}
+
+func reportText(cmd *cobra.Command, counts events.Counts) {
+	if counts.Text > 0 {
+		cmd.PrintErrf("Not JSON, and so kept as text: %s, first line %d.\n",
+			text.Count(counts.Text, "line"), counts.FirstText)
+	}
 }
 
 // openEvents checks a file that can be read twice, so that the wrong one leaves no FAILED run in the log.

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+
+	"example.com/hoplog/broker/approvals"
+	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/cmd/internal/gateway"
+	"example.com/hoplog/runner/api"
+	"example.com/hoplog/runner/home"
+	agentrules "example.com/hoplog/verifier/rules/agent"
+)
+
+// An approvalQueue is this home's, or a gateway's.
+type approvalQueue interface {
+	Waiting(context.Context) ([]*agentrules.PendingRequest, error)
+	Answer(context.Context, agentrules.Approval) error
+}
+
+type localQueue struct{ *approvals.Queue }
+
+func (q localQueue) Waiting(context.Context) ([]*agentrules.PendingRequest, error) {
+	return q.Queue.Waiting()
+}
+
+func (f *approveFlags) openQueue() (approvalQueue, error) {
+	if f.server != "" {
+		return f.dialQueue()
+	}
+	h, err := home.Open("")
+	if err != nil {
+		return nil, err
+	}
+	queue, err := approvals.Open(h.Path(approvals.Folder))
+	return localQueue{queue}, err
+}
+
+func (f *approveFlags) dialQueue() (approvalQueue, error) {
+	if f.key == "" {
+		return nil, errors.New("a gateway shows an action only to its approvers: name your key with --key FILE")
+	}
+	signer, err := signingKey(f.key, nil)
+	if err != nil {
+		return nil, err
+	}
+	options := api.ClientOptions{AllowPlainHTTP: f.allowPlainHTTP}
+	if f.ca != "" {
+		pem, err := cli.ReadFile(f.ca, 4<<20)
+		if err != nil {
+			return nil, err
+		}
+		options.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+		if !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", f.ca)
+		}
+	}
+	return gateway.DialQueue(f.server, signer, options)
+}
