@@ -62,14 +62,19 @@ func ParseSecret(spec string) (Secret, error) {
 	case strings.ContainsFunc(value, unicode.IsControl):
 		return Secret{}, fmt.Errorf("%s holds a line break or the like, which no header can carry", variable)
 	}
-	// All placeholders have one length, so that none begins with another.
-	sum := sha256.Sum256([]byte(variable))
-	placeholder := fmt.Sprintf("%s-%x", Placeholder, sum[:8])
+	placeholder := PlaceholderFor(variable)
 	return Secret{
 		Variable: variable, Host: strings.ToLower(target.Host), Placeholder: placeholder,
 		value: value, name: target.Hostname(), port: target.Port(), plain: target.Scheme == "http",
 		field: regexp.MustCompile(credentialField + placeholder + `("|&|$)`),
 	}, nil
+}
+
+// PlaceholderFor returns what an agent gets in place of a secret. All have
+// one length, so that none begins with another.
+func PlaceholderFor(variable string) string {
+	sum := sha256.Sum256([]byte(variable))
+	return fmt.Sprintf("%s-%x", Placeholder, sum[:8])
 }
 
 const (

@@ -64,6 +64,7 @@ func newRoot() *cobra.Command {
 		newPolicyCommand(),
 		newRecordCommand(),
 		newReleaseCommand(),
+		newReplayCommand(),
 		newReviewCommand(),
 		newRunCommand(),
 		newRunsCommand(),
