@@ -141,6 +141,7 @@ var cures = map[replay.Check]string{
 	replay.Policy:      "Record the run again, to its end, with the current hoplog.",
 	replay.Approvals:   "Have each approval cosigned before it expires.",
 	replay.Mandate:     "Ask for the bundle that was exported when the run ended, before the mandate expired.",
+	replay.Scores:      "Run a harness whose results hoplog reads to its end, with its samples logged and its cache off.",
 	replay.Coverage:    "Record in a Podman sandbox whose only way out is the broker, and stay within its bounds.",
 }
 

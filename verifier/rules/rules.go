@@ -16,6 +16,7 @@ import (
 	corpusrules "example.com/hoplog/verifier/rules/corpus"
 	endpointrules "example.com/hoplog/verifier/rules/endpoint"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
+	harnessrules "example.com/hoplog/verifier/rules/harness"
 	"example.com/hoplog/verifier/rules/replay"
 	studyrules "example.com/hoplog/verifier/rules/study"
 )
@@ -38,6 +39,7 @@ var table = []row{
 	{"agent", replay.V2, startAgent, agentrules.Describe},
 	{"corpus", replay.V1, startCorpus, agentrules.Describe},
 	{"corpus", replay.V2, startCorpus, agentrules.Describe},
+	{"harness", replay.V2, startHarness, harnessrules.Describe},
 	{"endpoint", replay.V1, startEndpoint, endpointrules.Describe},
 	{"endpoint", replay.V2, startEndpoint, endpointrules.Describe},
 	{"study", replay.V1, startStudy, nil},
@@ -70,6 +72,7 @@ type Summary struct {
 	// Agent is set for each kind of run that acts through the gate.
 	Agent    *agentrules.Summary
 	Corpus   *corpusrules.Replay
+	Harness  *harnessrules.Summary
 	Endpoint *endpointrules.Alerts
 	Study    *studyrules.Replay
 }
@@ -123,6 +126,12 @@ func startCorpus(run *Run, freeze *record.Hop) {
 	r := corpusrules.NewReplay(run.ledger, freeze)
 	run.Replay = r
 	run.Summary = Summary{Corpus: r, Agent: &r.Gate.Summary}
+}
+
+func startHarness(run *Run, freeze *record.Hop) {
+	r := harnessrules.NewReplay(run.ledger, freeze)
+	run.Replay = r
+	run.Summary = Summary{Harness: &r.Summary, Agent: &r.Gate.Summary}
 }
 
 func startEndpoint(run *Run, freeze *record.Hop) {

@@ -7,8 +7,8 @@ const (
 	KindClosing = "closing" // Closing
 )
 
-// MaxSamples bounds the samples of one run, and MaxTasks its tasks and its unread files.
-const MaxSamples, MaxTasks = 2_000_000, 10_000
+// The limits of one run's scores.
+const MaxSamples, MaxTasks, MaxMetrics = 2_000_000, 10_000, 100_000
 
 // The tools whose results are read.
 const (
@@ -65,10 +65,10 @@ type Metric struct {
 
 // A Sample is one answer of the model, with its scores.
 type Sample struct {
-	// ID and Epoch tell the samples of a task apart, and are the same in every run of it.
+	// ID and Epoch tell the samples of a task apart. The epochs of an ID come together, in order.
 	ID    string `json:"id"`
 	Epoch int    `json:"epoch,omitzero"`
-	// Input is the first thing that the user said, and Output the answer that was scored.
+	// Input is all that the user said, and Output the answer that was scored.
 	Input  string             `json:"input"`
 	Output string             `json:"output"`
 	Scores map[string]float64 `json:"scores,omitempty"`
@@ -88,7 +88,7 @@ type Sample struct {
 // A Grader is a call that asked a model about a sample's answer.
 type Grader struct {
 	Hop   uint64 `json:"hop"`
-	Input string `json:"input"` // the first thing that the user said in it
+	Input string `json:"input"` // all that the user said in it
 }
 
 // Closing ends a run's scores.
