@@ -49,6 +49,7 @@ func newRoot() *cobra.Command {
 		newDoctorCommand(),
 		newDownloadCommand(),
 		newEndpointCommand(),
+		newEvalCommand(),
 		newExportCommand(),
 		newFailCommand(),
 		newFreezeCommand(),

@@ -13,6 +13,7 @@ import (
 	"example.com/hoplog/broker/secrets"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/agent"
 	"example.com/hoplog/runner/events"
 )
 
@@ -26,7 +27,7 @@ type recordFlags struct {
 func newRecordCommand() *cobra.Command {
 	var flags recordFlags
 	var eventsFile string
-	var agent agentFlags
+	var forAgent agentFlags
 	cmd := &cobra.Command{
 		Use:   "record (--policy FILE -- COMMAND... | --events FILE) --out BUNDLE",
 		Short: "Record an agent behind a policy, or a stream of events",
@@ -47,19 +48,19 @@ Secrets are hidden in the record, and never changed on their way.`,
 		GroupID: groupRecord,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
-			case eventsFile == "" && agent.policy == "":
+			case eventsFile == "" && forAgent.policy == "":
 				return errors.New("give --policy FILE and a command to record an agent, or name the events to " +
 					"record with --events FILE (- is standard input)")
 			case eventsFile == "":
-				return recordAgent(cmd, &flags, &agent, args)
-			case len(args) > 0 || agent.given():
+				return recordAgent(cmd, &flags, &forAgent, args, agent.Record)
+			case len(args) > 0 || forAgent.given():
 				return errors.New("--events runs no command, so it takes none, and none of an agent's flags")
 			}
 			return recordEvents(cmd, &flags, eventsFile)
 		},
 	}
 	flags.add(cmd)
-	agent.add(cmd)
+	forAgent.add(cmd)
 	cmd.Flags().StringVar(&eventsFile, "events", "", "record each line of this JSON Lines `FILE` as it comes; - is standard input")
 	return cmd
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -120,7 +121,11 @@ func (f *agentFlags) job(cmd *cobra.Command, args []string) (job agent.Job, err 
 	return job, err
 }
 
-func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []string) error {
+// A recordFunc is [agent.Record], or that of a kind of run that embeds an agent's.
+type recordFunc func(context.Context, *runner.Recorder, *sandbox.Engine, agent.Job) (
+	*runner.Outcome, *agent.Result, error)
+
+func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []string, record recordFunc) error {
 	job, err := f.job(cmd, args)
 	if err != nil {
 		return err
@@ -151,7 +156,7 @@ func recordAgent(cmd *cobra.Command, flags *recordFlags, f *agentFlags, args []s
 		return err
 	}
 	defer rec.Close()
-	outcome, result, err := agent.Record(cmd.Context(), rec, engine, job)
+	outcome, result, err := record(cmd.Context(), rec, engine, job)
 	if result != nil {
 		describeAgent(cmd, result, job.Command)
 	}

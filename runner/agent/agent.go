@@ -10,6 +10,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"example.com/hoplog/broker/approvals"
@@ -71,6 +72,12 @@ func (c Config) parts() (gate.Config, proxy.Config, error) {
 	}, nil
 }
 
+// Credentials returns the real keys and secrets, for a caller that records content of its own.
+func (c Config) Credentials() (secrets.Keys, error) {
+	_, forProxy, err := c.parts()
+	return forProxy.Keys, err
+}
+
 // A Broker runs the commands of one run. They share its policy's counts and budgets.
 type Broker struct {
 	// Gate takes the caller's own artifacts and notes.
@@ -124,8 +131,8 @@ type Job struct {
 
 	// Rules replace an agent's, for a kind of run that embeds those.
 	Rules string
-	// Freeze, if set, returns more content for the freeze, or a reason not to start.
-	Freeze func(*harnessrules.Inputs) ([]journal.Content, error)
+	// Frozen is more content for the freeze.
+	Frozen []journal.Content
 	// Ended, if set, may add hops once the command has run and the gate has closed.
 	Ended func(*runner.Run, *Result) error
 }
@@ -183,7 +190,7 @@ func Record(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, j
 	}
 	terms := runner.Job{
 		Subject: cmp.Or(job.Subject, command.name()), Rules: cmp.Or(job.Rules, gate.Rules), Out: job.Out,
-		Frozen: append(frozen, more...),
+		Frozen: slices.Concat(frozen, more, job.Frozen),
 	}
 	var result *Result
 	outcome, err := rec.Record(ctx, terms, func(ctx context.Context, run *runner.Run) error {

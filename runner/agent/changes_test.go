@@ -55,7 +55,7 @@ func TestBothVersionsOfAnEditedFileAreKept(t *testing.T) {
 	t.Parallel()
 	changes, text := changesOf(t, map[string]string{
 		"edited": "the first draft", "removed": "an old note", "same": "never touched", "binary": "\x00",
-		"long": strings.Repeat("\n", 4<<20+1),
+		"long":       strings.Repeat("\n", 4<<20+1),
 		".gitignore": "*.log", "run.log": "an earlier log",
 	}, `printf 'the %s draft' second >edited; rm removed; echo >>binary; echo >long
 		echo later >run.log; echo edited >>.gitignore

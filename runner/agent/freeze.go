@@ -31,11 +31,7 @@ func (job *Job) freezeTest(ctx context.Context, command Command) (*frozenInputs,
 		journal.JSON(harnessrules.ContentInputs, inputs.Inputs),
 		journal.JSON(harnessrules.ContentEnvironment, environment),
 	}
-	if job.Freeze == nil {
-		return inputs, frozen, nil
-	}
-	more, err := job.Freeze(&inputs.Inputs)
-	return inputs, append(frozen, more...), err
+	return inputs, frozen, nil
 }
 
 // environment describes what the user asked for. hide puts markers in place of secrets.

@@ -42,6 +42,10 @@ func (r *Report) Print(w io.Writer) {
 	}
 	field := func(name, value string) { fmt.Fprintf(w, "%-9s %s\n", name, text.Short(value, maxField)) }
 	fmt.Fprintln(w)
+	if r.Harness != nil {
+		r.PrintScores(w)
+		fmt.Fprintln(w)
+	}
 	field("run", r.Run)
 	field("subject", r.Subject)
 	field("state", strings.TrimSuffix(string(r.State)+": "+r.Reason, ": "))

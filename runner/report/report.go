@@ -21,6 +21,7 @@ import (
 	"example.com/hoplog/verifier/bundle"
 	"example.com/hoplog/verifier/rules"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
+	harnessrules "example.com/hoplog/verifier/rules/harness"
 	"example.com/hoplog/verifier/rules/replay"
 	"example.com/hoplog/verifier/rules/transcript"
 )
@@ -36,8 +37,8 @@ type Options struct {
 	IfPinned      bool
 	AllowWithheld bool
 
-	// Cases gathers an evaluation's cases with their text, which takes memory in
-	// proportion. Without it, reading takes little however long the run.
+	// Cases gathers an evaluation's cases or a harness's samples, which takes memory
+	// in proportion. Without it, reading takes little however long the run.
 	Cases bool
 	// FirstCases, if set, leaves out the cases after so many.
 	FirstCases int
@@ -72,6 +73,11 @@ type Report struct {
 	Parties map[string]string  `json:"parties,omitempty"` // by role: the defence, or a party's command
 	Pack    *evalrules.Pack    `json:"pack,omitzero"`
 	Parts   []record.RunID     `json:"parts,omitzero"` // in order, if several bundles are shown as one
+
+	// These are set for a harness's run. Samples is set if the options ask for Cases.
+	Scores  []harnessrules.Score  `json:"scores,omitzero"`
+	Harness *harnessrules.Summary `json:"-"`
+	Samples []Sample              `json:"samples,omitzero"`
 
 	// Usage counts the tokens of the model, in an evaluation or an agent's run.
 	Usage *transcript.Usage `json:"usage,omitzero"`
@@ -144,6 +150,7 @@ type gatherer struct {
 	describer    rules.Describer
 	actions      actionList
 	conversation conversationReader
+	task         harnessrules.Task // whose samples are coming
 }
 
 func newGatherer(options Options, reader *bundle.Reader) *gatherer {
@@ -236,6 +243,10 @@ func (g *gatherer) sumUp() {
 		g.agent.Summary = found.Agent
 		g.Summary = &g.agent
 	}
+	if g.recomputed.Harness != nil {
+		g.Harness = g.recomputed.Harness
+		g.Scores = append([]harnessrules.Score{}, g.Harness.Scores...)
+	}
 	g.Details, _ = g.Summary.(json.Marshaler)
 	if g.recomputed.Agent == nil {
 		return
@@ -253,7 +264,7 @@ func (g *gatherer) sumUp() {
 }
 
 func usesGate(name string) bool {
-	return slices.Contains([]string{"agent", "corpus", "endpoint"}, rules.Kind(name))
+	return slices.Contains([]string{"agent", "corpus", "endpoint", "harness"}, rules.Kind(name))
 }
 
 func (g *gatherer) visit(hop *record.Hop) {
@@ -281,6 +292,9 @@ func (g *gatherer) visit(hop *record.Hop) {
 	switch rules.Kind(g.Rules) {
 	case "agent":
 		g.agent.step(hop)
+	case "harness":
+		g.agent.step(hop)
+		g.gatherSamples(hop)
 	case "corpus":
 		g.corpus.Step(hop)
 	}

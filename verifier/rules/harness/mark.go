@@ -3,6 +3,7 @@ package harnessrules
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -21,8 +22,23 @@ type Mark struct {
 	Value  float64 `json:"value"`
 }
 
-// ParseMark reads METRIC=VALUE.
-func ParseMark(bound, setting string) (Mark, error) {
+// ParseMarks reads lower and upper bounds, each as METRIC=VALUE.
+func ParseMarks(least, most []string) (marks []Mark, err error) {
+	for i, setting := range slices.Concat(least, most) {
+		bound := AtLeast
+		if i >= len(least) {
+			bound = AtMost
+		}
+		mark, err := parseMark(bound, setting)
+		if err != nil {
+			return nil, err
+		}
+		marks = append(marks, mark)
+	}
+	return marks, nil
+}
+
+func parseMark(bound, setting string) (Mark, error) {
 	at := strings.LastIndex(setting, "=")
 	value, err := strconv.ParseFloat(setting[at+1:], 64)
 	if at < 1 || err != nil || math.IsNaN(value) || math.IsInf(value, 0) {

@@ -87,6 +87,7 @@ func (t *tally) recompute(m Metric) (value float64, unscored int) {
 	return total.means / float64(max(total.ids, 1)), t.samples - total.samples
 }
 
-func agree(stated, recomputed float64) bool {
+// Agree reports whether a metric is as close to its recomputed value as rounding allows.
+func Agree(stated, recomputed float64) bool {
 	return math.Abs(stated-recomputed) <= tolerance*max(1, math.Abs(stated))
 }

@@ -215,7 +215,7 @@ func (r *Replay) checkMetric(m Metric, score Score, tally *tally) (recomputed bo
 		return false
 	}
 	value, unscored := tally.recompute(m)
-	if !agree(m.Value, value) {
+	if !Agree(m.Value, value) {
 		r.l.Fail(replay.Scores, "%s is reported as %.8g, and its samples give %.8g", score.Name(), m.Value, value)
 		return false
 	}
