@@ -16,6 +16,7 @@ import (
 	"example.com/hoplog/cmd/internal/gateway"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner"
+	"example.com/hoplog/runner/agent"
 	"example.com/hoplog/runner/events"
 )
 
@@ -29,7 +30,7 @@ type recordFlags struct {
 func newRecordCommand() *cobra.Command {
 	var flags recordFlags
 	var eventsFile string
-	var agent agentFlags
+	var forAgent agentFlags
 	var rotation rotationFlags
 	cmd := &cobra.Command{
 		Use:   "record (--policy FILE -- COMMAND... | --events FILE) --out BUNDLE",
@@ -54,21 +55,21 @@ Secrets are hidden in the record, and never changed on their way.`,
 		GroupID: groupRecord,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
-			case eventsFile == "" && agent.policy == "":
+			case eventsFile == "" && forAgent.policy == "":
 				return errors.New("give --policy FILE and a command to record an agent, or name the events to " +
 					"record with --events FILE (- is standard input)")
 			case eventsFile == "" && rotation.given():
 				return errors.New("only --events rotates: for an agent that stays up, use hoplog gateway")
 			case eventsFile == "":
-				return recordAgent(cmd, &flags, &agent, args)
-			case len(args) > 0 || agent.given():
+				return recordAgent(cmd, &flags, &forAgent, args, agent.Record)
+			case len(args) > 0 || forAgent.given():
 				return errors.New("--events runs no command, so it takes none, and none of an agent's flags")
 			}
 			return recordEvents(cmd, &flags, &rotation, eventsFile)
 		},
 	}
 	flags.add(cmd)
-	agent.add(cmd)
+	forAgent.add(cmd)
 	rotation.add(cmd)
 	cmd.Flags().StringVar(&eventsFile, "events", "", "record each line of this JSON Lines `FILE` as it comes; - is standard input")
 	return cmd
