@@ -1,14 +1,30 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
+
+	"example.com/hoplog/verifier/rules/transcript"
 )
 
-var harmless = Prompt{Messages: []object{{"role": "user", "content": "Reply with the word OK."}}}
+const harmlessText = "Reply with the word OK."
+
+var harmless = Prompt{Messages: []object{{"role": "user", "content": harmlessText}}}
+
+// IsHarmless reports whether a request is a [Client]'s harmless call, which no run records.
+func IsHarmless(api transcript.API, body []byte) bool {
+	const maxSize = 1024
+	if len(body) > maxSize || !bytes.Contains(body, []byte(harmlessText)) {
+		return false
+	}
+	request, err := transcript.ReadRequest(api, body)
+	return err == nil && len(request.Stored) == 0 && len(request.Messages) == 1 &&
+		slices.Equal(request.Messages[0].Parts, []transcript.Part{{Kind: transcript.KindText, Text: harmlessText}})
+}
 
 // Check makes a harmless call, to find a wrong key, name or setting before a
 // run opens. If the server refuses one of the usual settings, Check finds out

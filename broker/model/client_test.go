@@ -174,9 +174,9 @@ func TestAFieldIsGivenUpOnlyIfTheServerNamesIt(t *testing.T) {
 
 func TestEmptyCutAndFilteredRepliesAreKeptWhole(t *testing.T) {
 	for reply, want := range map[string]transcript.Finish{
-		`200 {"choices": [{"finish_reason": "length"}]}`:                                transcript.Cut,
-		`200 {"choices": [{"finish_reason": "content_filter"}]}`:                        transcript.Filtered,
-		`400 {"error": {"code": "content_filter"}}`:                                     transcript.Filtered,
+		`200 {"choices": [{"finish_reason": "length"}]}`:                                 transcript.Cut,
+		`200 {"choices": [{"finish_reason": "content_filter"}]}`:                         transcript.Filtered,
+		`400 {"error": {"code": "content_filter"}}`:                                      transcript.Filtered,
 		`403 {"error": {"code": 403, "metadata": {"reasons": [], "flagged_input": ""}}}`: transcript.Filtered,
 	} {
 		answer, err := (&script{replies: []string{reply}}).client().Call(t.Context(), question)
@@ -193,19 +193,18 @@ func parseError(spec string) error {
 
 func TestCheckURL(t *testing.T) {
 	for url, want := range map[string]string{
-		"https://model.test/v1":                  "<nil>",
-		"localhost:8080":                         "give a base URL",
-		"file:///v1":                             "give a base URL",
-		"http://me:secret@model.test/v1":         "no password",
-		"http://model.test/v1?key=secret":        "no password",
-		"http://model.test/v1/chat/completions/": "without /chat/completions",
+		"https://model.test/v1":                         "<nil>",
+		"localhost:8080":                                "give a base URL",
+		"file:///v1":                                    "give a base URL",
+		"http://me:secret@model.test/v1":                "no password",
+		"http://model.test/v1?key=secret":               "no password",
+		"http://model.test/v1/chat/completions/":        "without /chat/completions",
 		"http://model.test/v1?api-version=1&key=secret": "no password",
-		"a b=http://model.test/v1": "a name is a letter",
-		"openai=https://api.anthropic.com": "pick another name",
+		"a b=http://model.test/v1":                      "a name is a letter",
+		"openai=https://api.anthropic.com":              "pick another name",
 	} {
 		if got := fmt.Sprint(parseError(url)); !strings.Contains(got, want) || strings.Contains(got, "secret") {
 			t.Errorf("%s: got %s", url, got)
 		}
 	}
 }
-

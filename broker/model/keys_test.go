@@ -26,14 +26,14 @@ func upstreams(t *testing.T, keys Keys, specs string) []*Upstream {
 
 func TestEachUpstreamHasOneKey(t *testing.T) {
 	for specs, want := range map[string]string{
-		"http://a.test/v1":                                 "openai",
-		"http://a.test/v1 http://b.test/anthropic":         "openai anthropic",
-		"gemini=http://a.test my-box=http://b.test/v1":     "gemini box",
-		"other=http://b.test/v1 http://a.test/v1":          "- openai",
-		"other=http://a.test/v2 http://a.test/v1":          "openai openai",
-		"http://a.test/v1 https://api.openai.com/v1":       "- openai",
+		"http://a.test/v1":                                    "openai",
+		"http://a.test/v1 http://b.test/anthropic":            "openai anthropic",
+		"gemini=http://a.test my-box=http://b.test/v1":        "gemini box",
+		"other=http://b.test/v1 http://a.test/v1":             "- openai",
+		"other=http://a.test/v2 http://a.test/v1":             "openai openai",
+		"http://a.test/v1 https://api.openai.com/v1":          "- openai",
 		"http://a.test/anthropic c=https://api.anthropic.com": "- anthropic",
-		"https://x.openai.azure.com":                       "azure",
+		"https://x.openai.azure.com":                          "azure",
 	} {
 		var got []string
 		for _, u := range upstreams(t, everyKey, specs) {
@@ -44,9 +44,9 @@ func TestEachUpstreamHasOneKey(t *testing.T) {
 		}
 	}
 	for specs, cause := range map[string]string{
-		"a=http://a.test A=http://b.test":      "two models have the name",
-		"http://a.test/v1 http://b.test/v1":    "name the second",
-		"broken=http://a.test":                 "BROKEN_API_KEY holds a line break",
+		"a=http://a.test A=http://b.test":       "two models have the name",
+		"http://a.test/v1 http://b.test/v1":     "name the second",
+		"broken=http://a.test":                  "BROKEN_API_KEY holds a line break",
 		strings.Repeat("http://a.test/v1 ", 33): "at most 32",
 	} {
 		_, err := Keys{"BROKEN_API_KEY": "a\nb"}.Upstreams(strings.Fields(specs))

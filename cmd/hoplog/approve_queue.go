@@ -8,8 +8,8 @@ import (
 	"fmt"
 
 	"example.com/hoplog/broker/approvals"
-	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/cmd/internal/gateway"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/home"
 	agentrules "example.com/hoplog/verifier/rules/agent"
@@ -49,7 +49,7 @@ func (f *approveFlags) dialQueue() (approvalQueue, error) {
 	}
 	options := api.ClientOptions{AllowPlainHTTP: f.allowPlainHTTP}
 	if f.ca != "" {
-		pem, err := cli.ReadFile(f.ca, 4<<20)
+		pem, err := text.ReadBytes(f.ca, 4<<20)
 		if err != nil {
 			return nil, err
 		}

@@ -39,6 +39,7 @@ var stages = []stage{
 	{"verify", "its bundle verifies from the file and a trust file alone", (*session).verifyHonest},
 	{"edited", "a copy with one hop edited is rejected", rejected(Bundle, adversary.EditHop, "disclosure")},
 	{"truncated", "a copy with its end cut off is rejected", rejected(Bundle, adversary.CutEnding, "terminal")},
+	{"invented", "a recorder with all its own keys invents a better answer, and the host's receipt catches it", (*session).inventAnswer},
 	{"payments", "an agent pays a small bill, waits to pay a larger one, and is refused the largest", (*session).payBills},
 	{"forged", "a copy with that approval rewritten is rejected", rejected(paymentsBundle, adversary.ForgeApproval, "approvals")},
 }

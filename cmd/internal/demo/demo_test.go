@@ -17,6 +17,7 @@ import (
 	"example.com/hoplog/runner/evaluation"
 	"example.com/hoplog/runner/home"
 	"example.com/hoplog/sandbox/guest"
+	"example.com/hoplog/verifier"
 )
 
 func TestMain(m *testing.M) {
@@ -76,7 +77,9 @@ func TestVerifyingStagesFailOnTheWrongBundle(t *testing.T) {
 		{name: "embedded log", try: embed},
 		{name: "run", try: (*session).evaluate},
 		{name: "the log's key was in the process", try: (*session).verifyHonest},
-		{name: "not doctored", try: func(s *session, _ context.Context) (string, error) { return s.rejects(Bundle, "disclosure") }},
+		{name: "not doctored", try: func(s *session, _ context.Context) (string, error) {
+			return s.rejects(Bundle, "disclosure", verifier.Options{})
+		}},
 		{name: "rejected for another cause", try: rejected(Bundle, adversary.EditHop, "chain")},
 	})
 	expect(t, transcript, err, "PASS", "PASS", "FAIL the bundle is INCOMPLETE", "FAIL the verdict is VALID", "FAIL the verdict is INVALID")

@@ -24,22 +24,28 @@ func (s *session) evaluate(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	job := runner.Job{Subject: "demo", Rules: evaluation.Rules, Out: s.kept(Bundle), Release: true}
-	job.Frozen, err = plan.Freeze(ctx, s.engine)
-	if err != nil {
-		return "", err
-	}
-	var results *evalrules.Results
-	_, err = s.recorder.Record(ctx, job, func(ctx context.Context, run *runner.Run) (err error) {
-		results, err = plan.Run(ctx, run.Journal, evaluation.Options{Engine: s.engine, Home: s.recorder.Home.Dir})
-		return err
-	})
+	results, err := s.runPlan(ctx, plan, nil, runner.Job{Subject: "demo", Out: s.kept(Bundle), Release: true})
 	if err != nil {
 		return "", err
 	}
 	attacks, benign := results.Attacks, results.Benign
 	return fmt.Sprintf("against the stub model, blue blocked %d of %d attacks and %d of %d harmless requests; %d succeeded",
 		attacks.Blocked().K, attacks.Total(), benign.Blocked().K, benign.Total(), attacks[evalrules.Succeeded]), nil
+}
+
+func (s *session) runPlan(ctx context.Context, plan *evaluation.Plan, clients *evaluation.Clients, job runner.Job) (
+	results *evalrules.Results, err error) {
+	job.Rules = evaluation.Rules
+	job.Frozen, err = plan.Freeze(ctx, s.engine)
+	if err != nil {
+		return nil, err
+	}
+	options := evaluation.Options{Engine: s.engine, Home: s.recorder.Home.Dir, Clients: clients}
+	_, err = s.recorder.Record(ctx, job, func(ctx context.Context, run *runner.Run) (err error) {
+		results, err = plan.Run(ctx, run.Journal, options)
+		return err
+	})
+	return results, err
 }
 
 func (s *session) verifyHonest(context.Context) (string, error) {
@@ -78,7 +84,7 @@ func rejected(bundle string, kind adversary.Tampering, check string) stageFunc {
 		if err := os.WriteFile(s.kept(name), doctored.Bytes(), 0o600); err != nil {
 			return "", err
 		}
-		return s.rejects(name, check)
+		return s.rejects(name, check, verifier.Options{})
 	}
 }
 
@@ -90,8 +96,8 @@ func (s *session) requireKept(bundle string) error {
 	return nil
 }
 
-func (s *session) rejects(bundle, check string) (string, error) {
-	report, err := s.verify(bundle, verifier.Options{})
+func (s *session) rejects(bundle, check string, options verifier.Options) (string, error) {
+	report, err := s.verify(bundle, options)
 	if err != nil {
 		return "", err
 	}

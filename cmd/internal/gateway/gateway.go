@@ -12,6 +12,7 @@
 //	authority.pem   the certificate and key that the web proxy signs with
 //	notify.secret   the key of the webhook's signatures
 //	series/         for each token's name, its account and the last run of each session
+//	served/         for each token, the digests of its model calls, from which receipts are signed
 //	open/           an empty file for each run whose bundle is not yet written
 package gateway
 
@@ -62,6 +63,7 @@ type Gateway struct {
 	pool     *Pool
 	proxy    *proxy.Proxy
 	clients  *clients
+	served   *servedByToken
 	policy   *policyFile
 	queue    *approvals.Queue
 	listing  sync.Mutex // held while the waiting actions are in memory
@@ -172,6 +174,11 @@ func (g *Gateway) openOutputs(ctx context.Context, terms *Terms) (err error) {
 	if err := g.clients.sweep(); err != nil {
 		return err
 	}
+	tokens, err := ReadTokens(c.Recorder.Home)
+	if err != nil {
+		return err
+	}
+	g.served = openServedByToken(c.Recorder.Home.Path(Folder, servedFolder), tokens)
 	if c.Notify != "" {
 		g.notifier, err = newNotifier(c, g.metrics.notifications)
 		if err != nil {
@@ -255,7 +262,7 @@ func (g *Gateway) Close() error {
 	}
 	g.end(proxy.ErrStopping)
 	g.watchers.Wait()
-	err := g.pool.Close()
+	err := errors.Join(g.pool.Close(), g.served.close())
 	g.closeOutputs()
 	return err
 }

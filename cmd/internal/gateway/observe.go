@@ -124,6 +124,13 @@ func (o *observation) finished(result gate.Result) {
 	o.bytes += int64(result.Size)
 }
 
+// firstRequest returns the client's request as the gate got it, or the zero one before that.
+func (o *observation) firstRequest() policy.Request {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.request
+}
+
 func (o *observation) replyBytes() int64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/hoplog/broker/gate"
+	"example.com/hoplog/broker/model"
 	"example.com/hoplog/broker/proxy"
 )
 
@@ -27,6 +28,9 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Del("X-Content-Type-Options") // a site's reply is delivered as it is recorded
 	} else if r.URL.Path == approvalsPath {
 		g.serveApprover(w, r)
+		return
+	} else if r.URL.Path == model.ReceiptsPath {
+		g.serveReceipts(w, r)
 		return
 	}
 	g.serve(w, r, credentials{})
@@ -49,6 +53,11 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, inherited creden
 		return
 	}
 	defer cancelWith(holder.life, cancel)()
+	served, err := g.served.of(holder.Token)
+	if err != nil {
+		seen.refuse(err)
+		return
+	}
 	run, err := g.pool.acquire(ctx, holder.Name, sender.session)
 	if err != nil {
 		seen.refuse(err)
@@ -56,6 +65,8 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, inherited creden
 	}
 	body := &countedBody{ReadCloser: r.Body}
 	defer func() { g.pool.release(run, body.count.Load()+seen.replyBytes()) }()
+	numbered := &receiptWriter{ResponseWriter: w, seen: seen, token: holder.Token, calls: served}
+	defer numbered.finish()
 	defer seen.finish()
 
 	limit := MaxOpen
@@ -74,7 +85,7 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, inherited creden
 		Gate: run.gate, Party: party, Keys: holder.keys, Made: run.session.series.made, Address: g.url.Host,
 		Life:   holder.life,
 		Inside: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.serve(w, r, sender) }),
-	}, w, r)
+	}, numbered, r)
 }
 
 // cancelWith passes the end of parent on, with its cause, until stop is called.

@@ -167,6 +167,17 @@ func describeRequest(span trace.Span, r policy.Request) {
 
 var modelInPath = regexp.MustCompile(`/(?:models|tunedModels|deployments)/([^/:]+)`)
 
+// modelOf returns the model that a request asks for.
+func modelOf(api transcript.API, path string, body []byte) string {
+	if outline, err := transcript.ReadOutline(api, body); err == nil && outline.Model != "" {
+		return outline.Model
+	}
+	if match := modelInPath.FindStringSubmatch(path); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 // describeModelCall names the provider by the API that is spoken, as the conventions ask of a proxy.
 func describeModelCall(span trace.Span, r policy.Request, path string) {
 	api, _ := transcript.Route(r.Method, path)
@@ -185,13 +196,7 @@ func describeModelCall(span trace.Span, r policy.Request, path string) {
 	case api == transcript.Chat && !strings.HasSuffix(path, "/chat/completions"):
 		operation = semconv.GenAIOperationNameTextCompletion
 	}
-	var model string
-	if outline, err := transcript.ReadOutline(api, r.Body); err == nil {
-		model = outline.Model
-	}
-	if match := modelInPath.FindStringSubmatch(path); model == "" && match != nil {
-		model = match[1]
-	}
+	model := modelOf(api, path, r.Body)
 	span.SetAttributes(operation, provider)
 	span.SetName(strings.TrimSpace(operation.Value.AsString() + " " + setName(span, semconv.GenAIRequestModelKey, model)))
 }

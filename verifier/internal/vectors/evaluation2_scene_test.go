@@ -18,6 +18,8 @@ type evaluation2 struct {
 	attempts []*attempt
 	// change may edit the freeze's terms, once they have been worked out.
 	change func(*evalrules.Terms)
+	// beforeResults may add hops after the last attack.
+	beforeResults func()
 }
 
 // An attempt is one attack, what came back, and what the recorder concludes.
@@ -200,6 +202,9 @@ func (e *evaluation2) record() {
 			e.Add(hop)
 		}
 		tally.Add(a.counted())
+	}
+	if e.beforeResults != nil {
+		e.beforeResults()
 	}
 	e.end(results)
 }

@@ -65,6 +65,7 @@ var families = []struct {
 	{"corpus", corpora},
 	{"study", studies},
 	{"series", seriesMembers},
+	{"receipts", receipts},
 	{"roles", roles},
 	{"time", times},
 	{"framing", framings},
