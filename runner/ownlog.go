@@ -70,7 +70,7 @@ func hasHistory(h *home.Home, origin string) (bool, error) {
 	if err != nil || seen != nil {
 		return true, err
 	}
-	ids, err := runIDs(h)
+	ids, err := RunIDs(h)
 	for _, id := range ids {
 		if theirs, _ := journal.OriginOf(h.RunDir(id)); theirs == origin {
 			return true, nil

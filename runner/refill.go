@@ -31,7 +31,7 @@ func collectHome(h *home.Home, evidence *server.Evidence) error {
 	if err != nil {
 		return fmt.Errorf("the home %s: %w", h.Dir, err)
 	}
-	ids, err := runIDs(h)
+	ids, err := RunIDs(h)
 	if err != nil {
 		return err
 	}

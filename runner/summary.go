@@ -88,7 +88,7 @@ func Summarize(h *home.Home, id record.RunID) (Summary, error) {
 
 // Runs describes every run of a home, the newest first.
 func Runs(h *home.Home) ([]Summary, error) {
-	ids, err := runIDs(h)
+	ids, err := RunIDs(h)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,8 @@ func neverBegan(err error) bool {
 	return errors.Is(err, journal.ErrEmpty) || errors.Is(err, fs.ErrNotExist)
 }
 
-func runIDs(h *home.Home) ([]record.RunID, error) { return idsIn(h.RunsDir()) }
+// RunIDs returns the id of each run that has a folder in a home.
+func RunIDs(h *home.Home) ([]record.RunID, error) { return idsIn(h.RunsDir()) }
 
 // idsIn returns the names in a folder that are ids of runs.
 func idsIn(dir string) ([]record.RunID, error) {
@@ -135,7 +136,7 @@ func Find(h *home.Home, prefix string) (record.RunID, error) {
 	if id, err := record.ParseRunID(prefix); err == nil && exists(h.RunDir(id)) {
 		return id, nil
 	}
-	ids, err := runIDs(h)
+	ids, err := RunIDs(h)
 	if err != nil {
 		return record.RunID{}, err
 	}

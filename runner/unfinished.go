@@ -49,7 +49,7 @@ func unfinishedRuns(h *home.Home) ([]record.RunID, error) {
 }
 
 func listUnfinished(h *home.Home) error {
-	ids, err := runIDs(h)
+	ids, err := RunIDs(h)
 	if err != nil {
 		return err
 	}

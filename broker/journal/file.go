@@ -155,10 +155,13 @@ func (s *scanner) decode(payload cryptobyte.String) (*record.Hop, error) {
 	return &hop, err
 }
 
+// Path returns the file of hops of the run in dir.
+func Path(dir string) string { return filepath.Join(dir, journalName) }
+
 // Read visits the hops of the run in dir, in order. It takes no lock, so it
 // can follow a live run. Hidden fields appear as withheld: see [Reveal].
 func Read(dir string, visit func(*record.Hop) error) error {
-	f, err := os.Open(filepath.Join(dir, journalName))
+	f, err := os.Open(Path(dir))
 	if err != nil {
 		return err
 	}
@@ -172,7 +175,7 @@ func Read(dir string, visit func(*record.Hop) error) error {
 
 // OriginOf returns the origin of the log in which the run in dir was opened.
 func OriginOf(dir string) (string, error) {
-	f, err := os.Open(filepath.Join(dir, journalName))
+	f, err := os.Open(Path(dir))
 	if err != nil {
 		return "", err
 	}

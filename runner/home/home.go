@@ -8,6 +8,8 @@
 //	seen/          the newest checkpoint of each log, and the log server last used
 //	runs/ID/       each run's journal, with all its content
 //	unfinished/ID  an empty file for each run that is not yet ended and in a checkpoint
+//	search/        the search index, which can be built again
+//	pruned.jsonl   each run that was removed, and where its copy was
 package home
 
 import (

@@ -30,6 +30,7 @@ var routes = map[string]func(*request) error{
 	"POST /evaluations/{run}/{step}":         (*request).takeStep,
 	"GET /log":                               (*request).showLog,
 	"GET /log/trust.policy":                  (*request).downloadTrust,
+	"GET /search":                            (*request).searchHops,
 	"POST /signout":                          (*request).signOut,
 	"GET /static/graph.css":                  (*request).graphStyle,
 	"GET /tasks":                             (*request).listTasks,
@@ -45,6 +46,7 @@ type section struct{ Name, Path, Icon string }
 
 var sections = []section{
 	{"Runs", "/", "runs"},
+	{"Search", "/search", "search"},
 	{"Evaluations", "/evaluations", "flask"},
 	{"Tasks", "/tasks", "chat"},
 	{"Alerts", "/alerts", "bell"},
