@@ -105,3 +105,9 @@ func ShredAll(dir string) error {
 	}
 	return err
 }
+
+// HasHidden reports whether the run in dir holds a hidden value that is not shredded.
+func HasHidden(dir string) bool {
+	entries, _ := os.ReadDir(filepath.Join(dir, hiddenName))
+	return len(entries) > 0
+}

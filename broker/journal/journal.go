@@ -150,13 +150,7 @@ func openFiles(dir, origin string, config Config, flags int) (*Journal, error) {
 	j.commit.done.L = &j.mu
 	j.shipper.moved.L = &j.mu
 	j.lock = flock.New(filepath.Join(dir, lockName))
-	// A look by Live holds the lock for an instant, which is no reason to give up.
-	patience, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_, err := j.lock.TryLockContext(patience, 10*time.Millisecond)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = ErrLocked
-	}
+	err := takeLock(j.lock)
 	if err == nil {
 		j.file, err = os.OpenFile(filepath.Join(dir, journalName), os.O_RDWR|flags, 0o600)
 	}
@@ -175,6 +169,17 @@ func openFiles(dir, origin string, config Config, flags int) (*Journal, error) {
 	j.packer = packerFor(j.file)
 	openJournals.Add(1)
 	return j, nil
+}
+
+func takeLock(lock *flock.Flock) error {
+	// A look by Live holds the lock for an instant, which is no reason to give up.
+	patience, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_, err := lock.TryLockContext(patience, 10*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return ErrLocked
+	}
+	return err
 }
 
 // Run returns the run's id.

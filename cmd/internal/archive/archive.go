@@ -3,6 +3,8 @@
 // Call [Put]. [Fetch] brings a bundle back, and [Blobs] lets an export read
 // blobs that have left the run's folder. The store is not trusted: every object
 // is named by its SHA-256, and checked against it whenever it is read.
+//
+// A [Pruner] removes from the home the runs that are safe there, or in a folder of bundles.
 package archive
 
 import (
@@ -22,11 +24,12 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	s3log "example.com/hoplog/log/s3"
+	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner"
 	"example.com/hoplog/verifier"
 )
 
-// receiptName is the file in a run's folder that says where its blobs are.
+// receiptName is the file in a run's folder that says where its bundle and blobs are.
 const receiptName = "archive.json"
 
 type receipt struct {
@@ -34,7 +37,12 @@ type receipt struct {
 	Run      record.RunID           `json:"run"`
 	Location string                 `json:"location"`
 	Blobs    map[record.Hash]object `json:"blobs"` // by commitment
+	// Bundle ends with the leaf whose hash is Head. Early receipts have neither.
+	Bundle object      `json:"bundle,omitzero"`
+	Head   record.Hash `json:"head,omitzero"`
 }
+
+func (r *receipt) bundleURL() string { return r.Location + "/" + r.Bundle.name(r.Run, bundleSuffix) }
 
 // Put stores a run's bundle and blobs under s3://BUCKET/PREFIX, reads them back,
 // and returns the bundle's URL. With evict it then deletes the blobs from the
@@ -56,15 +64,15 @@ func Put(ctx context.Context, rec *runner.Recorder, id record.RunID, location st
 		return "", err
 	}
 	// This checks each blob against its commitment, before a digest is taken on trust from it.
-	commitments, err := verifiedBlobs(path, rec)
+	commitments, head, err := verified(path, rec.Trust)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("the run is not archived: %w", err)
 	}
 	bundle, err := upload(ctx, store, id, bundleSuffix, func() (io.ReadCloser, error) { return os.Open(path) })
 	if err != nil {
 		return "", err
 	}
-	r := receipt{record.Version, id, store.String(), map[record.Hash]object{}}
+	r := receipt{record.Version, id, store.String(), map[record.Hash]object{}, bundle, head}
 	for _, commitment := range commitments {
 		open := func() (io.ReadCloser, error) { return blobs(commitment) }
 		r.Blobs[commitment], err = upload(ctx, store, id, blobSuffix, open)
@@ -82,11 +90,13 @@ func Put(ctx context.Context, rec *runner.Recorder, id record.RunID, location st
 			}
 		}
 	}
-	return store.String() + "/" + bundle.name(id, bundleSuffix), nil
+	return r.bundleURL(), nil
 }
 
-func verifiedBlobs(path string, rec *runner.Recorder) (commitments []record.Hash, err error) {
-	report, err := verifier.VerifyFile(path, verifier.Options{Trust: rec.Trust, Visit: func(hop *record.Hop) {
+// verified returns the commitments of a VALID bundle's blobs, and the hash of its last leaf.
+func verified(path string, pins *trust.Policy) (commitments []record.Hash, head record.Hash, err error) {
+	report, err := verifier.VerifyFile(path, verifier.Options{Trust: pins, Visit: func(hop *record.Hop) {
+		head = record.LeafHash(hop.RawLeaf)
 		for i, opening := range hop.Openings {
 			if opening.Form == record.Blob {
 				commitments = append(commitments, hop.Body.Content[i].Hash)
@@ -94,9 +104,9 @@ func verifiedBlobs(path string, rec *runner.Recorder) (commitments []record.Hash
 		}
 	}})
 	if err == nil && report.Verdict != verifier.Valid {
-		err = fmt.Errorf("the run's bundle is %s, so it is not archived: %s", report.Verdict, report.Why())
+		err = fmt.Errorf("its bundle is %s: %s", report.Verdict, report.Why())
 	}
-	return commitments, err
+	return commitments, head, err
 }
 
 // Blobs returns an opener of the blobs of the run in dir, for [runner.ExportOptions].

@@ -73,13 +73,18 @@ func upload(
 	if err := with(open, func(content io.Reader) error { return store.Put(ctx, name, content) }); err != nil {
 		return o, err
 	}
-	stored, err := download(ctx, store, name, o)
+	return o, readBack(ctx, store, name, o)
+}
+
+// readBack checks that the store holds an object whole.
+func readBack(ctx context.Context, store *s3log.Store, name string, want object) error {
+	stored, err := download(ctx, store, name, want)
 	if err != nil {
-		return o, err
+		return err
 	}
 	defer stored.Close()
 	_, err = io.Copy(io.Discard, stored)
-	return o, err
+	return err
 }
 
 func with(open func() (io.ReadCloser, error), use func(io.Reader) error) error {
