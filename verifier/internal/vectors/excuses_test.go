@@ -44,6 +44,12 @@ var unshowable = []excuse{
 		// What other runs spent under one mandate is not in this bundle.
 		` change request/ruling/spent_elsewhere$`,
 	}},
+	{"a place in a series, which only the other runs of that series can contradict", []string{
+		` (change|drop) freeze/series/(series|token|session|number|previous)$`,
+		` (change citation/head|swap coverage\+citation)$`,
+		` change \w+/account/turn$`,
+		` drop freeze/series$`,
+	}},
 	{"a label or a reason for people, which no rule reads", []string{
 		` change \w+\.(from|to)$`,
 		` change denial\.decision=`,

@@ -96,6 +96,8 @@ func seriesMembers(v *set) {
 		func(a *agentScene) { a.charged(denial(1)) })
 	v.member("denied-for-other-runs", "A call is denied for what runs that are not given have used.",
 		"VALID series=WEAK", firstPart, func(a *agentScene) { a.charged(denial(2)) })
+	v.v2("charged-alone", "A run that is in no series charges one.", fails, "",
+		func(a *agentScene) { a.charged(chatCharge(1)) })
 	v.add("events", "The first run of a stream that rotates.", "VALID series=PASS", func(s *scene) {
 		s.Open(record.Setting{})
 		s.Freeze(rules.Events3, forge.Content{rules.ContentSeries: firstPart})

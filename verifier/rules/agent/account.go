@@ -57,6 +57,9 @@ func (a *Replay) Followed() bool { return a.lost == nil }
 func (a *Replay) charge(hop *record.Hop, decided Decided, ruling Ruling) Decided {
 	charges := decided.Charges()
 	if a.sharing.post == nil || decided.Decision == policy.Deny || charges == nil {
+		if _, _, found := hop.Find(ContentAccount); found {
+			a.l.Fail(replay.Series, "hop %d charges a series, and its action takes nothing from one", hop.Leaf.Seq)
+		}
 		return decided
 	}
 	want := policy.Entry{Kind: policy.EntryCharge, Charges: charges}
