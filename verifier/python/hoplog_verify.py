@@ -659,7 +659,7 @@ class Verifier:
         self.roles: dict[Key, list[str]] = {}  # In which each key signed, in the order of the hops.
         self.unchecked: set[str] = set()  # The roles with a signature that could not be checked.
         self.reviewer: bytes | str | None = None  # The open hop's content of that name.
-        self.cited = self.withheld = self.hidden = False
+        self.cited = self.withheld = self.hidden = self.in_series = False
         # The latest time of the recorder's hops, and the latest cosignature that they cite.
         self.latest = self.not_before = -(2**63)
         # The most by which a hop is dated after a cosignature that covers it, and the least after one that it follows.
@@ -864,6 +864,7 @@ class Verifier:
         self.insist("lifecycle", kind not in UNDECIDED or undecided, f"hop {place} has a decision or a ref")
         if kind == "freeze":
             self.rules = self.read_input("lifecycle", content, "rules") or b""
+            self.in_series = "series" in content and self.rules in (b"agent/2", b"events/3")
         if kind == "freeze" and "mandate" in content:
             self.check_signed_content("mandate", "mandate", content["mandate"], bytes(16))
         if kind == "approval":
@@ -885,6 +886,8 @@ class Verifier:
 
     def check_kind(self, place: int, body: dict[str, Any], content: dict[str, bytes | str]) -> None:
         kind, names = body["kind"], list(content)
+        if self.in_series and kind == "citation":
+            return
         if self.rules == b"events/3":
             names = [name.replace("text", "event") for name in names if not re.fullmatch(r"hidden\.[1-9]\d*", name)]
         if self.rules in EVENT_RULES:
@@ -964,7 +967,7 @@ class Verifier:
         checks["anchor"] = ("MISSING", "no proof from it") if options.since else ("NOT_APPLICABLE", "")
         checks |= dict.fromkeys(RULE_CHECKS, ("NOT_CHECKED", "needs the run's rules"))
         if self.rules in EVENT_RULES and self.found.get("lifecycle", ("",))[0] == "PASS":
-            checks |= dict.fromkeys(RULE_CHECKS, ("NOT_APPLICABLE", ""))
+            checks |= {name: ("NOT_APPLICABLE", "") for name in RULE_CHECKS if name != "series" or not self.in_series}
         checks |= self.found
         statuses = {status for status, _ in checks.values()}
         unmet = any(checks[name][0] != "PASS" for name in options.require)
