@@ -45,18 +45,21 @@ type extractor struct {
 	seed      maphash.Seed
 	// sent holds the strings of the requests to models, each of which says the earlier ones again.
 	sent map[uint64]bool
+	// asked holds the action of each request that waits for approval, for the hop that settles it.
+	asked map[uint64]string
 
 	text    []byte
 	onlyNew bool // whether the content at hand is such a request
 }
 
 func newExtractor(dir string) *extractor {
-	return &extractor{dir: dir, seed: maphash.MakeSeed(), sent: map[uint64]bool{}}
+	return &extractor{dir: dir, seed: maphash.MakeSeed(), sent: map[uint64]bool{}, asked: map[uint64]string{}}
 }
 
 // pass takes a hop that the index has already, for what later hops need of it.
 func (x *extractor) pass(hop *record.Hop) {
-	if hop.Body.Kind == record.KindFreeze || asksModel(hop) {
+	b := &hop.Body
+	if b.Kind == record.KindFreeze || b.Kind == agentrules.KindSettle || waits(hop) || asksModel(hop) {
 		x.extract(hop)
 	}
 }
@@ -71,7 +74,14 @@ func (x *extractor) extract(hop *record.Hop) string {
 	case record.KindFreeze:
 		x.describer.Describe(hop)
 	case agentrules.KindRequest, agentrules.KindObserved:
-		x.addText(x.describer.Describe(hop).Summary)
+		action := x.describer.Describe(hop).Summary
+		x.addText(action)
+		if waits(hop) {
+			x.asked[hop.Leaf.Seq] = action
+		}
+	case agentrules.KindSettle:
+		x.addText(x.asked[hop.Body.Ref])
+		delete(x.asked, hop.Body.Ref)
 	}
 	conversation := asksModel(hop)
 	for i, c := range hop.Body.Content {
@@ -88,6 +98,8 @@ func (x *extractor) finish() string {
 	text := bytes.TrimSuffix(x.text[:min(len(x.text), MaxText)], []byte(" "))
 	return agentrules.ShortenMarkers(strings.ToValidUTF8(string(text), "\ufffd"))
 }
+
+func waits(hop *record.Hop) bool { return hop.Body.Decision == string(policy.Ask) }
 
 func asksModel(hop *record.Hop) bool {
 	if hop.Body.Kind != agentrules.KindRequest {

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"example.com/hoplog/broker/gate"
@@ -82,4 +83,16 @@ func TestAnAgentsToolsHostsDecisionsAndTurnsAreFound(t *testing.T) {
 	r.wantKinds("send_email deny", "(request:deny)(request:deny)")
 	r.wantKinds("evil.example allow", "(request:allow)")
 	r.wantKinds("never_used", "")
+}
+
+func TestAnApproversDenialIsFoundByItsTool(t *testing.T) {
+	run := runnertest.Start(t, "- {name: money, action: tool, decision: ask}\n", gate.Config{})
+	r := rig{t, run.Recorder}
+	var agent sync.WaitGroup
+	agent.Go(func() { run.Gate.Decide(t.Context(), "agent", must(policy.ToolCall("pay", struct{}{}))) })
+	run.Waiting("pay")
+	r.wantKinds("pay", "(request:ask)")
+	run.Answer("pay", false)
+	agent.Wait()
+	r.wantKinds("pay deny", "(settle:deny)")
 }

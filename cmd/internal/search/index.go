@@ -71,7 +71,9 @@ func (x *index) use(work func() error) (err error) {
 			err = fmt.Errorf("%w: %v", errDamaged, cause)
 		}
 	}()
-	x.db, err = openDatabase(x.path())
+	// Opening to write reads the list of free pages, which would be most of a search's time.
+	_, absent := os.Stat(x.path())
+	x.db, err = openDatabase(x.path(), absent == nil)
 	if err != nil {
 		return err
 	}
@@ -79,19 +81,46 @@ func (x *index) use(work func() error) (err error) {
 	return work()
 }
 
-func openDatabase(path string) (*bbolt.DB, error) {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second})
-	if _, ofTheDisk := errors.AsType[*fs.PathError](err); ofTheDisk {
+// write runs a transaction that changes the index.
+func (x *index) write(change func(*bbolt.Tx) error) error {
+	if x.db.IsReadOnly() {
+		if err := x.reopen(); err != nil {
+			return err
+		}
+	}
+	return x.db.Update(change)
+}
+
+// reopen opens the index's file again, to write.
+func (x *index) reopen() error {
+	if err := x.db.Close(); err != nil {
+		return err
+	}
+	db, err := openDatabase(x.path(), false)
+	if err == nil {
+		x.db = db
+	}
+	return err
+}
+
+// openDatabase makes the file if there is none.
+func openDatabase(path string, readOnly bool) (*bbolt.DB, error) {
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, ReadOnly: readOnly})
+	if errors.Is(err, fs.ErrPermission) {
 		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	made := false
-	err = db.View(func(tx *bbolt.Tx) error {
+	db.View(func(tx *bbolt.Tx) error {
 		made = tx.Bucket(homeBucket) != nil
 		return nil
 	})
-	if err == nil && !made {
+	switch {
+	case made:
+	case readOnly:
+		err = errDamaged
+	default:
 		err = db.Update(makeBuckets)
 	}
 	if err != nil {

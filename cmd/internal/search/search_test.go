@@ -150,7 +150,7 @@ func TestADamagedIndexIsBuiltAgain(t *testing.T) {
 	whole := must(os.ReadFile(path))
 	heads := 2 * os.Getpagesize()
 	garbled := slices.Concat(whole[:heads], bytes.Repeat([]byte{0xff}, len(whole)-heads))
-	for _, damaged := range [][]byte{[]byte("no database"), whole[:heads+100], garbled} {
+	for _, damaged := range [][]byte{nil, []byte("no database"), whole[:heads+100], garbled} {
 		must(0, os.WriteFile(path, damaged, 0o600))
 		r.wantHops("needle", 3)
 	}

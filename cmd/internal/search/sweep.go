@@ -44,7 +44,7 @@ func (x *index) rewriteWithout(ctx context.Context, gone map[record.RunID]bool) 
 	}
 	path := x.path() + ".new"
 	defer os.Remove(path)
-	db, err := openDatabase(path)
+	db, err := openDatabase(path, false)
 	if err != nil {
 		return err
 	}
@@ -62,11 +62,7 @@ func (x *index) rewriteWithout(ctx context.Context, gone map[record.RunID]bool) 
 	if err := atomic.ReplaceFile(path, x.path()); err != nil {
 		return err
 	}
-	reopened, err := openDatabase(x.path())
-	if err == nil {
-		x.db = reopened
-	}
-	return err
+	return x.reopen()
 }
 
 // A copier fills a new database from an old one.

@@ -79,7 +79,7 @@ func (x *index) update(ctx context.Context, progress func(int)) (unread []error,
 	if len(u.batch.runs) == 0 && (stamp == listed || stamp == "") {
 		return unread, nil
 	}
-	return unread, x.db.Update(func(tx *bbolt.Tx) error {
+	return unread, x.write(func(tx *bbolt.Tx) error {
 		return errors.Join(u.batch.write(tx), tx.Bucket(homeBucket).Put(listedKey, []byte(stamp)))
 	})
 }
@@ -201,7 +201,7 @@ func (u *update) addHop(id record.RunID, hop *record.Hop, text string, state *ru
 		return nil
 	}
 	u.batch.runs[id] = *state
-	if err := u.db.Update(u.batch.write); err != nil {
+	if err := u.write(u.batch.write); err != nil {
 		return err
 	}
 	u.batch = newBatch()
