@@ -14,6 +14,7 @@ import (
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/home"
+	"example.com/hoplog/verifier/rules"
 	"example.com/hoplog/verifier/rules/replay"
 )
 
@@ -43,12 +44,7 @@ type Candidate struct {
 	// Obstacle says why it cannot be removed now, or is nil.
 	Obstacle error
 
-	place seriesNames
-}
-
-type seriesNames struct {
-	Token   string `json:"token"`
-	Session string `json:"session"`
+	place rules.Place
 }
 
 // Choose returns the runs of a home that meet a choice, the oldest first. It changes nothing.
@@ -87,7 +83,7 @@ func Choose(h *home.Home, choice Choice) ([]Candidate, error) {
 
 func (c Choice) allows(t time.Time) bool { return c.Before.IsZero() || t.Before(c.Before) }
 
-func (c Choice) names(place seriesNames) bool {
+func (c Choice) names(place rules.Place) bool {
 	return (c.Session == "" || c.Session == place.Session) && (c.Token == "" || c.Token == place.Token)
 }
 
@@ -103,7 +99,7 @@ func (c *Candidate) read(dir string, choice Choice) error {
 		if hop.Body.Kind != record.KindFreeze {
 			return nil
 		}
-		c.place, _ = replay.Peek[seriesNames](hop, "series")
+		c.place, _ = replay.Peek[rules.Place](hop, rules.ContentSeries)
 		if !choice.names(c.place) {
 			return errOtherSession
 		}

@@ -13,6 +13,7 @@ import (
 
 	"example.com/hoplog/cmd/internal/archive"
 	"example.com/hoplog/cmd/internal/cli"
+	"example.com/hoplog/cmd/internal/gateway"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner"
@@ -112,6 +113,10 @@ func (f *pruneFlags) prepare(cmd *cobra.Command) (err error) {
 	}
 	p := &f.pruner
 	p.Home, err = home.Existing("")
+	if err != nil {
+		return err
+	}
+	p.Unpublished, err = gateway.Unpublished(p.Home)
 	switch {
 	case err != nil || p.Bundles == "":
 	case f.recorder.trust != "":

@@ -61,7 +61,7 @@ func Put(ctx context.Context, rec *runner.Recorder, id record.RunID, location st
 	blobs := Blobs(ctx, dir)
 	path, err := rec.ExportFile(ctx, id, scratch, runner.ExportOptions{Blob: blobs})
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("the run is not archived: %w", err)
 	}
 	// This checks each blob against its commitment, before a digest is taken on trust from it.
 	commitments, head, err := verified(path, rec.Trust)

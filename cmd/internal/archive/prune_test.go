@@ -166,8 +166,7 @@ func TestOneSessionOfOneTokenIsRemoved(t *testing.T) {
 	r := newRig(t)
 	r.Force = true
 	part := func(token, session string) record.RunID {
-		place := fmt.Appendf(nil, `{"token":%q,"session":%q}`, token, session)
-		return r.record([]journal.Content{journal.Bytes("series", place)})
+		return r.record([]journal.Content{journal.JSON(rules.ContentSeries, rules.Place{Token: token, Session: session})})
 	}
 	part("shop", "ticket-1")
 	others := []record.RunID{part("shop", "ticket-10"), part("bank", "ticket-1"), r.record(nil)}
