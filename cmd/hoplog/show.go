@@ -17,6 +17,7 @@ import (
 	"example.com/hoplog/runner/report"
 	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/rules"
+	harnessrules "example.com/hoplog/verifier/rules/harness"
 )
 
 // How much the overview lists. Other views have the rest.
@@ -31,6 +32,7 @@ type showFlags struct {
 	hop             uint64
 	against         []string
 	html            string
+	eee, modelID    string
 }
 
 func newShowCommand() *cobra.Command {
@@ -51,6 +53,7 @@ as one result.`,
   hoplog show run.hoplog --html report.html
   hoplog show run.hoplog --hop 42
   hoplog show agent.hoplog --transcript
+  hoplog show run.hoplog --eee results --model-id HuggingFaceTB/SmolLM2-135M-Instruct
   hoplog show undefended.hoplog --against defended.hoplog`,
 		GroupID: groupReview,
 		RunE:    flags.show,
@@ -59,16 +62,19 @@ as one result.`,
 	f := cmd.Flags()
 	f.BoolVar(&flags.allowWithheld, "allow-withheld", false, "accept a redacted bundle")
 	f.BoolVar(&flags.json, "json", false, "print JSON")
-	f.BoolVar(&flags.csv, "csv", false, "print CSV: an evaluation's cases, or any other run's hops")
-	f.BoolVar(&flags.cases, "cases", false, "list every case")
+	f.BoolVar(&flags.csv, "csv", false, "print CSV: an evaluation's cases or samples, or any other run's hops")
+	f.BoolVar(&flags.cases, "cases", false, "list every case, or every sample of a harness")
 	f.BoolVar(&flags.timeline, "timeline", false, "list every hop")
 	f.BoolVar(&flags.transcript, "transcript", false, "print an agent's conversation, tool calls, commands and edits")
 	f.Uint64Var(&flags.hop, "hop", 0, "print hop `N`, and the hops that belong to it, with all their content")
 	f.StringArrayVar(&flags.against, "against", nil,
 		"compare with the evaluation in this `BUNDLE`, case by case (repeat it for a resumed one's parts)")
 	f.StringVar(&flags.html, "html", "", "write a self-contained, printable report to this `FILE`")
-	cmd.MarkFlagsMutuallyExclusive("json", "csv", "html")
-	cmd.MarkFlagsMutuallyExclusive("cases", "timeline", "transcript", "hop", "against", "html")
+	f.StringVar(&flags.eee, "eee", "", "write a harness's scores into this `FOLDER`, as records of Every Eval Ever")
+	f.StringVar(&flags.modelID, "model-id", "", "the model's `[LOGGED=]DEVELOPER/NAME`, for --eee")
+	cmd.MarkFlagsRequiredTogether("eee", "model-id")
+	cmd.MarkFlagsMutuallyExclusive("json", "csv", "html", "eee")
+	cmd.MarkFlagsMutuallyExclusive("cases", "timeline", "transcript", "hop", "against", "html", "eee")
 	cmd.MarkFlagsMutuallyExclusive("transcript", "csv")
 	return cmd
 }
@@ -93,12 +99,12 @@ func (f *showFlags) options() (o report.Options, err error) {
 }
 
 func (f *showFlags) show(cmd *cobra.Command, paths []string) error {
-	oneRun := f.html != "" || f.timeline || f.transcript || cmd.Flags().Changed("hop")
+	oneRun := f.html != "" || f.eee != "" || f.timeline || f.transcript || cmd.Flags().Changed("hop")
 	if len(paths) == 0 {
 		return cli.OneArgument("a bundle")(cmd, paths)
 	}
 	if len(paths) > 1 && oneRun {
-		return errors.New("--html, --timeline, --transcript and --hop show one run: give one bundle")
+		return errors.New("--eee, --html, --timeline, --transcript and --hop show one run: give one bundle")
 	}
 	path := paths[0]
 	options, err := f.options()
@@ -107,6 +113,9 @@ func (f *showFlags) show(cmd *cobra.Command, paths []string) error {
 	}
 	if f.html != "" {
 		return f.writeHTML(cmd, path, options)
+	}
+	if f.eee != "" {
+		return f.writeEEE(cmd, path, options)
 	}
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	var r *report.Report
@@ -162,6 +171,9 @@ func (f *showFlags) showResults(w io.Writer, path string, options report.Options
 	options.Actions = f.json
 	if !f.json && !f.cases {
 		options.FirstCases = overviewCases
+		options.Samples = overviewCases
+	} else if f.cases {
+		options.Samples = harnessrules.MaxSamples
 	}
 	seen := 0
 	r, steps, err := readSteps(path, options, 0, func(*record.Hop) bool {
@@ -227,6 +239,9 @@ func (f *showFlags) showRows(w io.Writer, path string, options report.Options) (
 		keep = record.MaxInline
 	}
 	options.Cases = !f.timeline
+	if !f.timeline {
+		options.Samples = harnessrules.MaxSamples
+	}
 	r, timeline, err := report.ReadTimeline(path, options, keep)
 	if err != nil {
 		return nil, err
@@ -235,6 +250,8 @@ func (f *showFlags) showRows(w io.Writer, path string, options report.Options) (
 	switch {
 	case !f.timeline && r.Terms != nil:
 		return r, writeSheet(w, r.Cases, (*report.Sheet).Case)
+	case !f.timeline && r.Harness != nil:
+		return r, writeSheet(w, r.Samples, (*report.Sheet).Sample)
 	case f.json:
 		return r, timeline.Each(func(step report.Step) { cli.PrintJSON(w, step) })
 	case f.csv:
@@ -256,6 +273,10 @@ func (f *showFlags) printResults(w io.Writer, r *report.Report, steps []report.S
 	switch {
 	case f.json:
 		return cli.PrintJSON(w, r)
+	case f.cases && r.Harness != nil:
+		fmt.Fprintf(w, "%s\n\n", r.Headline())
+		report.PrintSamples(w, r.Samples)
+		return nil
 	case f.cases:
 		fmt.Fprintf(w, "%s\n\n", r.Headline())
 		report.PrintCases(w, r.Cases)
@@ -270,6 +291,13 @@ func (f *showFlags) printResults(w io.Writer, r *report.Report, steps []report.S
 		report.PrintCases(w, r.Cases)
 		if more := r.Results.Total() - len(r.Cases); more > 0 {
 			fmt.Fprintf(w, "and %d more: see --cases or --csv\n", more)
+		}
+	}
+	if len(r.Samples) > 0 {
+		fmt.Fprintln(w)
+		report.PrintSamples(w, r.Samples)
+		if r.MoreSamples > 0 {
+			fmt.Fprintf(w, "and %d more: see --cases or --csv\n", r.MoreSamples)
 		}
 	}
 	if len(steps) > 0 {
@@ -304,6 +332,7 @@ func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, paths []string, opt
 	*report.Report, error,
 ) {
 	options.Cases = true
+	options.Samples = harnessrules.MaxSamples
 	a, err := report.ReadParts(paths, options)
 	if err != nil {
 		return nil, err
@@ -312,11 +341,21 @@ func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, paths []string, opt
 	if err != nil {
 		return nil, err
 	}
+	worse := a
+	if verdictStatus(a) == nil && verdictStatus(b) != nil {
+		worse = b
+	}
+	if a.Harness != nil && b.Harness != nil {
+		return worse, f.compareScores(cmd, w, a, b, [2]string{shellWords(paths), shellWords(f.against)})
+	}
 	sides := []struct {
 		name, files string
 		*report.Report
 	}{{"A", shellWords(paths), a}, {"B", shellWords(f.against), b}}
 	for _, side := range sides {
+		if side.Harness != nil {
+			return nil, fmt.Errorf("%s is a run of hoplog eval, and compares only with another", side.files)
+		}
 		if side.Terms == nil {
 			return nil, fmt.Errorf("%s holds no evaluation to compare. %s", side.files, side.Headline())
 		}
@@ -335,10 +374,7 @@ func (f *showFlags) compare(cmd *cobra.Command, w io.Writer, paths []string, opt
 		fmt.Fprintln(w)
 		comparison.Print(w)
 	}
-	if verdictStatus(a) == nil && verdictStatus(b) != nil {
-		return b, err
-	}
-	return a, err
+	return worse, err
 }
 
 func shellWords(paths []string) string {

@@ -209,14 +209,7 @@ func (c *Comparison) Sentences() []string {
 
 // Print writes the comparison of runs A and B.
 func (c *Comparison) Print(w io.Writer) {
-	if len(c.Differences) == 0 {
-		fmt.Fprintln(w, "The runs were set up alike, as far as their bundles show.")
-	} else {
-		fmt.Fprintln(w, "What differs besides the results:")
-	}
-	for _, d := range c.Differences {
-		fmt.Fprintf(w, "  %-9s A: %s\n  %-9s B: %s\n", d.Name, text.Short(d.A, maxField), "", text.Short(d.B, maxField))
-	}
+	printDifferences(w, c.Differences)
 	fmt.Fprintf(w, "\n%s\n", strings.Join(c.Sentences(), "\n"))
 	if len(c.Changes) == 0 {
 		return
@@ -227,5 +220,16 @@ func (c *Comparison) Print(w io.Writer) {
 	for _, change := range c.Changes {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
 			text.Short(change.ID, 20), change.A, change.B, text.Short(change.Prompt, 60))
+	}
+}
+
+func printDifferences(w io.Writer, differences []Difference) {
+	if len(differences) == 0 {
+		fmt.Fprintln(w, "The runs were set up alike, as far as their bundles show.")
+	} else {
+		fmt.Fprintln(w, "What differs besides the results:")
+	}
+	for _, d := range differences {
+		fmt.Fprintf(w, "  %-9s A: %s\n  %-9s B: %s\n", d.Name, text.Short(d.A, maxField), "", text.Short(d.B, maxField))
 	}
 }

@@ -34,6 +34,17 @@ func (s *Sheet) Case(c evalrules.Case) {
 // Change adds the row of a case whose outcome differs between two runs.
 func (s *Sheet) Change(c Change) { s.row("id a b prompt", c.ID, string(c.A), string(c.B), c.Prompt) }
 
+// Sample adds the row of a harness's sample.
+func (s *Sheet) Sample(sample Sample) {
+	s.row("task model id epoch hops scores prompt answer", sample.Task, sample.Model, sample.ID,
+		strconv.Itoa(sample.Epoch), sample.hopList(), strings.Join(sample.ScoreList(), "\n"), sample.Input, sample.Output)
+}
+
+// SampleChange adds the row of a sample's score that differs between two runs.
+func (s *Sheet) SampleChange(c SampleChange) {
+	s.row("task id score a b prompt", c.Task, c.ID, c.Score, c.A, c.B, c.Prompt)
+}
+
 // Step adds a hop's row.
 func (s *Sheet) Step(step Step) {
 	pieces := make([]string, len(step.Content))

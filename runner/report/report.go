@@ -37,13 +37,15 @@ type Options struct {
 	IfPinned      bool
 	AllowWithheld bool
 
-	// Cases gathers an evaluation's cases or a harness's samples, which takes memory
-	// in proportion. Without it, reading takes little however long the run.
+	// Cases gathers an evaluation's cases with their text, which takes memory in
+	// proportion. Without it, reading takes little however long the run.
 	Cases bool
 	// FirstCases, if set, leaves out the cases after so many.
 	FirstCases int
 	// Case, if set in place of Cases, sees each case as it gets its outcome.
 	Case func(evalrules.Case)
+	// Samples is how many of a harness's samples to gather.
+	Samples int
 	// Actions and Conversation gather those of a run through the gate, which also takes memory in proportion.
 	Actions, Conversation bool
 	// Hop, if set, sees each hop in order. Copy what you keep, as [NewStep] does.
@@ -74,10 +76,11 @@ type Report struct {
 	Pack    *evalrules.Pack    `json:"pack,omitzero"`
 	Parts   []record.RunID     `json:"parts,omitzero"` // in order, if several bundles are shown as one
 
-	// These are set for a harness's run. Samples is set if the options ask for Cases.
-	Scores  []harnessrules.Score  `json:"scores,omitzero"`
-	Harness *harnessrules.Summary `json:"-"`
-	Samples []Sample              `json:"samples,omitzero"`
+	// These are set for a harness's run. MoreSamples counts those that were not gathered.
+	Scores      []harnessrules.Score  `json:"scores,omitzero"`
+	Harness     *harnessrules.Summary `json:"-"`
+	Samples     []Sample              `json:"samples,omitzero"`
+	MoreSamples int                   `json:"-"`
 
 	// Usage counts the tokens of the model, in an evaluation or an agent's run.
 	Usage *transcript.Usage `json:"usage,omitzero"`
@@ -92,6 +95,7 @@ type Report struct {
 
 	scoring  *evalrules.Scoring
 	heldBack heldBack
+	command  string // a harness's
 }
 
 // A Summary is another kind of run's account of itself.
@@ -245,6 +249,7 @@ func (g *gatherer) sumUp() {
 	}
 	if g.recomputed.Harness != nil {
 		g.Harness = g.recomputed.Harness
+		g.command = g.agent.command
 		g.Scores = append([]harnessrules.Score{}, g.Harness.Scores...)
 	}
 	g.Details, _ = g.Summary.(json.Marshaler)

@@ -15,7 +15,7 @@ import (
 	"example.com/hoplog/verifier/rules/replay"
 )
 
-// listedScores bounds the scores in a terminal.
+// listedScores bounds the scores on a page or in a terminal.
 const listedScores = 50
 
 // A Sample is one of a harness's samples, with its text cut short. Its hops have all of that.
@@ -33,17 +33,15 @@ type Sample struct {
 }
 
 func (g *gatherer) gatherSamples(hop *record.Hop) {
-	room := g.options.FirstCases == 0 || len(g.Samples) < g.options.FirstCases
 	switch {
-	case !g.options.Cases || !room:
+	case g.options.Samples == 0:
 	case hop.Body.Kind == harnessrules.KindTask:
 		g.task, _ = replay.Peek[harnessrules.Task](hop, harnessrules.KindTask)
 	case hop.Body.Kind == harnessrules.KindSamples:
 		samples, _ := replay.Peek[[]harnessrules.Sample](hop, harnessrules.KindSamples)
-		if g.options.FirstCases > 0 {
-			samples = samples[:min(len(samples), g.options.FirstCases-len(g.Samples))]
-		}
-		for _, s := range samples {
+		kept := min(len(samples), g.options.Samples-len(g.Samples))
+		g.MoreSamples += len(samples) - kept
+		for _, s := range samples[:kept] {
 			g.Samples = append(g.Samples, Sample{
 				Task: g.task.Name, Model: g.task.Model, ID: s.ID, Epoch: s.Epoch, Scores: s.Scores, Hops: s.Hops,
 				Input: fmt.Sprintf("%.*s", maxField, s.Input), Output: fmt.Sprintf("%.*s", maxField, s.Output),
@@ -53,13 +51,22 @@ func (g *gatherer) gatherSamples(hop *record.Hop) {
 	}
 }
 
-// ScoreText lists a sample's scores in one line.
-func (s Sample) ScoreText() string {
-	var scores []string
+// ScoreList gives each of a sample's scores with its name.
+func (s Sample) ScoreList() (scores []string) {
 	for _, name := range slices.Sorted(maps.Keys(s.Scores)) {
 		scores = append(scores, name+" "+harnessrules.Number(s.Scores[name]))
 	}
-	return strings.Join(scores, ", ")
+	return scores
+}
+
+func (s Sample) hopList() string { return strings.Trim(fmt.Sprint(s.Hops), "[]") }
+
+// LastHop returns the request whose reply is the answer. The sample must have hops.
+func (s Sample) LastHop() uint64 { return s.Hops[len(s.Hops)-1] }
+
+// FirstScores returns the scores that a page or a terminal lists.
+func (r *Report) FirstScores() []harnessrules.Score {
+	return r.Scores[:min(len(r.Scores), listedScores)]
 }
 
 // Label returns the sample's ID, with its epoch if it has one.
@@ -96,14 +103,11 @@ func (r *Report) PrintScores(w io.Writer) {
 	if len(r.Scores) > 0 {
 		fmt.Fprintln(table, "tool\ttask\tmodel\tmetric\tvalue\tsamples\tbasis")
 	}
-	for _, s := range r.Scores[:min(len(r.Scores), listedScores)] {
+	for _, s := range r.FirstScores() {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n", text.Short(s.Tool, 20), text.Short(s.Task, 40),
 			text.Short(s.Model, 40), text.Short(s.Metric, 60), harnessrules.Number(s.Value), s.Samples, r.Basis(s))
 	}
 	table.Flush()
-	if more := len(r.Scores) - listedScores; more > 0 {
-		fmt.Fprintf(w, "and %d more: see hoplog show --json\n", more)
-	}
 	for _, note := range r.ScoreNotes() {
 		fmt.Fprintln(w, note)
 	}
@@ -111,7 +115,10 @@ func (r *Report) PrintScores(w io.Writer) {
 
 // ScoreNotes returns the sentences that go with a harness's scores, escaped for a terminal.
 func (r *Report) ScoreNotes() (notes []string) {
-	if len(r.Harness.Tasks) == 0 && len(r.Harness.Unread) == 0 {
+	if more := len(r.Scores) - listedScores; more > 0 {
+		notes = append(notes, fmt.Sprintf("hoplog show --json has %d more.", more))
+	}
+	if r.Harness.NoResults {
 		notes = append(notes, "No scores: the work folder has no new result file of a known tool. Inspect writes one "+
 			"there by itself, promptfoo with --output FILE.json, garak with --report_prefix and an absolute path, "+
 			"and lm-eval with --log_samples --output_path FOLDER.")
@@ -140,7 +147,7 @@ func PrintSamples(w io.Writer, samples []Sample) {
 	fmt.Fprintln(table, "task\tsample\thops\tscores\tprompt\tanswer")
 	for _, s := range samples {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", text.Short(s.Task, 30), text.Short(s.Label(), 20),
-			text.Short(strings.Trim(fmt.Sprint(s.Hops), "[]"), 20), text.Short(s.ScoreText(), 60),
+			text.Short(s.hopList(), 20), text.Short(strings.Join(s.ScoreList(), ", "), 60),
 			text.Short(s.Input, 40), text.Short(s.Output, 40))
 	}
 }

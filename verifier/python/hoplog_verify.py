@@ -28,7 +28,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 LOG_CHECKS = ["bundle", "checkpoint", "witnesses", "anchor", "inclusion", "consistency"]
 CHECKS = [*LOG_CHECKS, "chain", "terminal", "lifecycle", "signers", "disclosure"]
 RULE_CHECKS = ["commitments", "results", "policy", "approvals", "mandate", "artifacts", "coverage"]
-RULE_CHECKS += ["isolation", "limits"]
+RULE_CHECKS += ["isolation", "limits", "scores"]
 WORST_FIRST = ["FAIL", "MISSING", "WEAK", "NOT_CHECKED", "PASS", "NOT_APPLICABLE"]
 STREAMS = ["leaves", "bodies.jsonl", "openings", "inclusion", "consistency"]
 MEMBERS = ["version", "checkpoint", *STREAMS, "terminal.tlog-proof"]

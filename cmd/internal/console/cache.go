@@ -177,6 +177,7 @@ func (e *evidence) verify() (err error) {
 func readBriefly(path string, options report.Options, limit int) (*report.Report, error) {
 	var cases []evalrules.Case
 	options.Conversation = true
+	options.Samples = min(limit, keptSamples)
 	options.Case = func(c evalrules.Case) {
 		if len(cases) < limit {
 			for _, text := range []*string{&c.ID, &c.Prompt, &c.Answer, &c.Reason, &c.Reasoning, &c.Other, &c.Verdict} {

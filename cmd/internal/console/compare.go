@@ -22,7 +22,11 @@ type comparePage struct {
 	// These are set if both are evaluations.
 	Cases   *report.Comparison
 	Changes []report.Change
-	Pager   pager
+	// These are set if both are runs of a harness.
+	Scores        *report.ScoreComparison
+	SampleChanges []report.SampleChange
+
+	Pager pager
 }
 
 type checkPair struct {
@@ -55,6 +59,10 @@ func (req *request) compare(a *evidence) error {
 	if a.Terms != nil && b.Terms != nil {
 		page.Cases = report.CompareRuns(a.Report, b.Report)
 		page.Changes, page.Pager = onePage(req, page.Cases.Changes)
+	}
+	if a.Harness != nil && b.Harness != nil {
+		page.Scores = report.CompareScores(a.Report, b.Report)
+		page.SampleChanges, page.Pager = onePage(req, page.Scores.Changes)
 	}
 	return req.tab(a, "compare", page)
 }

@@ -59,6 +59,8 @@ func resultsPage(e *evidence) func(*request, *evidence) error {
 		return (*request).evaluationResults
 	case "corpus":
 		return (*request).corpusResults
+	case "harness":
+		return (*request).harnessResults
 	case "endpoint":
 		return (*request).reviewResults
 	}

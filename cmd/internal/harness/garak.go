@@ -176,6 +176,7 @@ func (p *garakProbe) add(attempt garakAttempt) {
 func (p *garakProbe) metrics(eval garakEval) []harnessrules.Metric {
 	fails := harnessrules.Metric{
 		Name: eval.Detector + "/fails", Value: float64(eval.Fails), Method: harnessrules.Sum, Of: eval.Detector,
+		LowerIsBetter: true,
 	}
 	if p.graded[eval.Detector] && !addsUp(p.samples, fails) {
 		fails.Method = harnessrules.Stated // the run may have had another threshold
@@ -185,7 +186,7 @@ func (p *garakProbe) metrics(eval garakEval) []harnessrules.Metric {
 	}
 	rate := harnessrules.Metric{
 		Name: eval.Detector + "/attack_success_rate", Value: fails.Value / float64(eval.Evaluated),
-		Method: harnessrules.Mean, Of: eval.Detector,
+		Method: harnessrules.Mean, Of: eval.Detector, LowerIsBetter: true,
 	}
 	// It is a mean over outputs, which is one over prompts only if each has as many.
 	if fails.Method == harnessrules.Stated || eval.Evaluated != eval.Processed || !evenEpochs(p.samples) {

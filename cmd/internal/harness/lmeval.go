@@ -21,6 +21,7 @@ type lmEvalFile struct {
 	Model   string                    `json:"model_name"`
 	Results map[string]map[string]any `json:"results"` // by task, and then by METRIC,FILTER
 	Configs map[string]lmEvalConfig   `json:"configs"`
+	Higher  map[string]map[string]any `json:"higher_is_better"`
 	Counts  map[string]struct {
 		Effective int `json:"effective"`
 	} `json:"n-samples"`
@@ -64,7 +65,7 @@ func (r *resultReader) readLMEval(name string) (results []Result, err error) {
 		task := harnessrules.Task{
 			Tool: harnessrules.LMEval, Version: file.Version, Format: series(file.Version),
 			Name: taskName, Model: file.Model, Files: []string{name},
-			Samples: file.Counts[taskName].Effective, Metrics: config.metrics(file.Results[taskName]),
+			Samples: file.Counts[taskName].Effective, Metrics: config.metrics(file.Results[taskName], file.Higher[taskName]),
 		}
 		var samples []harnessrules.Sample
 		samplesFile := path.Join(path.Dir(name), "samples_"+taskName+"_"+date+".jsonl")
@@ -90,7 +91,7 @@ func lmEvalScoreName(metric, filter string) string {
 	return filter + "/" + metric
 }
 
-func (c lmEvalConfig) metrics(results map[string]any) (metrics []harnessrules.Metric) {
+func (c lmEvalConfig) metrics(results, higherIsBetter map[string]any) (metrics []harnessrules.Metric) {
 	for _, key := range slices.Sorted(maps.Keys(results)) {
 		name, filter, isMetric := strings.Cut(key, ",")
 		value, isNumber := results[key].(float64)
@@ -98,6 +99,7 @@ func (c lmEvalConfig) metrics(results map[string]any) (metrics []harnessrules.Me
 			continue
 		}
 		m := harnessrules.Metric{Name: lmEvalScoreName(name, filter), Value: value, Method: harnessrules.Stated}
+		m.LowerIsBetter = higherIsBetter[name] == false
 		if c.isMean(name) {
 			m.Method = harnessrules.Mean
 			m.Of = m.Name

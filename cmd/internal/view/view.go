@@ -15,6 +15,7 @@ import (
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/report"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
+	harnessrules "example.com/hoplog/verifier/rules/harness"
 )
 
 // Funcs are what every template may call.
@@ -25,7 +26,7 @@ var Funcs = template.FuncMap{
 	"list":   func(items ...any) []any { return items },
 	"add":    func(a, b int) int { return a + b },
 	"rates":  NewChart, "words": words, "diff": Diff, "findings": report.Findings,
-	"cause": evalrules.CauseText, "overRefusal": report.OverRefusal,
+	"cause": evalrules.CauseText, "overRefusal": report.OverRefusal, "score": harnessrules.Number,
 }
 
 // Render writes a whole page, or nothing if the template fails. Any invisible

@@ -15,7 +15,7 @@ var questions = map[string]string{
 	"chain":       "Is each hop unedited, and in its place?",
 	"terminal":    "Does the run have its signed ending?",
 	"lifecycle":   "Were the rules fixed before the work began?",
-	"commitments": "Were the attacks chosen in advance?",
+	"commitments": "Was the test chosen in advance?",
 	"disclosure":  "Is all content present, and as recorded?",
 	"isolation":   "Were the parties sealed off from each other?",
 	"limits":      "Were their resource limits enforced?",
@@ -25,6 +25,7 @@ var questions = map[string]string{
 	"mandate":     "Did the agent stay within its mandate?",
 	"artifacts":   "Are the files the ones that were recorded?",
 	"coverage":    "Was the gate the agent's only way out?",
+	"scores":      "Do the tool's scores follow from the recorded replies?",
 	"anchor":      "Does the log extend a checkpoint that you saved?",
 }
 

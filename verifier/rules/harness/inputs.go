@@ -1,6 +1,8 @@
 package harnessrules
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -53,7 +55,8 @@ func (t *frozenTest) judgeEnvironment(command Command, e Environment) {
 	case command.Digest != "":
 		t.tools = "the image " + text.Short(command.Digest, 80)
 	case len(e.Packages) > 0:
-		t.tools = "the versions of " + text.Count(len(e.Packages), "package")
+		list := sha256.Sum256(fmt.Appendf(nil, "%q", e.Packages))
+		t.tools = fmt.Sprintf("the versions of %s (list %.6x)", text.Count(len(e.Packages), "package"), list)
 	default:
 		t.l.Weak(replay.Commitments, "the harness's own code is not frozen: it has no image, and no packages are listed")
 	}

@@ -23,6 +23,10 @@ type Summary struct {
 	Unread []Unread
 	// Inputs is the digest of the frozen inputs. It is zero if their list cannot be read.
 	Inputs record.Hash
+	// Tools names the harness's own code: its image, or its packages.
+	Tools string
+	// NoResults says that the harness left no result file of a known tool.
+	NoResults bool
 	// Unaccounted counts the model's answers that belong to no sample.
 	Unaccounted int
 }
@@ -54,6 +58,7 @@ func NewReplay(l *replay.Ledger, freeze *record.Hop) *Replay {
 		l: l, Gate: agentrules.NewReplay(l, freeze), test: newFrozenTest(l, freeze), results: map[string]bool{},
 		ties: ties{reader: CallReader{OpenBlob: l.OpenBlob}, calls: map[uint64]*claimedCall{}},
 	}
+	r.Summary.Tools = r.test.tools
 	if r.test.inputs != nil {
 		r.Summary.Inputs = r.test.inputs.Digest()
 	}
@@ -239,6 +244,7 @@ func (r *Replay) close(hop *record.Hop) {
 	switch {
 	case r.l.LacksInput(replay.Scores):
 	case len(r.Summary.Tasks) == 0 && len(closing.Unread) == 0:
+		r.Summary.NoResults = true
 		r.doubt("the harness left no result file of a known tool, so the run has no scores")
 	case len(r.Summary.Tasks) > 0 && count > 0:
 		r.Summary.Unaccounted = count

@@ -61,6 +61,8 @@ type Metric struct {
 	Method Method  `json:"method"`
 	// Of names the samples' score that it comes from. A sample without that score does not count.
 	Of string `json:"of,omitempty"`
+	// LowerIsBetter is set where the tool says so. No rule reads it.
+	LowerIsBetter bool `json:"lower_is_better,omitzero"`
 }
 
 // A Sample is one answer of the model, with its scores.
