@@ -3,7 +3,7 @@ package vectors
 // mutatedRules must each have an honest vector to make mutants of.
 var mutatedRules = []string{
 	"evaluation/1", "agent/1", "corpus/1", "endpoint/1", "study/1", "events/1", "control/1",
-	"agent/2", "corpus/2", "endpoint/2", "events/3", "evaluation/2",
+	"agent/2", "corpus/2", "endpoint/2", "events/3", "evaluation/2", "harness/2",
 }
 
 // unshowable lists the changes that no evidence can show. After each, every
@@ -33,6 +33,7 @@ var unshowable = []excuse{
 		` (change|drop|repeat) freeze/(red|blue|model)/`,
 		` (change open/setting/solo|drop open/reviewer)$`,
 		`^evaluation/1 drop freeze/pack$`,
+		`^harness/. (change|drop|repeat) freeze/(command|environment|marks|inputs/left_out)(/|$)`,
 	}},
 	{"a measurement that leaves its check as it was, or one made twice", []string{
 		` change isolation/findings/(image_digest|asked/\w+|(host|inside)/(runner_)?uid)$`,
@@ -52,6 +53,10 @@ var unshowable = []excuse{
 		`^(agent|endpoint)/1 change settle/ruling/rule$`,
 		` change \S+/(reason|detail|probes/n/name)$`,
 		` (change|drop) (coverage/coverage/unrecorded|freeze/pack_name|freeze/pack/name)$`,
+		` change (task/task/(name|metrics/n/name)|samples/samples/n/(id|epoch))$`,
+		` repeat task/task/(files|metrics)/n$`,
+		// Only the result file, or a replay, shows that the tool reported more.
+		` drop task/task/metrics/n$`,
 	}},
 	{"one more or one less of a hop that nothing else counts or depends on", []string{
 		` (drop|repeat) (event|denial|observed|request|artifact)$`,

@@ -74,6 +74,10 @@ func honestRuns(t *testing.T) map[string]*population {
 		if report.Withheld != nil || report.State == record.Failed {
 			continue
 		}
+		// Any change to scores that are already in doubt leaves them so.
+		if report.Check("scores").Status == verifier.Weak {
+			continue
+		}
 		o := &original{name: v.Name, run: v.Run}
 		for _, s := range report.Signers {
 			o.signers = append(o.signers, s.Role+"="+s.Key)

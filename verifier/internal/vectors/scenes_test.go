@@ -68,6 +68,7 @@ var families = []struct {
 	{"time", times},
 	{"framing", framings},
 	{"form", forms},
+	{"harness", harnesses},
 }
 
 // All generates every vector. A vector's seed is its name, so adding one changes no other.
