@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -230,19 +229,18 @@ func printReplay(w io.Writer, r *harness.ReplayResult) {
 }
 
 func printSample(w io.Writer, r *harness.SampleResult) {
-	var unchecked []string
-	for _, why := range slices.Sorted(maps.Keys(r.Unchecked)) {
-		unchecked = append(unchecked, fmt.Sprintf("%s: %s", text.Count(r.Unchecked[why], "reply"), why))
-	}
-	printUnder(w, "Could not be drawn, and so count as possibly forged:", unchecked)
+	printUnder(w, "The requests ask for the model:", r.Models)
+	printUnder(w, "Could not be drawn, and so count as possibly forged:", r.UncheckedLines())
 	printUnder(w, "What differs:", r.Differences)
 	if r.Unsteady > 0 {
 		fmt.Fprintf(w, "On %s your model does not repeat itself, so those prove nothing either way.\n",
 			text.Count(r.Unsteady, "request"))
 	}
 	agree := fmt.Sprintf("%d of %d replies drawn agree", r.Matched, len(r.Drawn))
-	if !r.Same {
+	if r.Unmatched > r.Unsteady {
 		agree = "DIFFERENT: " + agree
+	} else if !r.Same {
+		agree = "INCONCLUSIVE: " + agree
 	}
 	// Rounding up keeps the claim true.
 	percent := math.Ceil(r.AtMost*1000-1e-9) / 10

@@ -172,8 +172,11 @@ func compareSamples(was, is scoredTask, result *ReplayResult) {
 func (t scoredTask) scoresByID() map[string][]string {
 	byID := map[string][]string{}
 	for _, sample := range t.samples {
-		scores := strings.TrimPrefix(fmt.Sprintf("%.9g", sample.Scores), "map")
-		byID[sample.ID] = append(byID[sample.ID], scores)
+		var scores []string
+		for _, name := range slices.Sorted(maps.Keys(sample.Scores)) {
+			scores = append(scores, fmt.Sprintf("%q %.9g", name, sample.Scores[name]))
+		}
+		byID[sample.ID] = append(byID[sample.ID], "("+strings.Join(scores, ", ")+")")
 	}
 	for _, scores := range byID {
 		slices.Sort(scores)

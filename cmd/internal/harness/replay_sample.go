@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -36,13 +38,22 @@ type SampleResult struct {
 	// Replies counts the model's recorded answers. Unchecked counts, by cause, those that could not be drawn.
 	Replies   int            `json:"replies"`
 	Unchecked map[string]int `json:"unchecked,omitempty"`
-	// Drawn lists the hops that were sent.
-	Drawn []uint64 `json:"drawn"`
+	// Drawn lists the hops that were sent, and Models the models that they asked for by name.
+	Drawn  []uint64 `json:"drawn"`
+	Models []string `json:"models,omitempty"`
 	// Unsteady counts the unmatched requests to which the model gave two different replies of its own.
 	Unsteady int `json:"unsteady"`
 	// AtMost is the largest share of all Replies that could be other than the model's. Unchecked ones count as such.
 	AtMost      float64  `json:"forged_at_most"`
 	Differences []string `json:"differences,omitempty"`
+}
+
+// UncheckedLines says, for each cause, how many replies could not be drawn.
+func (r *SampleResult) UncheckedLines() (lines []string) {
+	for _, why := range slices.Sorted(maps.Keys(r.Unchecked)) {
+		lines = append(lines, fmt.Sprintf("%d of %d, because %s", r.Unchecked[why], r.Replies, why))
+	}
+	return lines
 }
 
 // A sampleCall is a recorded request, ready for the reviewer's model.
@@ -51,6 +62,7 @@ type sampleCall struct {
 	to    *model.Upstream
 	route model.Route
 	query string
+	model string // as the request names it
 }
 
 // Sample sends n recorded requests, drawn at random, to the reviewer's models. Each takes those
@@ -65,8 +77,11 @@ func (r *Recording) Sample(ctx context.Context, n int, models []*model.Upstream,
 	if err != nil {
 		return nil, err
 	}
+	if result.Replies == 0 {
+		return nil, errors.New("the run holds no reply of a model, so there is nothing to draw")
+	}
 	if len(calls) == 0 {
-		return nil, fmt.Errorf("none of the run's %d model replies can be checked: %v", result.Replies, result.Unchecked)
+		return nil, fmt.Errorf("no reply can be checked: %s", strings.Join(result.UncheckedLines(), "; "))
 	}
 	// Whoever made the bundle must not be able to foresee the draw.
 	var seed [32]byte
@@ -143,8 +158,8 @@ func (q *recordedRequest) callTo(recorded, models []*model.Upstream) sampleCall 
 	return call
 }
 
-// unfit says why a call cannot check its reply, if it cannot.
-func (c sampleCall) unfit() string {
+// unfit reads the call, and says why it cannot check its reply, if it cannot.
+func (c *sampleCall) unfit() string {
 	if c.route.API == "" || c.route.API == transcript.Plain {
 		return "it is no conversation"
 	}
@@ -160,13 +175,14 @@ func (c sampleCall) unfit() string {
 		return "it cannot be read"
 	case c.outcome != agentrules.Delivered:
 		return "it was cut short"
-	case len(outline.Hosted) > 0 || len(outline.Stored) > 0:
+	case len(outline.Hosted) > 0 || len(outline.Stored) > 0 || c.route.StoredID() != "":
 		return "it would make the model's server fetch, run or look up something"
 	case policy.FindMarkers(body) != nil || policy.FindMarkers(reply) != nil:
 		return "it holds a hidden value"
 	case asksProbabilities(body):
 		return "it asks for probabilities, which are not compared"
 	}
+	c.model = fmt.Sprintf("%.100s", outline.Model)
 	return ""
 }
 
@@ -198,6 +214,9 @@ func (c sampleCall) check(ctx context.Context, client *http.Client, result *Samp
 		return err
 	}
 	result.Drawn = append(result.Drawn, c.hop)
+	if c.model != "" && !slices.Contains(result.Models, c.model) {
+		result.Models = listed(result.Models, c.model)
+	}
 	if bytes.Equal(first, recorded) {
 		result.Matched++
 		return nil
