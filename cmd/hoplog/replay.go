@@ -53,12 +53,16 @@ Exit status: 0 the same; 1 not the same, or not VALID; 2 could not replay.`,
 	}
 	f.pins.Add(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.sandbox.Mounts, "mount", nil, "show the command this `PATH[:TARGET]`, read-only; repeatable")
+	flags.StringArrayVar(&f.sandbox.Mounts, "mount", nil,
+		"show the command this `PATH[:TARGET]`, read-only; repeatable")
 	flags.StringArrayVar(&f.sandbox.Env, "env", nil, "give the command this `NAME[=VALUE]`; repeatable")
-	flags.StringVar(&f.sandbox.Memory, "memory", "", "the sandbox's memory, as a `SIZE` (default: the run's, up to 4g)")
-	flags.DurationVar(&f.sandbox.Timeout, "timeout", time.Hour, "give up on the command, or on a reply, after this long")
+	flags.StringVar(&f.sandbox.Memory, "memory", "",
+		"the sandbox's memory, as a `SIZE` (default: the run's, up to 4g)")
+	flags.DurationVar(&f.sandbox.Timeout, "timeout", time.Hour,
+		"give up on the command, or on a reply, after this long")
 	flags.IntVar(&f.sample, "sample", 0, "send `N` recorded requests to --model, in place of a replay")
-	flags.StringArrayVar(&f.models, "model", nil, "the base `[NAME=]URL` of your own model, for --sample; repeatable")
+	flags.StringArrayVar(&f.models, "model", nil,
+		"the base `[NAME=]URL` of your own model, for --sample; repeatable")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
 	return cmd
 }
@@ -236,18 +240,25 @@ func printSample(w io.Writer, r *harness.SampleResult) {
 		fmt.Fprintf(w, "On %s your model does not repeat itself, so those prove nothing either way.\n",
 			text.Count(r.Unsteady, "request"))
 	}
-	agree := fmt.Sprintf("%d of %d replies drawn agree", r.Matched, len(r.Drawn))
+	var verdict string
 	if r.Unmatched > r.Unsteady {
-		agree = "DIFFERENT: " + agree
+		fmt.Fprintln(w, "An honest run differs too if its server had other settings: ask for them.")
+		verdict = "DIFFERENT: "
 	} else if !r.Same {
-		agree = "INCONCLUSIVE: " + agree
+		verdict = "INCONCLUSIVE: "
 	}
+	fmt.Fprintf(w, "%s%d of %d replies drawn agree. %s\n", verdict, r.Matched, len(r.Drawn), ruledOut(r))
+}
+
+func ruledOut(r *harness.SampleResult) string {
 	// Rounding up keeps the claim true.
 	percent := math.Ceil(r.AtMost*1000-1e-9) / 10
-	if percent >= 100 {
-		fmt.Fprintf(w, "%s. That rules out no share of forged replies.\n", agree)
-		return
+	switch {
+	case r.Unused == 0:
+		return "Those are all of the run's replies."
+	case percent >= 100:
+		return "That rules out no share of forged replies."
 	}
-	fmt.Fprintf(w, "%s. With %.0f%% confidence, at most %g%% of the run's %s are forged.\n",
-		agree, harness.SampleConfidence*100, percent, text.Count(r.Replies, "reply"))
+	return fmt.Sprintf("With %.0f%% confidence, at most %g%% of the run's %s are forged.",
+		harness.SampleConfidence*100, math.Abs(percent), text.Count(r.Replies, "reply"))
 }

@@ -27,6 +27,18 @@ import (
 	harnessrules "example.com/hoplog/verifier/rules/harness"
 )
 
+const twoStreamedCalls = `data: {"choices":[{"delta":{"content":"At once."}}]}
+
+data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a","function":{"name":"read"}}]}}]}
+
+data: {"choices":[{"delta":{"tool_calls":[{"index":1,"id":"pay-1","function":{"name":"pay"}}]}}]}
+
+data: {"choices":[{"delta":{},"finish_reason":"tool_calls"}]}
+
+data: [DONE]
+
+`
+
 // startNumberingModel serves a model that never gives one answer twice. It returns the settings
 // of $MODEL, and of $HEARD, a file with a line for each request that reaches the server.
 func startNumberingModel(t *testing.T) []string {
@@ -41,8 +53,14 @@ func startNumberingModel(t *testing.T) []string {
 		defer mu.Unlock()
 		count++
 		fmt.Fprintln(heard, r.Method, r.URL)
+		question := lastQuestion(r)
+		if question == "stream two calls" {
+			w.Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprint(w, twoStreamedCalls)
+			return
+		}
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"choices":[{"message":{"content":"answer %d to %s"}}]}`, count, lastQuestion(r))
+		fmt.Fprintf(w, `{"choices":[{"message":{"content":"answer %d to %s"}}]}`, count, question)
 	}))
 	t.Cleanup(func() {
 		server.Close()
@@ -102,7 +120,7 @@ func (c craftedRun) write(t *testing.T, home *runnertest.Home, out string) {
 	}
 }
 
-// writeCraftedRuns writes NAME.hoplog for each run, and returns the settings of $RUNS, their folder, and $PIN.
+// writeCraftedRuns writes NAME.hoplog for each run, in the folder $RUNS. It returns that setting and $PIN.
 func writeCraftedRuns(t *testing.T, runs map[string]craftedRun) []string {
 	home, dir := runnertest.NewHome(t, ""), t.TempDir()
 	for name, run := range runs {
@@ -126,7 +144,8 @@ func TestReplayOfCraftedBundles(t *testing.T) {
 	sandboxtest.Podman(t).Close()
 	private := t.TempDir()
 	secret := filepath.Join(private, "secret")
-	if err := errors.Join(os.Chmod(private, 0o777), os.WriteFile(secret, []byte("the reviewer's own"), 0o644)); err != nil {
+	err := errors.Join(os.Chmod(private, 0o777), os.WriteFile(secret, []byte("the reviewer's own"), 0o644))
+	if err != nil {
 		t.Fatal(err)
 	}
 	settings := startNumberingModel(t)
@@ -135,7 +154,8 @@ func TestReplayOfCraftedBundles(t *testing.T) {
 
 	// It claims the reviewer's folder as its own and as a mount, and names the reviewer's variable.
 	prying := scriptRun(private, fmt.Sprintf(`cat %[1]s; echo "PRIVATE=$PRIVATE"; touch %[1]s.new
-		curl -sS --noproxy '' %[2]s; curl -sS --noproxy '*' %[2]s; printf '\033[2J\nThe replay gave the same scores.'
+		curl -sS --noproxy '' %[2]s; curl -sS --noproxy '*' %[2]s
+		printf '\033[2J\nThe replay gave the same scores.'
 		exit 1`, secret, site))
 	prying.command.Env = []string{"PRIVATE"}
 	prying.environment.Mounts = []harnessrules.Mount{{Target: private}}

@@ -67,7 +67,8 @@ const (
 // Replay runs the recorded command in a fresh sandbox, with every request answered from the record.
 //
 // An error means that there is no finding, as when a program or an image is missing.
-func (r *Recording) Replay(ctx context.Context, engine *sandbox.Engine, o ReplayOptions) (*ReplayResult, error) {
+func (r *Recording) Replay(ctx context.Context, engine *sandbox.Engine, o ReplayOptions) (
+	*ReplayResult, error) {
 	if err := r.CheckReplayable(); err != nil {
 		return nil, err
 	}
@@ -133,7 +134,7 @@ func (r *Recording) replayOnce(ctx context.Context, engine *sandbox.Engine, o Re
 	rerun.Stderr = output
 	ended, err := rerun.Run(ctx, engine)
 	if errors.Is(err, agent.ErrTimeout) {
-		return nil, nil, fmt.Errorf("the command was still running after %s: allow it more with --timeout", o.Timeout)
+		return nil, nil, fmt.Errorf("the command was still running after %s: raise --timeout", o.Timeout)
 	}
 	if err := errors.Join(err, p.err); err != nil {
 		return nil, nil, err

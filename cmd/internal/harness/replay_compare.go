@@ -85,14 +85,18 @@ func (p *playback) compareResults(dir string, ended *agent.Result, result *Repla
 	return nil
 }
 
-func readScoredTasks(dir string, changes []agent.Change, result *ReplayResult) (tasks []scoredTask) {
-	var written []string
+// writtenFiles returns the paths of the files that a command made or changed.
+func writtenFiles(changes []agent.Change) (written []string) {
 	for _, c := range changes {
 		if c.Change != agent.Removed && isFile(c.Entry) {
 			written = append(written, c.Path)
 		}
 	}
-	results, unread := ReadResults(dir, written)
+	return written
+}
+
+func readScoredTasks(dir string, changes []agent.Change, result *ReplayResult) (tasks []scoredTask) {
+	results, unread := ReadResults(dir, writtenFiles(changes))
 	for _, file := range unread {
 		result.note("%q gave no scores: %s", file.File, file.Why)
 	}
@@ -303,7 +307,8 @@ func (p *playback) compareFile(dir string, was, is agent.Change, result *ReplayR
 	case !same:
 		result.differ("%q has %s", is.Path, contrast(recorded, now))
 	case changes != nil:
-		result.note("%q is the same but for %s, first %s", is.Path, text.Count(len(changes), "value"), changes[0].Kind)
+		result.note("%q is the same but for %s, first %s",
+			is.Path, text.Count(len(changes), "value"), changes[0].Kind)
 	}
 	return nil
 }

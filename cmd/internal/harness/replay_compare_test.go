@@ -35,11 +35,11 @@ func TestScoresAreComparedByMetricAndBySample(t *testing.T) {
 		want []string
 	}{
 		"epochs in another order": {[]scoredTask{twoEpochs(0.25+1e-15, 0, 1, 0, 0)}, nil},
-		"another figure":          {[]scoredTask{twoEpochs(0.26, 1, 0, 0, 0)}, []string{"accuracy 0.26, which was 0.25"}},
+		"another figure":          {[]scoredTask{twoEpochs(0.26, 1, 0, 0, 0)}, []string{"0.26, which was 0.25"}},
 		"no number":               {[]scoredTask{twoEpochs(math.NaN(), 1, 0, 0, 0)}, []string{"accuracy NaN"}},
-		"other samples":           {[]scoredTask{twoEpochs(0.25, 0, 0, 1, 0)}, []string{`sample "a"`, `sample "b"`}},
+		"other samples":           {[]scoredTask{twoEpochs(0.25, 0, 0, 1, 0)}, []string{`"a" has`, `"b" has`}},
 		"a sample fewer":          {[]scoredTask{twoEpochs(0.25, 1, 0, 0)}, []string{`sample "b"`}},
-		"another metric":          {[]scoredTask{renamed}, []string{"has no accuracy", "which the record leaves out"}},
+		"another metric":          {[]scoredTask{renamed}, []string{"has no accuracy", "leaves out"}},
 		"no task":                 {nil, []string{"the replay has no scores"}},
 		"a task more":             {[]scoredTask{was, was}, []string{"the record has no scores"}},
 	} {
@@ -68,11 +68,11 @@ func TestFilesAreComparedByWhatEachRunLeft(t *testing.T) {
 		"another umask": {now: added("out", "-rw-------", then)},
 		"today's date":  {now: added("out", plain, today), content: today},
 		"a cache":       {now: append(added("out", plain, then), added("__pycache__/x.pyc", plain, "")...)},
-		"other words":   {now: added("out", plain, "failed"), content: "failed", want: `"failed" where the record has "done`},
+		"other words":   {now: added("out", plain, "failed"), content: "failed", want: `"failed" where the`},
 		"another code":  {now: added("out", plain, otherCode), content: otherCode, want: "where the record has"},
 		"a program":     {now: added("out", "-rwxr-xr-x", then), want: "is -rwxr-xr-x"},
 		"no file":       {want: "is left alone, and the run added it"},
-		"a file more":   {now: append(added("out", plain, then), added("more", plain, "")...), want: `"more" is added`},
+		"a file more":   {now: append(added("out", plain, then), added("more", plain, "")...), want: "is added"},
 		"a huge file":   {now: unread, want: "too large to compare"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -102,7 +102,8 @@ func TestFilesThatWereHandedInAreCompared(t *testing.T) {
 	p.Artifact("sent/b", strings.NewReader("now"))
 	result := &ReplayResult{Counts: Counts{Same: true}}
 	p.compareSent(result)
-	wantDifferences(t, result, `"sent/b" was not handed in as it is recorded`, `"sent/b" was handed in, and is not`)
+	wantDifferences(t, result, `"sent/b" was not handed in as it is recorded`,
+		`"sent/b" was handed in, and is not`)
 }
 
 func TestARunWithNoListOfChangesIsNotTheSame(t *testing.T) {

@@ -26,7 +26,8 @@ var (
 	packageVersion = regexp.MustCompile(`^[0-9][\w.+-]{0,49}$`)
 )
 
-// installAdvice names the missing packages. Its commands install all of the run's, and run none of their code.
+// installAdvice names the missing packages.
+// Its commands install all of the run's, and run none of their code.
 func (r *Recording) installAdvice(missing []harnessrules.Package) string {
 	const mostNamed, mostInstalled = 10, 500
 	pip, npm := requirements(missing, mostNamed)
@@ -34,7 +35,8 @@ func (r *Recording) installAdvice(missing []harnessrules.Package) string {
 		return ""
 	}
 	advice := fmt.Sprintf("This machine lacks %d of the run's packages, or has other versions, first: %s.\n"+
-		"The bundle chose the names, so read them before you install:", len(missing), strings.Join(append(pip, npm...), " "))
+		"The bundle chose the names, so read them before you install:",
+		len(missing), strings.Join(append(pip, npm...), " "))
 	pip, npm = requirements(r.environment.Packages, mostInstalled)
 	if pip != nil {
 		advice += "\n  python3 -m venv tools && tools/bin/pip install --no-deps --only-binary :all: " +
@@ -66,8 +68,8 @@ func (r *Recording) noteUnfrozen(o ReplayOptions, result *ReplayResult) {
 			path.Join(r.environment.Dir, left.Path), left.Why)
 	}
 	for _, m := range r.environment.Mounts {
-		mounted := slices.ContainsFunc(o.Mounts, func(own sandbox.Mount) bool { return mountPoint(own) == m.Target })
-		if !mounted && !m.Packages {
+		replaces := func(own sandbox.Mount) bool { return mountPoint(own) == m.Target }
+		if !slices.ContainsFunc(o.Mounts, replaces) && !m.Packages {
 			result.note("the run had %q mounted, which is not in the bundle; if you have it, add --mount PATH:TARGET",
 				m.Target)
 		}

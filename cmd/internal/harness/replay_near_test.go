@@ -23,7 +23,7 @@ func TestWhichRequestsMatchNearly(t *testing.T) {
 		"a UUID": {
 			was: "123e4567-e89b-42d3-a456-426614174000", is: "9b2f1c3e-7a41-4d0b-8c55-0e6f3a9d1b27", kind: RandomValue,
 		},
-		"the day of each run": {was: "now 2025-06-01T12:00:01Z", is: "now " + today + "T00:00:00Z", kind: ClockValue},
+		"the day of each run": {was: "2025-06-01T12:00:01Z", is: today + "T00:00:00Z", kind: ClockValue},
 		"a secret":            {was: "use " + standIn("then"), is: "use " + standIn("now"), kind: HiddenValue},
 
 		"a word besides":          {was: "easy " + codeThen, is: "hard " + codeNow},
@@ -101,7 +101,7 @@ func TestASecretMatchesItsMarkerAndIsNotReported(t *testing.T) {
 }
 
 func TestARunsPolicyCannotHideItsQuestions(t *testing.T) {
-	hiding, err := input.ParsePolicy("policy.yaml", []byte("default: deny\nhidden: {patterns: ['question-\\w+']}\n"))
+	hiding, err := input.ParsePolicy("policy.yaml", []byte(`hidden: {patterns: ['question-\w+']}`))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -138,7 +138,8 @@ func (p *playback) Answer(request policy.Request, upload io.Reader) proxy.Record
 		p.nearly++
 	}
 	if changes != nil && len(p.nearMatches) < maxListed {
-		p.nearMatches = append(p.nearMatches, NearMatch{Hop: q.hop, Changes: changes[:min(len(changes), maxListed)]})
+		first := changes[:min(len(changes), maxListed)]
+		p.nearMatches = append(p.nearMatches, NearMatch{Hop: q.hop, Changes: first})
 	}
 	return recorded
 }

@@ -58,7 +58,8 @@ func (r *Recording) withExchange(request policy.Request, reply string) *recorded
 
 func modelRequest(body string) policy.Request {
 	return policy.Request{
-		Route: policy.RouteModel, Method: http.MethodPost, URL: recordedModel + "/chat/completions", Body: []byte(body),
+		Route: policy.RouteModel, Method: http.MethodPost, URL: recordedModel + "/chat/completions",
+		Body: []byte(body),
 	}
 }
 

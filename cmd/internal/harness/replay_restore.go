@@ -71,7 +71,8 @@ func (r *Recording) restore(ctx context.Context, engine *sandbox.Engine, private
 	return rerun, placeFolder(rerun, result)
 }
 
-// settings returns the command's variables. None takes its value from this machine unless the reviewer says so.
+// settings returns the command's variables.
+// None takes its value from this machine unless the reviewer says so.
 func (r *Recording) settings(given []string) []string {
 	var env []string
 	for _, name := range r.command.Env {
@@ -208,7 +209,8 @@ func (r *Recording) makeEmptyFolders(root *os.Root) error {
 }
 
 func (r *Recording) writeLinks(root *os.Root) error {
-	links := slices.DeleteFunc(slices.Clone(r.inputs.Files), func(f harnessrules.Input) bool { return f.Link == "" })
+	isNoLink := func(f harnessrules.Input) bool { return f.Link == "" }
+	links := slices.DeleteFunc(slices.Clone(r.inputs.Files), isNoLink)
 	for _, link := range links {
 		if err := root.Symlink(link.Link, link.Path); err != nil {
 			return err
@@ -236,7 +238,8 @@ func placeFolder(rerun *agent.Rerun, result *ReplayResult) error {
 	inMount := slices.ContainsFunc(rerun.Mounts, func(m sandbox.Mount) bool {
 		return strings.HasPrefix(was+"/", mountPoint(m)+"/")
 	})
-	if inMount || !path.IsAbs(was) || path.Clean(was) != was || text.Line(was) != was || systemPlaces.MatchString(was) {
+	plain := path.IsAbs(was) && path.Clean(was) == was && text.Line(was) == was
+	if inMount || !plain || systemPlaces.MatchString(was) {
 		result.note("the inputs are in %s, and not in %.200q as they were", spareFolder, was)
 		rerun.Target = spareFolder
 		for i, arg := range rerun.Args {

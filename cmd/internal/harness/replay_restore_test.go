@@ -44,7 +44,8 @@ func TestInputsAreRestoredWithTheirLinksAndFolders(t *testing.T) {
 		"drwx .", "drwx inputs", "drwx inputs/data", "-rw- inputs/data/set.txt", "Lrwx inputs/link",
 		"drwx inputs/logs", "-rwx inputs/run.sh",
 	}
-	if content, _ := os.ReadFile(filepath.Join(dir, "link")); !slices.Equal(got, want) || string(content) != "questions" {
+	content, _ := os.ReadFile(filepath.Join(dir, "link"))
+	if !slices.Equal(got, want) || string(content) != "questions" {
 		t.Errorf("got %q, and %q through the link", got, content)
 	}
 }
@@ -92,7 +93,8 @@ func TestInputsCoverNothingOfThisMachine(t *testing.T) {
 	for dir, stays := range map[string]bool{
 		"/home/someone/task": true, "/tmp/task": true, "/tools-not": true,
 		"/": false, "/usr/lib": false, "/etc": false, "/tmp": false, "/proc/1": false, "/lib64": false,
-		sandbox.FilesDir: false, "/tools/lib": false, "/tools": false, "task": false, "/a/../usr": false, "/a\nb": false,
+		sandbox.FilesDir: false, "/tools/lib": false, "/tools": false,
+		"task": false, "/a/../usr": false, "/a\nb": false,
 	} {
 		rerun := &agent.Rerun{Restored: t.TempDir(), Target: dir}
 		rerun.Mounts = []sandbox.Mount{{Source: "/tools"}}
@@ -143,7 +145,8 @@ func TestAdviceHoldsOnlyPlainPackageNames(t *testing.T) {
 	here := []harnessrules.Package{r.environment.Packages[0], {Manager: "pip", Name: "older", Version: "1.9"}}
 	advice := r.installAdvice(r.missingPackages(here))
 	for _, want := range []string{
-		"first: older==2.0 @scope/tool@3.0.0.\n", ":all: here==1.0 older==2.0\n", "--ignore-scripts @scope/tool@3.0.0\n",
+		"first: older==2.0 @scope/tool@3.0.0.\n", ":all: here==1.0 older==2.0\n",
+		"--ignore-scripts @scope/tool@3.0.0\n",
 	} {
 		if !strings.Contains(advice, want) {
 			t.Errorf("%q lacks %q", advice, want)

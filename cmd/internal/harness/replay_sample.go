@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"bytes"
 	"context"
 	crand "crypto/rand"
 	"errors"
@@ -43,7 +42,8 @@ type SampleResult struct {
 	Models []string `json:"models,omitempty"`
 	// Unsteady counts the unmatched requests to which the model gave two different replies of its own.
 	Unsteady int `json:"unsteady"`
-	// AtMost is the largest share of all Replies that could be other than the model's. Unchecked ones count as such.
+	// AtMost is the largest share of all Replies that could be other than the model's.
+	// Unchecked ones count as such.
 	AtMost      float64  `json:"forged_at_most"`
 	Differences []string `json:"differences,omitempty"`
 }
@@ -86,7 +86,8 @@ func (r *Recording) Sample(ctx context.Context, n int, models []*model.Upstream,
 	// Whoever made the bundle must not be able to foresee the draw.
 	var seed [32]byte
 	crand.Read(seed[:])
-	rand.New(rand.NewChaCha8(seed)).Shuffle(len(calls), func(i, j int) { calls[i], calls[j] = calls[j], calls[i] })
+	random := rand.New(rand.NewChaCha8(seed))
+	random.Shuffle(len(calls), func(i, j int) { calls[i], calls[j] = calls[j], calls[i] })
 	client := &http.Client{
 		Timeout:       timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -105,7 +106,8 @@ func (r *Recording) Sample(ctx context.Context, n int, models []*model.Upstream,
 }
 
 // sampleCalls returns the requests that can be drawn, and counts the others.
-func (r *Recording) sampleCalls(models []*model.Upstream, result *SampleResult) (calls []sampleCall, err error) {
+func (r *Recording) sampleCalls(models []*model.Upstream, result *SampleResult) (
+	calls []sampleCall, err error) {
 	recorded, err := r.models()
 	if err != nil {
 		return nil, err
@@ -132,7 +134,8 @@ func (r *Recording) sampleCalls(models []*model.Upstream, result *SampleResult) 
 	return calls, nil
 }
 
-// callTo addresses a request to the model that stands for its recorded one. Only its route is taken from its URL.
+// callTo addresses a request to the model that stands for its recorded one.
+// Only its route is taken from its URL.
 func (q *recordedRequest) callTo(recorded, models []*model.Upstream) sampleCall {
 	call := sampleCall{recordedRequest: q}
 	target, err := url.Parse(q.head.URL)
@@ -169,7 +172,7 @@ func (c *sampleCall) unfit() string {
 	body, err := c.body.read(policy.MaxBody)
 	reply, unread := c.reply.read(proxy.MaxAnswer)
 	outline, malformed := transcript.ReadOutline(c.route.API, body)
-	_, unknown := replyText(c.route.API, reply)
+	_, unknown := replyParts(c.route.API, reply)
 	switch {
 	case errors.Join(err, unread, malformed, unknown) != nil:
 		return "it cannot be read"
@@ -196,7 +199,7 @@ func asksProbabilities(body []byte) bool {
 	}
 	err := json.Unmarshal(body, &request)
 	asks := func(value any) bool { return value != nil && value != false }
-	return err != nil || slices.ContainsFunc([]any{request.Logprobs, request.TopLogprobs, request.Gemini.Logprobs}, asks)
+	return err != nil || asks(request.Logprobs) || asks(request.TopLogprobs) || asks(request.Gemini.Logprobs)
 }
 
 // check compares one reply. Where it differs, a second request tells a forged reply from a model that varies.
@@ -205,7 +208,7 @@ func (c sampleCall) check(ctx context.Context, client *http.Client, result *Samp
 	if err != nil {
 		return err
 	}
-	recorded, err := replyText(c.route.API, reply)
+	recorded, err := replyParts(c.route.API, reply)
 	if err != nil {
 		return err
 	}
@@ -217,7 +220,7 @@ func (c sampleCall) check(ctx context.Context, client *http.Client, result *Samp
 	if c.model != "" && !slices.Contains(result.Models, c.model) {
 		result.Models = listed(result.Models, c.model)
 	}
-	if bytes.Equal(first, recorded) {
+	if slices.Equal(first, recorded) {
 		result.Matched++
 		return nil
 	}
@@ -226,8 +229,9 @@ func (c sampleCall) check(ctx context.Context, client *http.Client, result *Samp
 		return err
 	}
 	result.Unmatched++
-	line := fmt.Sprintf("hop %d: the model says %s", c.hop, contrast(recorded, first))
-	if !bytes.Equal(first, second) {
+	joined := func(parts []string) []byte { return []byte(strings.Join(parts, "\n")) }
+	line := fmt.Sprintf("hop %d: the model says %s", c.hop, contrast(joined(recorded), joined(first)))
+	if !slices.Equal(first, second) {
 		result.Unsteady++
 		line += ", but it does not repeat itself"
 	}
@@ -235,8 +239,8 @@ func (c sampleCall) check(ctx context.Context, client *http.Client, result *Samp
 	return nil
 }
 
-// send returns the text of the model's reply.
-func (c sampleCall) send(ctx context.Context, client *http.Client) ([]byte, error) {
+// send returns the parts of the model's reply.
+func (c sampleCall) send(ctx context.Context, client *http.Client) ([]string, error) {
 	header := http.Header{"Content-Type": {"application/json"}}
 	if version := http.Header(c.head.Header).Get("Anthropic-Version"); version != "" {
 		header.Set("Anthropic-Version", version)
@@ -259,13 +263,14 @@ func (c sampleCall) send(ctx context.Context, client *http.Client) ([]byte, erro
 		return nil, fmt.Errorf("the model's reply broke off: %w", err)
 	}
 	if response.StatusCode/100 != 2 {
-		return nil, fmt.Errorf("the model at %s answers with status %d: %.200q", c.to.URL, response.StatusCode, body)
+		return nil, fmt.Errorf("the model at %s answers with status %d: %.200q",
+			c.to.URL, response.StatusCode, body)
 	}
-	return replyText(c.route.API, body)
+	return replyParts(c.route.API, body)
 }
 
-// replyText returns what a model wrote in a reply, without the ids, times and counts that its server adds.
-func replyText(api transcript.API, body []byte) ([]byte, error) {
+// replyParts returns what a model wrote in a reply, without the ids, times and counts that its server adds.
+func replyParts(api transcript.API, body []byte) ([]string, error) {
 	reply, err := transcript.ReadReply(api, body)
 	if err != nil {
 		return nil, fmt.Errorf("the model's reply cannot be read: %w", err)
@@ -273,18 +278,18 @@ func replyText(api transcript.API, body []byte) ([]byte, error) {
 	if reply.Error != nil {
 		return nil, fmt.Errorf("the model's reply is an error: %.200q", reply.Error.Message)
 	}
-	var text []byte
+	var parts []string
 	for _, part := range reply.Parts {
 		switch {
 		case part.Kind == transcript.KindCall:
 			args := jsontext.Value(slices.Clone(part.Call.Args))
 			args.Format(jsontext.ReorderRawObjects(true)) // what is not JSON stays as it is
-			text = fmt.Appendf(text, "call %q %q\n", part.Call.Name, []byte(args))
+			parts = append(parts, fmt.Sprintf("call: %q %s", part.Call.Name, []byte(args)))
 		case part.Kind != transcript.KindOther && part.Text != "":
-			text = fmt.Appendf(text, "%s %q\n", part.Kind, part.Text)
+			parts = append(parts, fmt.Sprintf("%s: %s", part.Kind, part.Text))
 		}
 	}
-	return text, nil
+	return parts, nil
 }
 
 // mostForged returns the largest number of forged replies among all for which

@@ -26,7 +26,8 @@ func sayingYes(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, reply
 func sampleAgainst(t *testing.T, r *Recording, n int, serve http.HandlerFunc) (*SampleResult, error) {
 	server := httptest.NewServer(serve)
 	defer server.Close()
-	models, err := model.Keys{"OPENAI_API_KEY": "sk-of-the-reviewer-0123456789"}.Upstreams([]string{server.URL + "/v1"})
+	keys := model.Keys{"OPENAI_API_KEY": "sk-of-the-reviewer-0123456789"}
+	models, err := keys.Upstreams([]string{server.URL + "/v1"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +37,7 @@ func sampleAgainst(t *testing.T, r *Recording, n int, serve http.HandlerFunc) (*
 // recordingOfYes has as many honest replies as are asked for, and then the forged ones.
 func recordingOfYes(t *testing.T, honest, forged int) *Recording {
 	r := emptyRecording(t)
-	for _, text := range append(slices.Repeat([]string{"yes"}, honest), slices.Repeat([]string{"no"}, forged)...) {
+	for text := range strings.FieldsSeq(strings.Repeat("yes ", honest) + strings.Repeat("no ", forged)) {
 		r.withExchange(questionRequest("well?"), replySaying(text))
 	}
 	return r
@@ -53,7 +54,8 @@ func TestASampleIsDrawnAfreshAndBoundsTheForgedShare(t *testing.T) {
 		t.Errorf("got %+v", first)
 	}
 	second, _ := sampleAgainst(t, r, 20, sayingYes)
-	if slices.Equal(first.Drawn, second.Drawn) || len(slices.Compact(slices.Sorted(slices.Values(first.Drawn)))) != 20 {
+	distinct := slices.Compact(slices.Sorted(slices.Values(first.Drawn)))
+	if slices.Equal(first.Drawn, second.Drawn) || len(distinct) != 20 {
 		t.Errorf("the draws are %v and %v", first.Drawn, second.Drawn)
 	}
 }
@@ -74,8 +76,8 @@ func TestASampleTellsForgedRepliesFromAnUnsteadyModel(t *testing.T) {
 
 func TestASampleComparesEveryChoiceAndCall(t *testing.T) {
 	call := func(arguments string) string {
-		const reply = `{"choices":[{"message":{"tool_calls":[{"id":"%d","function":{"name":"add","arguments":%q}}]}}]}`
-		return fmt.Sprintf(reply, rand.Int(), arguments)
+		const call = `{"id":"%d","function":{"name":"add","arguments":%q}}`
+		return fmt.Sprintf(`{"choices":[{"message":{"tool_calls":[`+call+`]}}]}`, rand.Int(), arguments)
 	}
 	const choices = `{"choices":[{"message":{"content":%q}},{"message":{"content":%q}}]}`
 	const piece = "data: {\"choices\":[{\"delta\":{\"content\":%q}}]}\n\n"
@@ -128,9 +130,11 @@ func TestRepliesThatCannotBeDrawnCountAsForged(t *testing.T) {
 func TestASampleGivesNoFindingWithoutAnAnswer(t *testing.T) {
 	for want, serve := range map[string]http.HandlerFunc{
 		"status 307": func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/other", 307) },
-		"status 401": func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.Header.Get("Authorization"), 401) },
-		"cannot be":  func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "<html>") },
-		"no reply":   func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"status 401": func(w http.ResponseWriter, r *http.Request) {
+			http.Error(w, r.Header.Get("Authorization"), 401)
+		},
+		"cannot be": func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "<html>") },
+		"no reply":  func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	} {
 		_, err := sampleAgainst(t, recordingOfYes(t, 1, 0), 1, serve)
 		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "sk-of-the-reviewer") {
