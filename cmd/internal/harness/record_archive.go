@@ -14,24 +14,33 @@ func (h hiding) rewrite(name string, file *io.SectionReader) (io.Reader, error) 
 	if !strings.HasSuffix(name, ".eval") {
 		return file, nil
 	}
-	archive, err := openArchive(file, file.Size())
+	// Most logs hold none, so the first pass keeps nothing.
+	changed, err := h.copyArchive(io.Discard, file)
 	if err != nil {
 		return nil, fmt.Errorf("it cannot be searched for secrets: %w", err)
-	}
-	var rewritten bytes.Buffer
-	out := zip.NewWriter(&rewritten)
-	changed := false
-	for _, member := range archive.File {
-		hid, err := h.copyMember(out, member)
-		if err != nil {
-			return nil, fmt.Errorf("it cannot be searched for secrets: %w", err)
-		}
-		changed = changed || hid
 	}
 	if !changed {
 		return file, nil
 	}
-	return &rewritten, out.Close()
+	var rewritten bytes.Buffer
+	_, err = h.copyArchive(&rewritten, file)
+	return &rewritten, err
+}
+
+func (h hiding) copyArchive(w io.Writer, file *io.SectionReader) (changed bool, err error) {
+	archive, err := openArchive(file, file.Size())
+	if err != nil {
+		return false, err
+	}
+	out := zip.NewWriter(w)
+	for _, member := range archive.File {
+		hid, err := h.copyMember(out, member)
+		if err != nil {
+			return false, err
+		}
+		changed = changed || hid
+	}
+	return changed, out.Close()
 }
 
 func (h hiding) copyMember(out *zip.Writer, member *zip.File) (hid bool, err error) {
