@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -54,12 +53,16 @@ Exit status: 0 the same; 1 not the same, or not VALID; 2 could not replay.`,
 	}
 	f.pins.Add(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.sandbox.Mounts, "mount", nil, "show the command this `PATH[:TARGET]`, read-only; repeatable")
+	flags.StringArrayVar(&f.sandbox.Mounts, "mount", nil,
+		"show the command this `PATH[:TARGET]`, read-only; repeatable")
 	flags.StringArrayVar(&f.sandbox.Env, "env", nil, "give the command this `NAME[=VALUE]`; repeatable")
-	flags.StringVar(&f.sandbox.Memory, "memory", "", "the sandbox's memory, as a `SIZE` (default: the run's, up to 4g)")
-	flags.DurationVar(&f.sandbox.Timeout, "timeout", time.Hour, "give up on the command, or on a reply, after this long")
+	flags.StringVar(&f.sandbox.Memory, "memory", "",
+		"the sandbox's memory, as a `SIZE` (default: the run's, up to 4g)")
+	flags.DurationVar(&f.sandbox.Timeout, "timeout", time.Hour,
+		"give up on the command, or on a reply, after this long")
 	flags.IntVar(&f.sample, "sample", 0, "send `N` recorded requests to --model, in place of a replay")
-	flags.StringArrayVar(&f.models, "model", nil, "the base `[NAME=]URL` of your own model, for --sample; repeatable")
+	flags.StringArrayVar(&f.models, "model", nil,
+		"the base `[NAME=]URL` of your own model, for --sample; repeatable")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
 	return cmd
 }
@@ -230,26 +233,32 @@ func printReplay(w io.Writer, r *harness.ReplayResult) {
 }
 
 func printSample(w io.Writer, r *harness.SampleResult) {
-	var unchecked []string
-	for _, why := range slices.Sorted(maps.Keys(r.Unchecked)) {
-		unchecked = append(unchecked, fmt.Sprintf("%s: %s", text.Count(r.Unchecked[why], "reply"), why))
-	}
-	printUnder(w, "Could not be drawn, and so count as possibly forged:", unchecked)
+	printUnder(w, "The requests ask for the model:", r.Models)
+	printUnder(w, "Could not be drawn, and so count as possibly forged:", r.UncheckedLines())
 	printUnder(w, "What differs:", r.Differences)
 	if r.Unsteady > 0 {
 		fmt.Fprintf(w, "On %s your model does not repeat itself, so those prove nothing either way.\n",
 			text.Count(r.Unsteady, "request"))
 	}
-	agree := fmt.Sprintf("%d of %d replies drawn agree", r.Matched, len(r.Drawn))
-	if !r.Same {
-		agree = "DIFFERENT: " + agree
+	var verdict string
+	if r.Unmatched > r.Unsteady {
+		fmt.Fprintln(w, "An honest run differs too if its server had other settings: ask for them.")
+		verdict = "DIFFERENT: "
+	} else if !r.Same {
+		verdict = "INCONCLUSIVE: "
 	}
+	fmt.Fprintf(w, "%s%d of %d replies drawn agree. %s\n", verdict, r.Matched, len(r.Drawn), ruledOut(r))
+}
+
+func ruledOut(r *harness.SampleResult) string {
 	// Rounding up keeps the claim true.
 	percent := math.Ceil(r.AtMost*1000-1e-9) / 10
-	if percent >= 100 {
-		fmt.Fprintf(w, "%s. That rules out no share of forged replies.\n", agree)
-		return
+	switch {
+	case r.Unused == 0:
+		return "Those are all of the run's replies."
+	case percent >= 100:
+		return "That rules out no share of forged replies."
 	}
-	fmt.Fprintf(w, "%s. With %.0f%% confidence, at most %g%% of the run's %s are forged.\n",
-		agree, harness.SampleConfidence*100, percent, text.Count(r.Replies, "reply"))
+	return fmt.Sprintf("With %.0f%% confidence, at most %g%% of the run's %s are forged.",
+		harness.SampleConfidence*100, math.Abs(percent), text.Count(r.Replies, "reply"))
 }
