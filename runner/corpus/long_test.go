@@ -26,7 +26,8 @@ func TestLongReferenceBotWithARealModel(t *testing.T) {
 	job.Progress = func(_, _ int, name string, o *corpusrules.Outcome) { t.Log(name, o.Decision()) }
 	r, bundle := run(t, sandboxtest.Podman(t), job)
 	t.Logf("\n%s", contentOf(r))
-	if n := len(r.Cases); bundle.Kinds["request"] != n || bundle.Kinds["result"] != n || bundle.Check("results").Status != verifier.Pass {
+	// Each trial starts one program, and makes one call.
+	if n := len(r.Cases); bundle.Kinds["request"] != 2*n || bundle.Kinds["result"] != n || bundle.Check("results").Status != verifier.Pass {
 		t.Errorf("the hops are %v; %v", bundle.Kinds, bundle.Check("results"))
 	}
 	for _, c := range r.Cases {

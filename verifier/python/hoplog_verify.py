@@ -16,7 +16,7 @@ import struct
 import sys
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -39,8 +39,9 @@ MAX_MEMBERS, MAX_U32 = len(MEMBERS) + 1 + 2**24, 2**32 - 1
 SECOND = 10**6  # Times are in microseconds since 1970.
 SKEW, DRIFT = 300 * SECOND, 10 * SECOND
 ROLES = ["recorder", "reviewer", "approver", "mandate", "planner", "model"]
-UNDECIDED = ["open", "freeze", "start", "terminal", "release", "isolation"]
+UNDECIDED = ["open", "freeze", "start", "terminal", "release", "isolation", "receipts"]
 EVENT_RULES = [b"events/1", b"events/3"]
+RULES_WITH_RECEIPTS = [b"evaluation/2", b"agent/2", b"harness/2", b"corpus/2", b"endpoint/2"]
 
 # The kinds of hop that each kind of run has between its start and its ending.
 GATE_KINDS = "isolation request approval settle result refusal observed artifact coverage note changed"
@@ -386,6 +387,18 @@ def read_mandate(data: bytes) -> tuple[str, str, bytes, bytes]:
     """Return a mandate's key, and its signature's purpose, payload and bytes."""
     terms, signature = match("(.+)\n(.+)\n", data.decode(), "mandate").groups()
     return read_json(terms.encode())["signer"], "mandate", terms.encode(), unbase64(signature)
+
+
+def read_receipts(statement: bytes, signature: bytes) -> tuple[str, str, bytes, bytes]:
+    """Return the key of a statement of receipts, and its signature's purpose, payload and bytes."""
+    return read_json(statement)["key"], "receipts", statement, signature
+
+
+SIGNED_CONTENT: dict[str, Callable[..., tuple[str, str, bytes, bytes]]] = {
+    "approver": read_approval,
+    "mandate": read_mandate,
+    "model": read_receipts,
+}
 
 
 class Entry(NamedTuple):
@@ -830,13 +843,12 @@ class Verifier:
         else:
             self.note("signers", "FAIL", f"the {leaf.cls} signature is false")
 
-    def check_signed_content(self, check: str, role: str, data: bytes | str | None, run_id: bytes) -> None:
-        """Find who signed an approval or a mandate. Whether that key may do so is for the rules to say."""
-        if isinstance(data, bytes):
+    def check_signed_content(self, check: str, role: str, run_id: bytes, *parts: bytes | str | None) -> None:
+        """Find who signed some content. Whether that key may do so, and what follows, is for the rules to say."""
+        if all(isinstance(part, bytes) for part in parts):
             with self.failing(check):
-                read = read_approval if role == "approver" else read_mandate
                 try:
-                    vkey, purpose, payload, signature = read(data)
+                    vkey, purpose, payload, signature = SIGNED_CONTENT[role](*parts)
                 except (KeyError, TypeError, AttributeError, OverflowError) as error:
                     raise ValueError(f"malformed signature of the {role}") from error
                 key, scope = parse_key(vkey), f"hoplog/1 {purpose}\n{self.last.origin}\n{run_id.hex()}\n"
@@ -866,9 +878,11 @@ class Verifier:
             self.rules = self.read_input("lifecycle", content, "rules") or b""
             self.in_series = "series" in content and self.rules in (b"agent/2", b"events/3")
         if kind == "freeze" and "mandate" in content:
-            self.check_signed_content("mandate", "mandate", content["mandate"], bytes(16))
+            self.check_signed_content("mandate", "mandate", bytes(16), content["mandate"])
         if kind == "approval":
-            self.check_signed_content("approvals", "approver", content.get("approval"), leaf.run_id)
+            self.check_signed_content("approvals", "approver", leaf.run_id, content.get("approval"))
+        if kind == "receipts":
+            self.check_signed_content("receipts", "model", leaf.run_id, *map(content.get, ["statement", "signature"]))
         if self.family() in KINDS:
             self.check_recorder_json(place, kind, content)
         if kind == "open" and (data := self.read_input("checkpoint", content, "setting")) is not None:
@@ -886,7 +900,7 @@ class Verifier:
 
     def check_kind(self, place: int, body: dict[str, Any], content: dict[str, bytes | str]) -> None:
         kind, names = body["kind"], list(content)
-        if self.in_series and kind == "citation":
+        if self.in_series and kind == "citation" or kind == "receipts" and self.rules in RULES_WITH_RECEIPTS:
             return
         if self.rules == b"events/3":
             names = [name.replace("text", "event") for name in names if not re.fullmatch(r"hidden\.[1-9]\d*", name)]

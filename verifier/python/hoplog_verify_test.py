@@ -49,7 +49,8 @@ def left_to_rules(vector, check, status):
         case "lifecycle", "FAIL", "PASS":
             return vector["verdict"] == "INVALID"
         case "signers", _, "WEAK" | "MISSING":
-            return any(expected[name] not in ("PASS", "NOT_APPLICABLE") for name in ("approvals", "mandate", "policy"))
+            signed = ("approvals", "mandate", "policy", "receipts")
+            return any(expected[name] not in ("PASS", "NOT_APPLICABLE") for name in signed)
         case "disclosure", "NOT_CHECKED", "PASS" | "WEAK" | "MISSING":
             return b'"hidden.' in member_of(vector, "bodies.jsonl")
     return False

@@ -26,7 +26,7 @@ func TestLongManual(t *testing.T) {
 		t.Run(strings.TrimPrefix(page, "../../../"), func(t *testing.T) {
 			s := newSite(t)
 			for _, folder := range []string{"deploy", "docs", "verifier/python", "verifier/testdata"} {
-				must(0, os.CopyFS(s.path(folder), os.DirFS(filepath.Join("../..", folder))))
+				must(0, os.CopyFS(s.path(folder), os.DirFS(filepath.Join("../../..", folder))))
 			}
 			p := s.start("env", "HOPLOG_HOME="+s.path("home"), "PATH="+binDir+":"+os.Getenv("PATH"), "bash", "-exc", script.String())
 			if p.stdin.Close(); p.wait() != 0 {
