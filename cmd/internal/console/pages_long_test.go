@@ -23,9 +23,8 @@ import (
 // The vectors are every kind of run and every lie that the project knows of.
 func TestLongEveryVectorHasItsPages(t *testing.T) {
 	g := newRig(t)
-	const dir = "../../../verifier/testdata/vectors"
-	for _, vector := range must(conformance.Load(dir)) {
-		page := g.upload("/audit", "bundle:b", string(must(os.ReadFile(filepath.Join(dir, vector.Name+".hoplog")))), "trust:t", vector.Trust)
+	for _, vector := range must(conformance.Load(vectorFolder)) {
+		page := g.upload("/audit", "bundle:b", string(must(os.ReadFile(filepath.Join(vectorFolder, vector.Name+".hoplog")))), "trust:t", vector.Trust)
 		if vector.Verdict == conformance.NoVerdict && page.StatusCode/100 == 4 {
 			continue
 		}

@@ -144,7 +144,12 @@ func (req *request) showHop(e *evidence) error {
 	if err != nil {
 		return err
 	}
+	decision, held := hop.Body.Decision, e.HeldBack(hop.Body.Kind, hop.Body.Ref)
+	if held != "" {
+		decision = report.HeldBack
+	}
 	return req.tab(e, "hop", map[string]any{
+		"Decision": decision, "HeldBack": held,
 		"At": at, "Hop": hop, "Pieces": pieces, "Family": family, "Hash": record.LeafHash(hop.RawLeaf),
 		"Last": at+1 == e.Index.Len(), "Page": at/pageSize + 1,
 	})
