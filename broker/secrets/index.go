@@ -6,7 +6,9 @@ import "iter"
 // case. It looks each word up by its last three bytes, because tokens of one kind
 // share their first. Words can be added at any time, at no cost to those before.
 type index[T any] struct {
-	ends    [1 << 16]uint16 // for each hash of three bytes, 1 + its place in buckets
+	// ends holds, for each hash of three bytes, 1 + its place in buckets. It comes with
+	// the first word, since a gateway has thousands of indexes that stay empty.
+	ends    *[1 << 16]uint16
 	buckets [][]indexed[T]
 }
 
@@ -44,6 +46,9 @@ func (x *index[T]) add(word string, item T) {
 		folded[i] = lower[c]
 		last = last<<8 | uint32(lower[c])
 	}
+	if x.ends == nil {
+		x.ends = new([1 << 16]uint16)
+	}
 	place := &x.ends[hashEnd(last)]
 	if *place == 0 {
 		x.buckets = append(x.buckets, nil)
@@ -58,10 +63,11 @@ func (x *index[T]) hits(text []byte) iter.Seq[hit[T]] {
 		if len(x.buckets) == 0 {
 			return
 		}
+		ends := x.ends
 		var last uint32
 		for i, c := range text {
 			last = last<<8 | uint32(lower[c])
-			place := x.ends[hashEnd(last)]
+			place := ends[hashEnd(last)]
 			if place == 0 {
 				continue
 			}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
@@ -49,7 +50,19 @@ var credential = regexp.MustCompile(
 
 // IsCredentialHeader reports whether every policy hides a header.
 func IsCredentialHeader(name string) bool {
-	return !text.EqualFold(name, "Sec-WebSocket-Key") && credential.MatchString(name)
+	return mayNameCredential(name) && !text.EqualFold(name, "Sec-WebSocket-Key") && credential.MatchString(name)
+}
+
+// credentialWords holds a part of each name that credential matches.
+var credentialWords = []string{"auth", "cookie", "key", "secret", "passw", "credential", "token"}
+
+// mayNameCredential spares the ordinary headers of each request the regular expression, which is slow.
+func mayNameCredential(name string) bool {
+	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return true
+	}
+	lower := text.Lower(name)
+	return slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(lower, word) })
 }
 
 func (p *Policy) hidesHeader(name string) bool {
