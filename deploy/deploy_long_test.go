@@ -76,7 +76,7 @@ func (s *shell) build() {
 
 // expectFlagsExist has hoplog parse the command lines in text. With --help it stops there.
 func (s *shell) expectFlagsExist(text, prefix string, want int) {
-	lines := regexp.MustCompile(`(?m)^`+prefix+` (.*serve .*)$`).FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", ""), -1)
+	lines := regexp.MustCompile(`(?m)^`+prefix+` (.*(?:serve|gateway) .*)$`).FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", ""), -1)
 	if len(lines) != want {
 		s.Fatalf("%d command lines in:\n%s", len(lines), text)
 	}
@@ -88,7 +88,7 @@ func (s *shell) expectFlagsExist(text, prefix string, want int) {
 func TestLongUnitsAndQuadlets(t *testing.T) {
 	s := newShell(t, "systemd-analyze", "quadlet")
 	s.build()
-	s.expectFlagsExist(s.run("cat systemd/*"), "ExecStart=/usr/local/bin/hoplog", 3)
+	s.expectFlagsExist(s.run("cat systemd/*"), "ExecStart=/usr/local/bin/hoplog", 4)
 	s.run(`sed -i "s|/usr/local/bin|$PWD/bin|" systemd/*`)
 	// It only warns of a misspelt setting, and then goes on without it.
 	if warnings := s.run("systemd-analyze verify --recursive-errors=no systemd/*"); warnings != "" {
@@ -97,6 +97,7 @@ func TestLongUnitsAndQuadlets(t *testing.T) {
 	// Exposure is at most 2 on a scale of 10.
 	s.run("systemd-analyze security --offline=true --threshold=20 systemd/hoplog-log.service")
 	s.run("systemd-analyze security --offline=true --threshold=20 systemd/hoplog-witness.service")
+	s.run("systemd-analyze security --offline=true --threshold=20 systemd/hoplog-gateway.service")
 
 	units := s.run(`PODMAN=podman QUADLET_UNIT_DIRS=$PWD/quadlet quadlet -dryrun -no-kmsg-log`)
 	s.expectFlagsExist(units, "ExecStart=.* localhost/hoplog", 2)
@@ -118,12 +119,13 @@ func TestLongComposeKeepsKeysAndStorageApart(t *testing.T) {
 		Networks map[string]struct{ Internal bool }
 	}
 	text := s.run("S3_SECRET=hidden MARIADB_PASSWORD=hidden docker-compose -f compose/compose.yaml --profile s3 config --format json")
-	if err := json.Unmarshal([]byte(text), &config, json.MatchCaseInsensitiveNames(true)); err != nil || len(config.Services) != 5 {
+	if err := json.Unmarshal([]byte(text), &config, json.MatchCaseInsensitiveNames(true)); err != nil || len(config.Services) != 6 {
 		t.Fatalf("%v\n%s", err, text)
 	}
 	for name, service := range config.Services {
 		for _, volume := range service.Volumes {
-			if volume.Source != name && filepath.Base(volume.Source) != "public" {
+			public := []string{"public", "ca-certificates.crt"}
+			if volume.Source != name && !slices.Contains(public, filepath.Base(volume.Source)) {
 				t.Errorf("%s mounts %s", name, volume.Source)
 			}
 		}
@@ -155,13 +157,16 @@ services:
   witness: {<<: *unplugged, networks: !reset []}
   log: {<<: *unplugged, networks: !reset [], ports: !reset [], network_mode: "${JOIN:-none}"}
   runner: {<<: *unplugged, networks: !reset [], ports: !reset [], network_mode: "${JOIN:-none}"}
+  gateway: {<<: *unplugged, networks: !reset [], ports: !reset [], network_mode: "${JOIN:-none}"}
 `
 
 func TestLongComposeRecordsAWitnessedRun(t *testing.T) {
-	s := newShell(t, "podman", "runc", "docker-compose")
+	s := newShell(t, "podman", "runc", "docker-compose", "nsenter", "curl")
 	name := "hoplog-test-" + strings.ToLower(rand.Text())
 	s.env = append(s.env, "HOPLOG_IMAGE=localhost/"+name, "COMPOSE_PROJECT_NAME="+name, "COMPOSE=docker-compose",
-		"DOCKER_HOST=unix://"+s.dir+"/s")
+		"DOCKER_HOST=unix://"+s.dir+"/s",
+		// The log's server stands in for a model, and its 404 for an answer.
+		"GATEWAY_MODEL=http://log:7380/v1")
 	s.build()
 	s.run("podman --runtime runc build --quiet --network none --layers=false --file Containerfile --tag $HOPLOG_IMAGE bin")
 	defer s.run("podman rmi $HOPLOG_IMAGE")
@@ -198,4 +203,17 @@ func TestLongComposeRecordsAWitnessedRun(t *testing.T) {
 	if keys := s.run("find home -name '*.key' | sort"); strings.Contains(keys, "log.key") || !strings.Contains(keys, "recorder.key") {
 		t.Errorf("the runner holds:\n%s", keys)
 	}
+
+	s.eventually(compose + "logs gateway | grep 'listening on'")
+	s.run(compose + "exec -T gateway hoplog gateway token bot >../token")
+	reply := s.run(`pid=$(podman inspect --format '{{.State.Pid}}' $COMPOSE_PROJECT_NAME-gateway-1)
+		enter="nsenter --target $pid --net"
+		[ "$(id -u)" = 0 ] || enter="podman unshare $enter"
+		$enter curl -sS --include --noproxy '*' -H "X-Api-Key: $(cat token)" 127.0.0.1:7391/v1/models`)
+	if !strings.Contains(reply, "Hoplog-Run: ") {
+		t.Errorf("the gateway answered:\n%s", reply)
+	}
+	s.run(compose + "stop gateway")
+	s.run(compose + "cp gateway:/data/bundles ../bundles")
+	s.run("bin/hoplog verify bundles/*.hoplog --trust compose/public/trust.policy --expect-state SEALED --require series")
 }

@@ -1,4 +1,4 @@
-# A log, a witness and a runner on one machine. Run init.sh first; see ../README.md.
+# A log, a witness, a runner and a gateway on one machine. Run init.sh first; see ../README.md.
 # Each key is made in its owner's volume and never leaves it.
 name: hoplog
 
@@ -49,6 +49,25 @@ services:
     ports: ["127.0.0.1:7390:7390"]
     depends_on: [log, witness]
 
+  gateway:
+    <<: *hoplog
+    command: >-
+      gateway --policy /public/policy.yaml --model ${GATEWAY_MODEL:-https://api.openai.com/v1} --out bundles
+      --trust /public/trust.policy --listen :7391 --allow-plain-http --url http://127.0.0.1:7391
+    environment:
+      HOPLOG_LOG: http://log:7380
+    # The models' keys, such as OPENAI_API_KEY.
+    env_file: [{path: gateway.env, required: false}]
+    volumes:
+      - gateway:/data
+      - ./public:/public:ro,z
+      - ${CA_BUNDLE:-/etc/ssl/certs/ca-certificates.crt}:/etc/ssl/certs/ca-certificates.crt:ro
+    tmpfs: ["/tmp:mode=1777"]
+    networks: [front]
+    ports: ["127.0.0.1:7391:7391"]
+    stop_grace_period: 180s
+    depends_on: [log, witness]
+
   s3:
     profiles: [s3]
     image: chrislusf/seaweedfs:4.18
@@ -94,5 +113,6 @@ volumes:
   witness:
   log:
   runner:
+  gateway:
   s3:
   mariadb:

@@ -32,8 +32,10 @@ log=$(hoplog log log create --origin "$1" --key log.key "$storage")
 # A witness on the log's own machine is not independent, and a name under localhost says so.
 witness=$(hoplog witness witness create --name localhost/witness --key witness.key --state state)
 runner=$(hoplog runner init --no-log)
+gateway=$(hoplog gateway init --no-log)
 
-echo "$runner" | sed -n 's/^recorder  *//p' >public/recorders
+printf '%s\n' "$runner" "$gateway" | sed -n 's/^recorder  *//p' >public/recorders
+[ -e public/policy.yaml ] || printf 'default: deny\nrules:\n  - {name: chat, action: model, decision: allow}\n' >public/policy.yaml
 printf 'log %s\nwitness local %s http://witness:7381\nquorum local\n' "$log" "$witness" >public/trust.policy
 echo "$log" >public/log.pub
 echo "Ready. Hand public/trust.policy to reviewers."
