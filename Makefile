@@ -2,7 +2,7 @@
 export HOPLOG_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hoplog-tools
 export PATH := $(HOPLOG_TOOLS)/bin:$(PATH)
 
-.PHONY: demo build setup test test-long tools lint bench crashes fuzz vectors reference figures dist
+.PHONY: demo build setup test test-long tools lint bench soak crashes fuzz vectors reference figures dist
 
 demo: setup build ## install Podman where possible, build, and run the demo
 	bin/hoplog demo
@@ -26,7 +26,12 @@ lint: ## gofmt, go vet, staticcheck, ruff and mypy
 	@bash .ci/lint
 
 bench: setup tools ## every speed ratio, each measured side by side
+	@bash .ci/bench/litellm.sh
 	go test -tags long -run '^$$' -bench '^BenchmarkRatio' -benchtime 1x -p 1 -timeout 60m ./... | grep -v -e '^ok' -e '^?' -e '^PASS'
+
+REQUESTS ?= 200000
+soak: ## REQUESTS requests through a gateway, with rotation and ten kills
+	go test -tags long ./cmd/internal/systemtest -run '^$$' -bench '^BenchmarkGatewaySoak$$' -benchtime 1x -timeout 60m -requests $(REQUESTS)
 
 KILLS ?= 1000
 SEED ?= 1
