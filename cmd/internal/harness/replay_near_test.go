@@ -139,3 +139,20 @@ func FuzzSplitVarying(f *testing.F) {
 		}
 	})
 }
+
+func TestAMarkerStandsForNoPhrase(t *testing.T) {
+	hiding, err := input.ParsePolicy("policy.yaml", []byte(`hidden: {patterns: ['question.\w+']}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for body, want := range map[string]string{"question-one": "reply", "question one": "missing"} {
+		r, request := emptyRecording(t), webRequest("https://site.invalid/")
+		r.policy = hiding.Freeze()
+		request.Body = []byte(standIn("body"))
+		r.withExchange(request, "reply")
+		request.Body = []byte(body)
+		if got := replyTo(playbackOf(t, r), request); got != want {
+			t.Errorf("%q got %q", body, got)
+		}
+	}
+}
