@@ -25,9 +25,13 @@ func newRoot() *cobra.Command {
 		Use:     "hoplog",
 		Version: cli.Version(),
 		Short:   "Evidence of AI evaluations and agent runs that a stranger can verify offline",
-		Example: `  hoplog demo
-  hoplog run --pack attacks.json --defence defence.yaml --out run.hoplog
-  hoplog verify run.hoplog --trust trust.policy`,
+		Long: `Evidence of AI evaluations and agent runs that a stranger can verify offline.
+
+  See it work          hoplog demo
+  Evaluate a model     hoplog eval --model URL --out run.hoplog -- inspect eval task.py
+  Record an agent      hoplog record --policy policy.yaml --out run.hoplog -- python3 agent.py
+  Run a log            hoplog log create, and then hoplog log serve
+  Review a bundle      hoplog verify run.hoplog --trust trust.policy`,
 	}
 	root.AddGroup(
 		&cobra.Group{ID: groupRecord, Title: "Record a run:"},
