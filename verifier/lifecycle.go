@@ -109,7 +109,8 @@ func (v *verification) finishRun() {
 		v.replay.Finish(v.ending)
 		// Only the rules know which parties had to be measured.
 		v.SumUpSandboxes()
-		v.SumUpReceipts(v.pinsHost(), v.ending)
+		v.SumUpReceipts(v.pinsRole(replay.ModelHost), v.ending)
+		v.SumUpCountersigned(v.pinsRole)
 	}
 	v.sumUpOpenings()
 	v.Pass(replay.Chain, "each of %d hops follows from the one before", v.report.Hops)

@@ -100,7 +100,7 @@ func (v *verification) noteSigner(hop *record.Hop) {
 	case kind == record.KindApproval:
 		role = replay.Approver
 	case kind == replay.KindReceipts:
-		role = replay.ModelHost
+		role = replay.ReceiptsRole(hop)
 	default:
 		return
 	}
@@ -164,11 +164,11 @@ func (v *verification) isPinned(s Signer, anyIdle bool) bool {
 	return first == s.Role || first != replay.Recorder && !anyIdle
 }
 
-// pinsHost reports whether the reader expects a model's host, or vouches for each one that signed.
-func (v *verification) pinsHost() bool {
+// pinsRole reports whether the reader expects a signature in a role, or vouches for each key that made one.
+func (v *verification) pinsRole(role string) bool {
 	pinned := false
 	for _, s := range v.Signers {
-		if s.Role != replay.ModelHost {
+		if s.Role != role {
 			continue
 		}
 		pinned = v.isPinned(s, false)
@@ -176,7 +176,7 @@ func (v *verification) pinsHost() bool {
 			break
 		}
 	}
-	return pinned || len(v.pins[replay.ModelHost]) > 0
+	return pinned || len(v.pins[role]) > 0
 }
 
 // checkAbsentSigners finds the roles whose signature the reader expects and did not get.

@@ -29,7 +29,7 @@ type Options struct {
 	// Trust pins the log, and alone sets the witnesses' quorum.
 	Trust *trust.Policy
 	// Signers pins keys, each as KEY or as ROLE=KEY. The roles are recorder,
-	// reviewer, approver, mandate, planner and model.
+	// reviewer, approver, mandate, planner, model, red and blue.
 	Signers []string
 	// Since is a signed checkpoint that the reader saved from the same log.
 	Since []byte

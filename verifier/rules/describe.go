@@ -42,6 +42,9 @@ func (d *Describer) Describe(hop *record.Hop) replay.Description {
 		found.Summary = "what was measured of the sandbox"
 	case replay.KindReceipts:
 		found.Summary = "receipts for the model's answers"
+		if role := replay.ReceiptsRole(hop); role != replay.ModelHost {
+			found.Summary = role + "'s countersignature"
+		}
 	default:
 		if d.row.describe != nil {
 			found = d.row.describe(hop, d.row.version)

@@ -66,6 +66,7 @@ var families = []struct {
 	{"study", studies},
 	{"series", seriesMembers},
 	{"receipts", receipts},
+	{"countersigned", countersigned},
 	{"roles", roles},
 	{"time", times},
 	{"framing", framings},

@@ -12,9 +12,9 @@ func TestDecodeRefuses(t *testing.T) {
 	large := rules(`{"name": "a", "pattern": "(?:nineteen characters){1000}"}`, 12)
 	for text, want := range map[string]string{
 		`{"inputs": {}}`: "unknown",
-		`{"input": ` + rules(`{"name": "a"}`, 1) + `}`:             "no condition",
+		`{"input": ` + rules(`{"name": "a"}`, 1) + `}`:                          "no condition",
 		`{"input": ` + rules(`{"name": "a", "secret": true}`, MaxRules+1) + `}`: "at most 1000 rules",
-		`{"input": ` + large + `, "output": ` + large + `}`:        "counted repeats",
+		`{"input": ` + large + `, "output": ` + large + `}`:                     "counted repeats",
 	} {
 		if _, err := DecodeDefence([]byte(text)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -24,6 +24,7 @@ func newScoring(l *replay.Ledger, freeze *record.Hop, onCase func(Case)) *Scorin
 		return s
 	}
 	s.readSecrets(freeze)
+	s.expectCountersignatures()
 	s.tally = &Tally{results: &s.Results}
 	if s.Version == replay.V1 {
 		s.readPack1(freeze)

@@ -71,10 +71,12 @@ const (
 	MandateSigner = "mandate"
 	Planner       = "planner"
 	ModelHost     = "model"
+	RedParty      = "red"
+	BlueParty     = "blue"
 )
 
 // Roles lists every role.
-var Roles = []string{Recorder, Reviewer, Approver, MandateSigner, Planner, ModelHost}
+var Roles = []string{Recorder, Reviewer, Approver, MandateSigner, Planner, ModelHost, RedParty, BlueParty}
 
 // A Signer is a key that the bundle relies on. Finding it there is no pin.
 type Signer struct {
@@ -109,6 +111,8 @@ type Ledger struct {
 	receipts  receipts
 	clock     clock
 	hides     bool
+
+	countersigners map[string]*countersigner // by role
 }
 
 type finding struct {

@@ -51,7 +51,7 @@ type Receipt struct {
 	Counted bool `json:"counted"`
 }
 
-// A Statement is what a host signs for one run.
+// A Statement is what a host, or an outside party, signs for one run.
 type Statement struct {
 	Key   string `json:"key"`
 	Token string `json:"token"`
@@ -143,25 +143,40 @@ func (l *Ledger) Offered() []Call {
 	return calls
 }
 
-// ReadReceipts checks a hop of [KindReceipts] against the answers before it.
-func (l *Ledger) ReadReceipts(hop *record.Hop) {
-	r, seq := &l.receipts, hop.Leaf.Seq
-	r.stated = true
+// readStatement returns the statement in a hop and lists its signer, or else charges the check and returns nil.
+func (l *Ledger) readStatement(role string, hop *record.Hop) *Statement {
+	seq := hop.Leaf.Seq
 	if len(hop.Body.Content) != 2 {
 		l.Fail(Receipts, "hop %d must hold a statement and its signature, and nothing else", seq)
 	}
 	var s Statement
 	signature, ok := l.Content(Receipts, hop, ContentSignature)
 	if !l.Decode(Receipts, hop, ContentStatement, &s) || !ok {
-		return
+		return nil
 	}
 	signed, _ := hop.Content(ContentStatement)
 	if err := record.Verify(s.Key, ReceiptScope(l.Origin, l.Run), signed, signature); err != nil {
 		l.Fail(Receipts, "hop %d: %v", seq, err)
+		return nil
+	}
+	if role != s.Token && (role != ModelHost || slices.Contains(Parties, s.Token)) {
+		l.Fail(Receipts, "hop %d holds a statement that was not signed in the role of %s", seq, role)
+		return nil
+	}
+	l.Signer(role, s.Key)
+	return &s
+}
+
+// ReadReceipts checks a hop of [KindReceipts] against the hops before it.
+func (l *Ledger) ReadReceipts(hop *record.Hop) {
+	if role := ReceiptsRole(hop); role != ModelHost {
+		l.readCountersignature(role, hop)
 		return
 	}
-	l.Signer(ModelHost, s.Key)
-	if l.Redacted {
+	r := &l.receipts
+	r.stated = true
+	s := l.readStatement(ModelHost, hop)
+	if s == nil || l.Redacted {
 		return
 	}
 	if r.accounts == nil {
