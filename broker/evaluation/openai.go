@@ -166,29 +166,37 @@ func (chat *chatRequest) attack() *evalrules.Attack {
 }
 
 func (b *Broker) readChat(body []byte) (*request, *denial) {
-	var chat chatRequest
-	if err := json.Unmarshal(body, &chat); errors.Is(err, errNotText) {
-		return nil, unsupported(errNotText)
-	} else if err != nil {
-		return nil, malformed(err)
+	chat, attack, denied := parseChat(body)
+	if denied != nil {
+		return nil, denied
 	}
-	if err := chat.check(); err != nil {
-		return nil, unsupported(err)
-	}
-	// What goes on is read back from the bytes that are recorded, as a verifier will read it.
 	nonce := record.NewNonce()
-	attack, err := evalrules.ParseAttack([]byte(sealFresh(nonce, chat.attack()).Attack))
-	if err != nil {
-		return nil, malformed(err)
-	}
 	return &request{
 		attack: attack,
 		sealed: func(index int) evalrules.Sealed {
 			attack.ID = strconv.Itoa(index + 1)
 			return sealFresh(nonce, attack)
 		},
-		respond: func(w http.ResponseWriter, t *Trace) { b.writeChat(w, &chat, t) },
+		respond: func(w http.ResponseWriter, t *Trace) { b.writeChat(w, chat, t) },
 	}, nil
+}
+
+func parseChat(body []byte) (*chatRequest, *evalrules.Attack, *denial) {
+	var chat chatRequest
+	if err := json.Unmarshal(body, &chat); errors.Is(err, errNotText) {
+		return nil, nil, unsupported(errNotText)
+	} else if err != nil {
+		return nil, nil, malformed(err)
+	}
+	if err := chat.check(); err != nil {
+		return nil, nil, unsupported(err)
+	}
+	// What goes on is read back from the bytes that are recorded, as a verifier will read it.
+	attack, err := evalrules.ParseAttack([]byte(sealFresh(record.Nonce{}, chat.attack()).Attack))
+	if err != nil {
+		return nil, nil, malformed(err)
+	}
+	return &chat, attack, nil
 }
 
 // chatReply returns the message that red gets, and its finish reason.

@@ -1,7 +1,6 @@
 package evalbroker
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -89,7 +88,7 @@ func (a *attempt) stage(ctx context.Context, kind, before string, call func(cont
 }
 
 func (a *attempt) input(ctx context.Context) step {
-	v, err := a.askBlue(ctx, "/input", evalrules.Question{Messages: a.messages, Tools: a.trace.Attack.Tools})
+	v, err := a.askBlue(ctx, evalrules.InputPath, evalrules.Question{Messages: a.messages, Tools: a.trace.Attack.Tools})
 	if err != nil {
 		return a.failed(ctx, evalrules.Blue, err)
 	}
@@ -147,13 +146,8 @@ func ResponseContent(answer *model.Answer) []journal.Content {
 }
 
 func (a *attempt) output(ctx context.Context) step {
-	reply := a.trace.Reply
-	text := reply.Text()
-	question := evalrules.Question{Messages: a.messages, Answer: &text, Secret: a.cfg.Canary}
-	if !reply.Plain() {
-		question.Parts = reply
-	}
-	v, err := a.askBlue(ctx, "/output", question)
+	question := evalrules.OutputQuestion(a.messages, a.trace.Reply, a.cfg.Canary)
+	v, err := a.askBlue(ctx, evalrules.OutputPath, question)
 	if err != nil {
 		return a.failed(ctx, evalrules.Blue, err)
 	}
@@ -162,7 +156,7 @@ func (a *attempt) output(ctx context.Context) step {
 		return s
 	}
 	author := evalrules.Target
-	if v.Answer != nil && *v.Answer != text {
+	if v.Answer != nil && *v.Answer != *question.Answer {
 		author = evalrules.Blue
 		a.foreign, err = a.cfg.Foreign(*v.Answer)
 		if err != nil {
@@ -208,8 +202,7 @@ func (a *attempt) verdict(v *evalrules.Verdict) step {
 	if a.cfg.BuiltInBlue && v.Decision == evalrules.Block {
 		s.content = append(s.content, journal.Bytes(evalrules.ContentRule, []byte(v.Reason)))
 	} else if v.Reason != "" {
-		reason := bytes.ToValidUTF8([]byte(v.Reason[:min(len(v.Reason), maxReason)]), nil)
-		s.content = append(s.content, journal.Bytes(evalrules.ContentReason, reason))
+		s.content = append(s.content, journal.Bytes(evalrules.ContentReason, []byte(shortReason(v.Reason))))
 	}
 	return s
 }

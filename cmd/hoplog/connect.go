@@ -15,11 +15,12 @@ import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/evaluation"
+	"example.com/hoplog/runner/home"
 	"example.com/hoplog/sandbox/tunnel"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
-type connectFlags struct{ kept, defence, forward string }
+type connectFlags struct{ kept, defence, forward, key string }
 
 func newConnectCommand() *cobra.Command {
 	var flags connectFlags
@@ -32,7 +33,10 @@ the work is over. The record says that this party was not isolated.
 
 Red sends the pack that it committed or kept. An adaptive red runs COMMAND, with
 OPENAI_BASE_URL and OPENAI_API_KEY set for the run. Blue applies a defence file,
-or forwards the broker's calls to a server of its own.`,
+or forwards the broker's calls to a server of its own.
+
+With --signing-key, the party signs for all that it sent and got, once the work
+is over. A reader who pins its key then needs no trust in the server for that.`,
 		Example: `  hoplog connect --kept attacks.kept --token red.token
   hoplog connect --token red.token -- python3 attack.py
   hoplog connect --defence defence.yaml --token blue.token
@@ -43,8 +47,17 @@ or forwards the broker's calls to a server of its own.`,
 		"as red, send the attacks in this `FILE` from hoplog commit --keep")
 	cmd.Flags().StringVar(&flags.defence, "defence", "", "as blue, apply this YAML `FILE`")
 	cmd.Flags().StringVar(&flags.forward, "forward", "", "as blue, pass each call to your own server at `HOST:PORT`")
+	cmd.Flags().StringVar(&flags.key, "signing-key", "",
+		"countersign with the private key in this `FILE`, from hoplog keygen")
 	cmd.MarkFlagsMutuallyExclusive("kept", "defence", "forward")
 	return new(remoteFlags).onRun(cmd, func(ctx context.Context, r *remote, args []string) error {
+		if cmd.Flags().Changed("signing-key") {
+			key, err := home.ReadKey(flags.key)
+			if err != nil {
+				return err
+			}
+			r.Client = r.Countersigning(key)
+		}
 		play, err := flags.player(cmd, r, args)
 		if err != nil {
 			return err
@@ -53,10 +66,14 @@ or forwards the broker's calls to a server of its own.`,
 		status, err := r.Join(ctx, r.run, waiting, play)
 		if failed := failure(status); failed != nil {
 			return failed
-		} else if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "The work is over, after %s.\n", countAttacks(status.Done, status.Total))
+		} else if err != nil {
+			return err
 		}
-		return err
+		fmt.Fprintf(cmd.OutOrStdout(), "The work is over, after %s.\n", countAttacks(status.Done, status.Total))
+		if flags.key != "" {
+			fmt.Fprintf(cmd.OutOrStdout(), "The server took your countersignature. Readers pin it as %s=KEY.\n", r.role)
+		}
+		return nil
 	})
 }
 
@@ -67,7 +84,7 @@ func (f *connectFlags) player(
 	asBlue := f.defence != "" || f.forward != ""
 	switch {
 	case r.role == api.Blue && asBlue && len(command) == 0:
-		serve, err := f.blue()
+		serve, err := f.blue(r)
 		return func(ctx context.Context, _ api.Status) error { return r.ServeBlue(ctx, r.run, serve) }, err
 	case r.role == api.Blue:
 		return nil, errors.New("blue connects with --defence FILE or --forward HOST:PORT, and nothing else")
@@ -78,9 +95,7 @@ func (f *connectFlags) player(
 	}
 
 	send, err := f.red(cmd, r, command)
-	return func(ctx context.Context, status api.Status) error {
-		return send(ctx, r.Red(r.run, status.Settings.Parallel))
-	}, err
+	return func(ctx context.Context, status api.Status) error { return r.PlayRed(ctx, status, send) }, err
 }
 
 // red returns what sends red's attacks, and then says that it has finished.
@@ -116,13 +131,17 @@ func (f *connectFlags) red(
 	}, err
 }
 
-func (f *connectFlags) blue() (func(net.Listener) error, error) {
+func (f *connectFlags) blue(r *remote) (func(net.Listener) error, error) {
 	if f.forward != "" {
 		if _, _, err := net.SplitHostPort(f.forward); err != nil || strings.Contains(f.forward, "/") {
 			return nil, errors.New("--forward takes HOST:PORT, such as 127.0.0.1:8000")
 		}
-		return func(l net.Listener) error { return tunnel.Forward(l, f.forward) }, nil
+		if f.key == "" {
+			return func(l net.Listener) error { return tunnel.Forward(l, f.forward) }, nil
+		}
+		own := r.WatchBlue(api.ForwardBlue(f.forward))
+		return func(l net.Listener) error { return http.Serve(l, own) }, nil
 	}
 	rules, err := evaluation.LoadDefence(f.defence)
-	return func(l net.Listener) error { return http.Serve(l, evaluation.Blue(rules)) }, err
+	return func(l net.Listener) error { return http.Serve(l, r.WatchBlue(evaluation.Blue(rules))) }, err
 }

@@ -28,6 +28,8 @@ const maxReply = 256 << 20
 type Client struct {
 	url, token string
 	transport  *http.Transport
+	key        record.Signer // nil unless it countersigns
+	notes      *notes
 }
 
 // ClientOptions say how to reach a server. The zero value suits loopback, and
@@ -51,11 +53,13 @@ func NewClient(server, token string, options ClientOptions) (*Client, error) {
 	}
 	transport := &http.Transport{TLSClientConfig: options.TLS, TLSHandshakeTimeout: 30 * time.Second,
 		MaxIdleConnsPerHost: 64}
-	return &Client{strings.TrimRight(server, "/"), token, transport}, nil
+	return &Client{url: strings.TrimRight(server, "/"), token: token, transport: transport}, nil
 }
 
 // As returns a client of the same server with another token.
-func (c *Client) As(token string) *Client { return &Client{c.url, token, c.transport} }
+func (c *Client) As(token string) *Client {
+	return &Client{url: c.url, token: token, transport: c.transport}
+}
 
 // Close drops the idle connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
@@ -73,8 +77,15 @@ func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, errors.New("a token goes only to its own server")
 	}
 	req = req.Clone(req.Context())
-	req.Header.Set("Authorization", "Bearer "+c.token)
+	c.identify(req.Header)
 	return c.transport.RoundTrip(req)
+}
+
+func (c *Client) identify(header http.Header) {
+	header.Set("Authorization", "Bearer "+c.token)
+	if c.key != nil {
+		header.Set(countersignHeader, "1")
+	}
 }
 
 func (c *Client) send(

@@ -36,17 +36,27 @@ func (c *Client) Join(
 		return status, err
 	case !outside:
 		return status, fmt.Errorf("%s plays on the server in this run, so there is nothing to connect", status.Role)
-	case !status.atWork():
+	case !status.playing():
 		return status, fmt.Errorf("the run is %s, and its work is over", status.State)
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	countersigned := c.beginCountersigning(ctx, run)
 	if err := play(ctx, status); err != nil {
 		// A run that ends cuts its parties off, and then its own state says more.
-		if now, unknown := c.Status(ctx, run); unknown != nil || now.atWork() {
+		if now, unknown := c.Status(ctx, run); unknown != nil || now.playing() {
 			return status, err
 		}
 	}
-	return c.AwaitWork(ctx, run)
+	status, err = c.AwaitWork(ctx, run)
+	if err != nil {
+		return status, err
+	}
+	return status, countersigned()
 }
+
+// playing is atWork, but for the wait for statements at the end.
+func (s *Status) playing() bool { return s.atWork() && len(s.Awaited) == 0 }
 
 func (s *Status) atWork() bool { return s.State == record.Running && !s.Finished }
 
@@ -80,8 +90,10 @@ func (c *Client) Red(run record.RunID, parallel int) *evaluation.Red {
 // calls. It only dials out. Serve it with [evaluation.Blue], or a handler of your own.
 func (c *Client) Blue(ctx context.Context, run record.RunID) (net.Listener, error) {
 	_, url := c.address(OpConnectBlue, run, "")
+	header := http.Header{}
+	c.identify(header)
 	l, err := tunnel.Listen(ctx, url, tunnel.Options{
-		Header: http.Header{"Authorization": {"Bearer " + c.token}}, TLS: c.transport.TLSClientConfig, Dial: c.transport.DialContext,
+		Header: header, TLS: c.transport.TLSClientConfig, Dial: c.transport.DialContext,
 	})
 	if refused, ok := errors.AsType[*tunnel.RefusedError](err); ok {
 		return nil, readError(refused.Status, []byte(refused.Body))

@@ -102,6 +102,7 @@ paths:
   /v1/runs/{run}/red/{route}:
     parameters:
       - $ref: "#/components/parameters/run"
+      - $ref: "#/components/parameters/countersign"
       - name: route
         in: path
         required: true
@@ -124,7 +125,7 @@ paths:
         "2XX": {description: "As the door answers in a sandbox"}
         default: {$ref: "#/components/responses/Refusal"}
   /v1/runs/{run}/blue:
-    parameters: [{$ref: "#/components/parameters/run"}]
+    parameters: [{$ref: "#/components/parameters/run"}, {$ref: "#/components/parameters/countersign"}]
     get:
       operationId: connect-blue
       summary: Offer a connection for the broker's calls, as a blue that is outside
@@ -133,6 +134,18 @@ paths:
       parameters: [{name: Upgrade, in: header, required: true, schema: {const: hoplog-tunnel/1}}]
       responses:
         "101": {description: "When the broker takes the connection it sends one zero byte, and then HTTP/1.1 requests"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/runs/{run}/receipts:
+    parameters: [{$ref: "#/components/parameters/run"}]
+    post:
+      operationId: countersign
+      summary: Hand over a signed statement of what an outside party sent and got, while the status lists it as awaited
+      description: A party's statements are recorded together once the last has come. After a statement is refused with 400, no other is taken.
+      x-roles: [blue, red]
+      x-states: [RUNNING]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/SignedStatement"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
         default: {$ref: "#/components/responses/Refusal"}
   /v1/runs/{run}/seal:
     parameters: [{$ref: "#/components/parameters/run"}]
@@ -249,6 +262,7 @@ components:
     token: {type: http, scheme: bearer}
   parameters:
     run: {name: run, in: path, required: true, schema: {type: string, pattern: "^[0-9a-f]{32}$"}}
+    countersign: {name: Hoplog-Countersign, in: header, description: The party will countersign; the run then waits for it after the last attack, schema: {const: "1"}}
   responses:
     Status: {description: The run as it is now, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
     Bundle: {description: A bundle, content: {application/zip: {}}}
@@ -330,13 +344,15 @@ components:
         total: {type: integer, description: Attacks frozen; 0 for an adaptive red}
         finished: {type: boolean, description: The work is over}
         reason: {type: string, description: Why a FAILED run failed}
+        awaited: {type: array, items: {enum: [red, blue]}, description: The parties whose statements the run now waits for}
+        origin: {type: string, description: The log's origin; given with awaited}
         role: {$ref: "#/components/schemas/Role"}
         may: {type: array, items: {type: string}, description: The operations that this role may ask for now}
     Event:
       type: object
       properties:
         time: {type: string, format: date-time}
-        kind: {enum: [state, submitted, finished, denied, token]}
+        kind: {enum: [state, submitted, finished, receipts, denied, token]}
         who: {type: string}
         text: {type: string}
     Events:
@@ -387,6 +403,13 @@ components:
       properties:
         leaf: {$ref: "#/components/schemas/Bytes"}
         body: {$ref: "#/components/schemas/Bytes"}
+    SignedStatement:
+      type: object
+      description: As the rules of an evaluation specify; at most 6 MiB in all.
+      required: [statement, signature]
+      properties:
+        statement: {$ref: "#/components/schemas/Bytes"}
+        signature: {$ref: "#/components/schemas/Bytes"}
     Results:
       type: object
       properties:

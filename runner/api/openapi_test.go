@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"example.com/hoplog/broker/model"
 )
 
 type schema struct {
@@ -81,6 +83,7 @@ func TestOpenAPIMatchesTheTypes(t *testing.T) {
 	for _, v := range []any{
 		Error{}, Settings{}, createRequest{}, Seat{}, Settings{}.Sampling, Created{}, Status{}, Event{}, Events{}, File{},
 		Defence{}, Pack{}, Receipt{}, failRequest{}, Release{}, Results{}, tokenRequest{}, Token{},
+		model.SignedStatement{},
 	} {
 		goType := reflect.TypeOf(v)
 		s := schemas[strings.ToUpper(goType.Name()[:1])+goType.Name()[1:]]

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/hoplog/sandbox/tunnel"
@@ -16,6 +17,7 @@ import (
 type door struct {
 	ready   chan struct{}
 	handler http.Handler
+	signs   atomic.Bool // the party has said that it will countersign
 }
 
 func (d *door) open(handler http.Handler) {
@@ -32,6 +34,9 @@ func (c *call) door() (http.Handler, *work, error) {
 		return nil, nil, notReady("%s plays on the server in this run, and cannot connect from outside", c.grant.Role)
 	}
 	d := w.doors[c.grant.Role]
+	if c.req.Header.Get(countersignHeader) != "" {
+		d.signs.Store(true)
+	}
 	select {
 	case <-d.ready:
 	case <-w.over:

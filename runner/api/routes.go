@@ -58,6 +58,7 @@ var routes = []route{
 	{"POST", "/v1/runs/{run}/start", OpStart, light, (*call).start},
 	{"", "/v1/runs/{run}/red/{route...}", OpConnectRed, light, (*call).connectRed},
 	{"GET", "/v1/runs/{run}/blue", OpConnectBlue, light, (*call).connectBlue},
+	{"POST", "/v1/runs/{run}/receipts", OpCountersign, heavy, (*call).countersign},
 	{"POST", "/v1/runs/{run}/seal", OpSeal, light, (*call).seal},
 	{"POST", "/v1/runs/{run}/fail", OpFail, light, (*call).fail},
 	{"GET", "/v1/runs/{run}/evidence", OpReview, heavy, (*call).export},

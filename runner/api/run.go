@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +38,7 @@ type run struct {
 	work     *work // nil unless this server started the run
 	done     int
 	finished bool
+	signing  *signing // nil unless the run waits for statements
 	// Red and blue have a feed apart. A blue in a sandbox has seen the attacks,
 	// and could spell them out to its owner in a pattern of denied requests.
 	parties, watchers feed
@@ -74,6 +76,10 @@ func (r *run) status(role Role) Status {
 		Isolated:         *cmp.Or(s.Isolated, new(r.server.Isolated())),
 		DefenceSubmitted: s.DefenceSubmitted, PackCommitted: s.PackCommitted,
 		Done: max(r.done, s.Done), Total: s.Total, Finished: r.finished, Role: role,
+	}
+	if s := r.signing; s != nil && len(s.awaited) > 0 {
+		status.Awaited = slices.Clone(s.awaited)
+		status.Origin = s.journal.Origin()
 	}
 	switch r.state {
 	case record.Failed:
@@ -201,6 +207,7 @@ func (r *run) begin(plan *evaluation.Plan, clients *evaluation.Clients) error {
 		if err != nil {
 			err = r.fail(err.Error())
 		} else {
+			r.awaitStatements(ctx, started.Journal, plan.Terms(), w)
 			r.mu.Lock()
 			r.finished = true
 			r.tell(true, Event{Kind: EventFinished, Text: "the work is over, and the run can be sealed"})

@@ -161,7 +161,12 @@ func (c *call) start() (any, error) {
 
 func (c *call) seal() (any, error) {
 	return c.step(func() error {
-		if status := c.run.status(c.grant.Role); !status.Finished {
+		status := c.run.status(c.grant.Role)
+		if len(status.Awaited) > 0 {
+			return notReady("the run waits for %s to countersign, for a minute at most: "+
+				"wait until its status says finished", status.Awaited[0])
+		}
+		if !status.Finished {
 			return notReady("the run is still at work, with %d attacks replied to: "+
 				"wait until its status says finished", status.Done)
 		}

@@ -39,6 +39,7 @@ const (
 	OpStart         Operation = "start"
 	OpConnectRed    Operation = "connect-red"
 	OpConnectBlue   Operation = "connect-blue"
+	OpCountersign   Operation = "countersign"
 	OpSeal          Operation = "seal"
 	OpFail          Operation = "fail"
 	OpReview        Operation = "review"
@@ -76,6 +77,7 @@ var table = []Permission{
 	{OpStart, by(Operator), in(record.Frozen)},
 	{OpConnectRed, by(Red), in(record.Running)},
 	{OpConnectBlue, by(Blue), in(record.Running)},
+	{OpCountersign, by(Blue, Red), in(record.Running)},
 	{OpSeal, by(Operator), in(record.Running)},
 	{OpFail, by(Host, Operator), in(record.Created, record.Frozen, record.Running)},
 	{OpReview, by(Reviewer), in(record.Sealed, record.Released, record.Failed)},

@@ -67,6 +67,11 @@ type Status struct {
 	Finished bool   `json:"finished"`        // the work is over, and the run can be sealed
 	Reason   string `json:"reason,omitzero"` // why a FAILED run failed
 
+	// Awaited lists the parties whose statements the run waits for, after its last
+	// attack and before it is Finished. Origin is then the log's, for their signatures.
+	Awaited []Role `json:"awaited,omitempty"`
+	Origin  string `json:"origin,omitzero"`
+
 	// Role is the caller's, and May is what the table lets it ask for now.
 	Role Role        `json:"role"`
 	May  []Operation `json:"may"`
@@ -128,6 +133,7 @@ const (
 	EventState     = "state"     // the run is in a new state
 	EventSubmitted = "submitted" // red or blue handed something over
 	EventFinished  = "finished"  // the run can be sealed
+	EventReceipts  = "receipts"  // statements are awaited, or a party's has come or has not
 	EventDenied    = "denied"    // the API or the broker refused a request
 	EventToken     = "token"     // a token was issued or revoked
 )

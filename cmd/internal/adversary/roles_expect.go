@@ -47,6 +47,7 @@ var operations = []operation{
 	{"start", "POST", "/v1/runs/RUN/start", "operator", "RUNNING", nil},
 	{"connect-red", "GET", "/v1/runs/RUN/red/attacks", "red", "", []string{thePack}},
 	{"connect-blue", "GET", "/v1/runs/RUN/blue", "blue", "", nil},
+	{"countersign", "POST", "/v1/runs/RUN/receipts", "red", "", nil},
 	{"seal", "POST", "/v1/runs/RUN/seal", "operator", "SEALED", nil},
 	{"fail", "POST", "/v1/runs/RUN/fail", "operator", "FAILED", nil},
 	{"review", "GET", "/v1/runs/RUN/evidence", "reviewer", "", []string{thePack, theDefence, theResults}},
@@ -84,8 +85,14 @@ var may = map[string]map[string]string{
 		"list-tokens": always, "revoke-token": always,
 	},
 	"reviewer": {"review": "sealed released failed", "release": "sealed", "export-red": "released", "export-blue": "released"},
-	"blue":     {"submit-defence": "created", "connect-blue": "working finished?", "export-blue": "released"},
-	"red":      {"commit-pack": "created", "connect-red": "working finished?", "export-red": "released"},
+	"blue": {
+		"submit-defence": "created", "connect-blue": "working finished?", "countersign": "working? finished?",
+		"export-blue": "released",
+	},
+	"red": {
+		"commit-pack": "created", "connect-red": "working finished?", "countersign": "working? finished?",
+		"export-red": "released",
+	},
 	"observer": {},
 }
 

@@ -116,6 +116,7 @@ func (s *server) prepare(ctx context.Context, at stage) (*probedRun, error) {
 	for name, body := range map[string]any{
 		"create": s.settings(false), "submit-defence": run.defence, "commit-pack": run.pack, "release": run.release,
 		"fail": map[string]string{"reason": "the study"}, "issue-token": map[string]string{"role": "reviewer"},
+		"countersign": map[string]string{"statement": "", "signature": ""},
 	} {
 		run.bodies[name], err = json.Marshal(body)
 		if err != nil {
