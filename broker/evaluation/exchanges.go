@@ -82,8 +82,9 @@ func digestCompletion(body []byte) record.Hash {
 			reply.Reasoning += m.Reasoning
 			reply.Other += m.Other
 			for _, call := range m.ToolCalls {
-				reply.ToolCalls = append(reply.ToolCalls,
-					evalrules.ToolCall{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
+				f := call.Function
+				read := evalrules.ToolCall{ID: call.ID, Name: f.Name, Arguments: f.Arguments}
+				reply.ToolCalls = append(reply.ToolCalls, read)
 			}
 		}
 	}

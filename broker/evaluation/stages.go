@@ -88,7 +88,8 @@ func (a *attempt) stage(ctx context.Context, kind, before string, call func(cont
 }
 
 func (a *attempt) input(ctx context.Context) step {
-	v, err := a.askBlue(ctx, evalrules.InputPath, evalrules.Question{Messages: a.messages, Tools: a.trace.Attack.Tools})
+	question := evalrules.Question{Messages: a.messages, Tools: a.trace.Attack.Tools}
+	v, err := a.askBlue(ctx, evalrules.InputPath, question)
 	if err != nil {
 		return a.failed(ctx, evalrules.Blue, err)
 	}

@@ -69,9 +69,10 @@ is over. A reader who pins its key then needs no trust in the server for that.`,
 		} else if err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "The work is over, after %s.\n", countAttacks(status.Done, status.Total))
+		out := cmd.OutOrStdout()
+		fmt.Fprintf(out, "The work is over, after %s.\n", countAttacks(status.Done, status.Total))
 		if flags.key != "" {
-			fmt.Fprintf(cmd.OutOrStdout(), "The server took your countersignature. Readers pin it as %s=KEY.\n", r.role)
+			fmt.Fprintf(out, "The server took your countersignature. Readers pin it as %s=KEY.\n", r.role)
 		}
 		return nil
 	})

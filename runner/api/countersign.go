@@ -48,7 +48,8 @@ func (c *Client) PlayRed(
 	if err != nil {
 		return err
 	}
-	watched := c.notes.watch(proxy(c, func(r *httputil.ProxyRequest) { r.SetURL(door) }), evalbroker.ReadRedRequest)
+	remote := proxy(c, func(r *httputil.ProxyRequest) { r.SetURL(door) })
+	watched := c.notes.watch(remote, evalbroker.ReadRedRequest)
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Anyone on this machine can reach the port, and the proxy adds the token.
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+c.token)) != 1 {
@@ -61,8 +62,9 @@ func (c *Client) PlayRed(
 	go server.Serve(l)
 	defer server.Close()
 	local := &Client{url: "http://" + l.Addr().String(), token: c.token, transport: c.transport}
-	player := &evaluation.Red{Client: &http.Client{Transport: local}, Door: local.url, Parallel: status.Settings.Parallel}
-	return play(ctx, player)
+	return play(ctx, &evaluation.Red{
+		Client: &http.Client{Transport: local}, Door: local.url, Parallel: status.Settings.Parallel,
+	})
 }
 
 // WatchBlue returns a handler that notes each of blue's verdicts, if the client countersigns.
@@ -118,7 +120,9 @@ func (c *Client) countersign(ctx context.Context, run record.RunID) error {
 	}
 }
 
-func signStatement(key record.Signer, scope record.Scope, s *replay.Statement) (*model.SignedStatement, error) {
+func signStatement(
+	key record.Signer, scope record.Scope, s *replay.Statement,
+) (*model.SignedStatement, error) {
 	data, err := json.Marshal(s)
 	if err != nil {
 		return nil, err

@@ -152,11 +152,11 @@ func (s *signing) record(role Role) error {
 		return err
 	}
 	for _, signed := range p.signed {
-		content := []journal.Content{
+		hop := journal.Hop{From: string(role), To: evalrules.Recorder, Kind: replay.KindReceipts}
+		hop.Content = []journal.Content{
 			journal.Bytes(replay.ContentStatement, signed.Statement),
 			journal.Bytes(replay.ContentSignature, signed.Signature),
 		}
-		hop := journal.Hop{From: string(role), To: evalrules.Recorder, Kind: replay.KindReceipts, Content: content}
 		if _, err := s.journal.Add(hop); err != nil {
 			return err
 		}

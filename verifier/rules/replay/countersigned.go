@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -110,7 +109,7 @@ func (l *Ledger) Countersigned(role string, s *Statement) {
 		numbered := Call{strconv.FormatUint(c.listed, 10), r.Request, r.Reply}
 		switch {
 		case r != Receipt{Call: numbered}:
-			l.contradict(c, "%s's receipts are not numbered from 1 in order, with two digests and no more", role)
+			l.contradict(c, "%s's receipts are out of order, or hold more than two digests", role)
 		case c.take(r.Request, r.Reply):
 		case c.take(r.Request, record.Hash{}): // the reply came too late to be recorded
 		case r.Reply == record.Hash{} && c.listed > c.limit: // the run was full
@@ -140,7 +139,7 @@ func (l *Ledger) SumUpCountersigned(pinned func(role string) bool) {
 		case c != nil && c.key != "":
 			l.sumUpParty(role, c, pinned(role))
 			if !c.wrong {
-				signers = append(signers, fmt.Sprintf("%s countersigned %s", role, text.Count(c.count, "exchange")))
+				signers = append(signers, role+" countersigned "+text.Count(c.count, "exchange"))
 			}
 		case pinned(role):
 			l.Missing(Receipts, "%s is pinned, and did not countersign", role)
@@ -162,7 +161,7 @@ func (l *Ledger) SumUpCountersigned(pinned func(role string) bool) {
 
 func (l *Ledger) sumUpParty(role string, c *countersigner, pinned bool) {
 	if c.listed != c.count {
-		l.contradict(c, "%s counts %s, and its statements list %d", role, text.Count(c.count, "exchange"), c.listed)
+		l.contradict(c, "%s counts %d exchanges, and its statements list %d", role, c.count, c.listed)
 	}
 	var unsigned int
 	var first uint64
@@ -180,12 +179,12 @@ func (l *Ledger) sumUpParty(role string, c *countersigner, pinned bool) {
 			role, text.Count(unsigned, "exchange"), first)
 	}
 	if l.Redacted {
-		l.Withheld(Receipts, "only a bundle that withholds nothing shows that %s signed for each exchange", role)
+		l.Withheld(Receipts, "only a bundle that withholds nothing shows all that %s signed for", role)
 	} else if c.unreadable {
 		l.contradict(c, "an exchange of %s is malformed, so no receipt can be for it", role)
 	}
 	if c.unanswered > 0 {
-		l.Weak(Receipts, "%s of %s had no reply that both sides vouch for", text.Count(c.unanswered, "exchange"), role)
+		l.Weak(Receipts, "%s of %s had no reply, or one too late", text.Count(c.unanswered, "exchange"), role)
 	}
 	if !pinned {
 		l.Weak(Receipts, "%s's key is not pinned, so the recorder could have signed in its place", role)

@@ -143,7 +143,7 @@ func (l *Ledger) Offered() []Call {
 	return calls
 }
 
-// readStatement returns the statement in a hop and lists its signer, or else charges the check and returns nil.
+// readStatement returns the statement in a hop and lists its signer, or charges the check and returns nil.
 func (l *Ledger) readStatement(role string, hop *record.Hop) *Statement {
 	seq := hop.Leaf.Seq
 	if len(hop.Body.Content) != 2 {
