@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"hash/maphash"
 	"io"
+	"math"
 	"regexp"
 	"strings"
 
@@ -24,7 +25,10 @@ const (
 	MaxText = 8 << 20
 	// maxNesting bounds how often JSON is read inside a string of JSON, as a call's arguments are.
 	maxNesting = 3
-	// maxSent bounds the strings that are remembered of one run's requests to models.
+	// An event of largeEvent bytes may be a logged conversation. Of its strings, those
+	// of longString bytes are indexed only once in a run.
+	largeEvent, longString = 16 << 10, 64
+	// maxSent bounds the strings that are remembered of one run's conversations.
 	maxSent = 1 << 20
 	// sniffSize is how much of a content tells whether it is text.
 	sniffSize = 1024
@@ -43,13 +47,14 @@ type extractor struct {
 	dir       string
 	describer rules.Describer
 	seed      maphash.Seed
-	// sent holds the strings of the requests to models, each of which says the earlier ones again.
+	// sent holds the strings of the turns of conversations, each of which says the earlier ones again.
 	sent map[uint64]bool
 	// asked holds the action of each request that waits for approval, for the hop that settles it.
 	asked map[uint64]string
 
-	text    []byte
-	onlyNew bool // whether the content at hand is such a request
+	text []byte
+	// onceFrom is the size from which a string of the content at hand is left out if it was sent before.
+	onceFrom int
 }
 
 func newExtractor(dir string) *extractor {
@@ -58,8 +63,8 @@ func newExtractor(dir string) *extractor {
 
 // pass takes a hop that the index has already, for what later hops need of it.
 func (x *extractor) pass(hop *record.Hop) {
-	b := &hop.Body
-	if b.Kind == record.KindFreeze || b.Kind == agentrules.KindSettle || waits(hop) || asksModel(hop) {
+	kind := hop.Body.Kind
+	if kind == record.KindFreeze || kind == agentrules.KindSettle || waits(hop) || asksModel(hop) || isLargeEvent(hop) {
 		x.extract(hop)
 	}
 }
@@ -87,7 +92,12 @@ func (x *extractor) extract(hop *record.Hop) string {
 	for i, c := range hop.Body.Content {
 		// A policy names every host, tool and decision, whether or not the run used it.
 		if hop.Body.Kind != record.KindFreeze || c.Name != agentrules.ContentPolicy {
-			x.onlyNew = conversation && c.Name == agentrules.ContentBody
+			x.onceFrom = math.MaxInt
+			if conversation && c.Name == agentrules.ContentBody {
+				x.onceFrom = 0
+			} else if isLargeEvent(hop) {
+				x.onceFrom = longString
+			}
 			x.addContent(x.read(c.Hash, hop.Openings[i]))
 		}
 	}
@@ -100,6 +110,11 @@ func (x *extractor) finish() string {
 }
 
 func waits(hop *record.Hop) bool { return hop.Body.Decision == string(policy.Ask) }
+
+func isLargeEvent(hop *record.Hop) bool {
+	_, event, _ := hop.Find(rules.KindEvent)
+	return event.Size >= largeEvent
+}
 
 func asksModel(hop *record.Hop) bool {
 	if hop.Body.Kind != agentrules.KindRequest {
@@ -180,7 +195,7 @@ func (x *extractor) addJSON(data jsontext.Value, nesting int) bool {
 }
 
 func (x *extractor) addString(s string, isName bool, nesting int) {
-	if x.onlyNew && nesting == 0 && x.sentBefore(s) {
+	if len(s) >= x.onceFrom && nesting == 0 && x.sentBefore(s) {
 		return
 	}
 	switch {

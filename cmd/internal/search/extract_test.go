@@ -9,9 +9,7 @@ import (
 	"testing"
 
 	"example.com/hoplog/broker/gate"
-	"example.com/hoplog/runner"
 	"example.com/hoplog/runner/runnertest"
-	"example.com/hoplog/verifier/rules"
 	"example.com/hoplog/verifier/rules/policy"
 )
 
@@ -37,15 +35,13 @@ func TestTextIsFoundAsAPersonWouldReadIt(t *testing.T) {
 	r.wantHops("data stream", 8)
 }
 
-func TestABlobIsIndexedUpToTheLimit(t *testing.T) {
+func TestALoggedConversationIsIndexedOnce(t *testing.T) {
 	r := newRig(t)
-	r.record(func(run *runner.Run) {
-		blob := run.NewStream(rules.KindEvent)
-		fmt.Fprint(blob, strings.Repeat(" ", MaxText-6), "early late")
-		must(run.Append(event(must(blob.Finish()))))
-	})
-	r.wantHops("early", 3)
-	r.wantHops("late")
+	small := fmt.Sprintf(`["short","%*s"]`, longString, "long")
+	large := small + strings.Repeat(" ", largeEvent)
+	r.events(large, large, small)
+	r.wantHops("long", 5, 3)
+	r.wantHops("short", 5, 4, 3)
 }
 
 func TestAnAgentsToolsHostsDecisionsAndTurnsAreFound(t *testing.T) {

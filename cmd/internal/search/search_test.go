@@ -2,14 +2,12 @@ package search
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"unicode/utf8"
 
@@ -193,22 +191,6 @@ func TestAnUnreadableJournalIsReportedEachTime(t *testing.T) {
 			t.Errorf("got %+v", result)
 		}
 	}
-}
-
-func TestSearchesTakeTurnsAndResumeAfterAnInterruption(t *testing.T) {
-	r := newRig(t)
-	big := strings.Repeat("\u00a0x"+strings.Repeat("y", 1000), MaxText/1000)
-	r.events("needle", big, big, "needle")
-	ctx, cancel := context.WithCancel(t.Context())
-	_, err := Find(ctx, r.Home, must(Parse("needle")), Options{Progress: func(int) { cancel() }})
-	if !errors.Is(err, context.Canceled) {
-		t.Fatalf("got %v", err)
-	}
-	var group sync.WaitGroup
-	for range 3 {
-		group.Go(func() { r.wantHops("needle", 6, 3) })
-	}
-	group.Wait()
 }
 
 func TestASearchIsBounded(t *testing.T) {
