@@ -11,7 +11,6 @@ import (
 
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/rules"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 	"example.com/hoplog/verifier/rules/replay"
 )
@@ -125,19 +124,7 @@ var ErrDisagrees = errors.New("the statement and the record disagree")
 
 // CheckStatements replays a journal, and holds all of an outside party's statements to it as a verifier will.
 func CheckStatements(j *journal.Journal, role string, statements []*replay.Statement) error {
-	if err := j.Sync(); err != nil {
-		return err
-	}
-	ledger := &replay.Ledger{Origin: j.Origin(), Run: j.Run()}
-	var run *rules.Run
-	err := journal.Read(j.Dir(), func(hop *record.Hop) (err error) {
-		if hop.Body.Kind == record.KindFreeze {
-			run, err = rules.Start(ledger, hop, rules.Observers{})
-		} else if run != nil {
-			run.Step(hop)
-		}
-		return err
-	})
+	ledger, err := j.Replay()
 	if err != nil {
 		return err
 	}

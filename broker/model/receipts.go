@@ -14,7 +14,6 @@ import (
 
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/log/record"
-	"example.com/hoplog/verifier/rules"
 	"example.com/hoplog/verifier/rules/replay"
 )
 
@@ -63,12 +62,12 @@ func KeepReceipts(ctx context.Context, j *journal.Journal, upstreams ...*Upstrea
 	if len(hosts) == 0 {
 		return nil
 	}
-	calls, err := offeredCalls(j)
+	ledger, err := j.Replay()
 	if err != nil {
 		return fmt.Errorf("reading the run's answers for their receipts: %w", err)
 	}
 	byToken := map[string][]replay.Call{}
-	for _, call := range calls {
+	for _, call := range ledger.Offered() {
 		token := replay.TokenOf(call.ID)
 		byToken[token] = append(byToken[token], call)
 	}
@@ -84,27 +83,6 @@ func KeepReceipts(ctx context.Context, j *journal.Journal, upstreams ...*Upstrea
 		}
 	}
 	return err
-}
-
-// offeredCalls replays the journal, so that the host is asked for just what a verifier will look for.
-func offeredCalls(j *journal.Journal) ([]replay.Call, error) {
-	if err := j.Sync(); err != nil {
-		return nil, err
-	}
-	ledger := &replay.Ledger{Origin: j.Origin(), Run: j.Run()}
-	ledger.OpenBlob = func(commitment record.Hash) (io.ReadCloser, error) {
-		return journal.OpenBlob(j.Dir(), commitment)
-	}
-	var run *rules.Run
-	err := journal.Read(j.Dir(), func(hop *record.Hop) (err error) {
-		if run != nil {
-			run.Step(hop)
-		} else if hop.Body.Kind == record.KindFreeze {
-			run, err = rules.Start(ledger, hop, rules.Observers{})
-		}
-		return err
-	})
-	return ledger.Offered(), err
 }
 
 func (u *Upstream) keepStatement(ctx context.Context, j *journal.Journal, calls []replay.Call) error {

@@ -19,6 +19,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -38,7 +39,8 @@ KIB, MIB, GIB, YEAR_10000 = 2**10, 2**20, 2**30, 253402300800
 MAX_MEMBERS, MAX_U32 = len(MEMBERS) + 1 + 2**24, 2**32 - 1
 SECOND = 10**6  # Times are in microseconds since 1970.
 SKEW, DRIFT = 300 * SECOND, 10 * SECOND
-ROLES = ["recorder", "reviewer", "approver", "mandate", "planner", "model"]
+PARTIES = ["red", "blue"]  # Those that can countersign an evaluation.
+ROLES = ["recorder", "reviewer", "approver", "mandate", "planner", "model", *PARTIES]
 UNDECIDED = ["open", "freeze", "start", "terminal", "release", "isolation", "receipts"]
 EVENT_RULES = [b"events/1", b"events/3"]
 RULES_WITH_RECEIPTS = [b"evaluation/2", b"agent/2", b"harness/2", b"corpus/2", b"endpoint/2"]
@@ -389,15 +391,17 @@ def read_mandate(data: bytes) -> tuple[str, str, bytes, bytes]:
     return read_json(terms.encode())["signer"], "mandate", terms.encode(), unbase64(signature)
 
 
-def read_receipts(statement: bytes, signature: bytes) -> tuple[str, str, bytes, bytes]:
+def read_receipts(role: str, statement: bytes, signature: bytes) -> tuple[str, str, bytes, bytes]:
     """Return the key of a statement of receipts, and its signature's purpose, payload and bytes."""
-    return read_json(statement)["key"], "receipts", statement, signature
+    said = read_json(statement)
+    need(role == (said["token"] if said["token"] in PARTIES else "model"), "the statement is for another role")
+    return said["key"], "receipts", statement, signature
 
 
 SIGNED_CONTENT: dict[str, Callable[..., tuple[str, str, bytes, bytes]]] = {
     "approver": read_approval,
     "mandate": read_mandate,
-    "model": read_receipts,
+    **{role: partial(read_receipts, role) for role in ["model", *PARTIES]},
 }
 
 
@@ -882,7 +886,8 @@ class Verifier:
         if kind == "approval":
             self.check_signed_content("approvals", "approver", leaf.run_id, content.get("approval"))
         if kind == "receipts":
-            self.check_signed_content("receipts", "model", leaf.run_id, *map(content.get, ["statement", "signature"]))
+            role = body["from"] if body["from"] in PARTIES else "model"
+            self.check_signed_content("receipts", role, leaf.run_id, *map(content.get, ["statement", "signature"]))
         if self.family() in KINDS:
             self.check_recorder_json(place, kind, content)
         if kind == "open" and (data := self.read_input("checkpoint", content, "setting")) is not None:

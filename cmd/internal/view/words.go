@@ -27,7 +27,7 @@ var questions = map[string]string{
 	"coverage":    "Was the gate the agent's only way out?",
 	"scores":      "Do the tool's scores follow from the recorded replies?",
 	"plan":        "Is this the run that was planned?",
-	"receipts":    "Did the model's host sign for each answer?",
+	"receipts":    "Did the other parties sign for what the run shows?",
 	"series":      "Are the parts all there, in order?",
 	"anchor":      "Does the log extend a checkpoint that you saved?",
 }
