@@ -41,7 +41,7 @@ func newFront(t *testing.T, h http.Handler) *front {
 
 func (f *front) point(h http.Handler) { f.handler.Store(&h) }
 
-var away = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "away", 502) })
+var away = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "away", http.StatusBadGateway) })
 
 // A served is a log server, with a witness if wanted.
 type served struct {
@@ -144,7 +144,7 @@ func (n *notices) has(text string) bool {
 
 func TestARunWaitsForALogThatIsDownOrBusyAndSaysSo(t *testing.T) {
 	s := newServed(t, false)
-	busy := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "slow down", 429) })
+	busy := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "slow down", http.StatusTooManyRequests) })
 	config := s.config()
 	config.Notice = func(text string) {
 		if strings.Contains(text, "away") {

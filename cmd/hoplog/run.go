@@ -91,7 +91,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	}
 	clients, err := plan.Connect(ctx, model.KeysFromEnv())
 	if err != nil {
-		return fmt.Errorf("%w\nNo run was started.", evaluation.Explain(err))
+		return fmt.Errorf("%w\nNo run was started", evaluation.Explain(err))
 	}
 	defer clients.Close()
 	if rec == nil {
