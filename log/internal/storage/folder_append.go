@@ -19,7 +19,11 @@ func (f *Folder) Append(ctx context.Context, entries []*tessera.Entry) ([]uint64
 		return nil, err
 	}
 	defer unlock()
-	if err := f.appendable(); err != nil {
+	head, err := f.appendable()
+	if err != nil {
+		return nil, err
+	}
+	if err := f.removeStaleTiles(head.Size); err != nil {
 		return nil, err
 	}
 	// Tessera's queue flushes when it is full or when a timer fires. A queue of
@@ -51,36 +55,53 @@ func (f *Folder) Ready(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	return f.appendable()
+	_, err = f.appendable()
+	return err
 }
 
-// appendable refuses the folders in which Tessera would do harm without an error.
-func (f *Folder) appendable() error {
+// removeStaleTiles removes a full tile that an unfinished append left just past the head. At a
+// tile's boundary Tessera would start from that file, and write a partial tile with all 256 hashes.
+func (f *Folder) removeStaleTiles(size uint64) error {
+	for level, hashes := uint64(0), size; ; level, hashes = level+1, hashes/layout.TileWidth {
+		if hashes%layout.TileWidth == 0 {
+			err := os.Remove(f.path(layout.TilePath(level, hashes/layout.TileWidth, 0)))
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		if hashes == 0 {
+			return nil
+		}
+	}
+}
+
+// appendable returns the head. It refuses the folders in which Tessera would do harm without an error.
+func (f *Folder) appendable() (head Head, err error) {
 	signed, err := os.ReadFile(f.path(layout.CheckpointPath))
 	if err != nil {
-		return err
+		return head, err
 	}
 	var published log.Checkpoint
 	if _, err := published.Unmarshal(signed); err != nil {
-		return fmt.Errorf("%w: its checkpoint cannot be read", ErrDamaged)
+		return head, fmt.Errorf("%w: its checkpoint cannot be read", ErrDamaged)
 	}
-	head, err := f.readHead()
+	head, err = f.readHead()
 	if err != nil {
-		return err
+		return head, err
 	}
 	if head.Size < published.Size {
-		return Behind(head.Size, published.Size)
+		return head, Behind(head.Size, published.Size)
 	}
 	// Without a partial file Tessera takes the full one, and appends to that.
 	for _, part := range Edge(head.Size) {
 		if _, err := os.Stat(f.path(part.Path())); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%w: %s is missing", ErrDamaged, part.Path())
+			return head, fmt.Errorf("%w: %s is missing", ErrDamaged, part.Path())
 		}
 	}
 	// Tessera panics if it cannot open its lock.
 	lock, err := os.OpenFile(f.path(treeState+".lock"), os.O_CREATE|os.O_RDWR, 0o644)
 	if err != nil {
-		return err
+		return head, err
 	}
-	return lock.Close()
+	return head, lock.Close()
 }
