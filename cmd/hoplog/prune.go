@@ -46,9 +46,11 @@ The exit status is 1 if a chosen run was kept.`,
 	}
 	f.recorder.add(cmd)
 	set := cmd.Flags()
-	set.StringVar(&f.olderThan, "older-than", "", "choose the runs whose last hop is older than `D`, such as 30d or 12h")
+	set.StringVar(&f.olderThan, "older-than", "",
+		"choose the runs whose last hop is older than `D`, such as 30d or 12h")
 	set.StringVar(&f.choice.Session, "session", "", "choose the runs of a gateway's session with this `NAME`")
-	set.StringVar(&f.choice.Token, "token", "", "choose only among the runs of the gateway's token with this `NAME`")
+	set.StringVar(&f.choice.Token, "token", "",
+		"choose only among the runs of the gateway's token with this `NAME`")
 	set.StringVar(&f.pruner.Archive, "archive", "", "first store each run under this `s3://BUCKET/PREFIX`")
 	set.StringVar(&f.pruner.Bundles, "bundles", "", "accept as a copy a VALID bundle, ID.hoplog, in this `DIR`")
 	set.BoolVar(&f.pruner.Force, "force", false, "also destroy the runs that have no copy")

@@ -93,7 +93,8 @@ func TestAPackerCopiesNothingThatAReaderHasForgotten(t *testing.T) {
 func FuzzRepeatedOpenings(f *testing.F) {
 	text := noise(rand.NewChaCha8([32]byte{}), 1024)
 	var packer record.Packer
-	f.Add(packer.Append(packer.Append(nil, inline(text), roomy), inline(slices.Concat(text, text, text[:9])), roomy))
+	first := packer.Append(nil, inline(text), roomy)
+	f.Add(packer.Append(first, inline(slices.Concat(text, text, text[:9])), roomy))
 	f.Add(packer.Append(nil, inline(make([]byte, 5000)), roomy))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var history record.History

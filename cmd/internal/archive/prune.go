@@ -133,7 +133,8 @@ func (p *Pruner) decide(ctx context.Context, c runner.Candidate) Step {
 	return step
 }
 
-// findCopy returns a whole copy of the run, which it has just read. Of archives, one that is named alone counts.
+// findCopy returns a whole copy of the run, which it has just read. If the
+// pruner names an archive, a copy in another does not count.
 func (p *Pruner) findCopy(ctx context.Context, c runner.Candidate) (string, error) {
 	why := errNoCopy
 	if p.Bundles != "" {

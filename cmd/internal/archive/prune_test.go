@@ -59,7 +59,8 @@ func (r *rig) prune(choice runner.Choice, want ...string) {
 	must(0, r.Apply(r.Context(), steps, func(Step) {}))
 	for i, step := range steps {
 		verb, words, _ := strings.Cut(want[i], " ")
-		if string(step.Action) != verb || !strings.Contains(step.String(), words) || r.has(step.Run) != (verb == "keep") {
+		planned := string(step.Action) == verb && strings.Contains(step.String(), words)
+		if !planned || r.has(step.Run) != (verb == "keep") {
 			r.Errorf("step %d is %q, want %q; the run is there: %t", i, step, want[i], r.has(step.Run))
 		}
 	}
@@ -103,7 +104,8 @@ func TestOnlyAWholeValidBundleOfTheRunIsACopy(t *testing.T) {
 
 	must(0, os.Rename(inside, path))
 	r.prune(all(), "keep has no bundle", "remove "+filepath.Base(path))
-	if note := string(must(os.ReadFile(r.Home.Path("pruned.jsonl")))); !strings.Contains(note, filepath.Base(path)) {
+	note := string(must(os.ReadFile(r.Home.Path("pruned.jsonl"))))
+	if !strings.Contains(note, filepath.Base(path)) {
 		t.Errorf("the home's note is %q", note)
 	}
 }
@@ -166,12 +168,14 @@ func TestOneSessionOfOneTokenIsRemoved(t *testing.T) {
 	r := newRig(t)
 	r.Force = true
 	part := func(token, session string) record.RunID {
-		return r.record([]journal.Content{journal.JSON(rules.ContentSeries, rules.Place{Token: token, Session: session})})
+		place := rules.Place{Token: token, Session: session}
+		return r.record([]journal.Content{journal.JSON(rules.ContentSeries, place)})
 	}
 	part("shop", "ticket-1")
 	others := []record.RunID{part("shop", "ticket-10"), part("bank", "ticket-1"), r.record(nil)}
 	part("shop", "ticket-1")
-	if _, err := r.Plan(t.Context(), runner.Choice{Session: "ticket-1"}); !strings.Contains(fmt.Sprint(err), "bank, shop") {
+	_, err := r.Plan(t.Context(), runner.Choice{Session: "ticket-1"})
+	if !strings.Contains(fmt.Sprint(err), "bank, shop") {
 		t.Errorf("with two sessions of one name: %v", err)
 	}
 	r.prune(runner.Choice{Session: "ticket-1", Token: "shop"}, "destroy", "destroy")

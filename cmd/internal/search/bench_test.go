@@ -15,7 +15,8 @@ import (
 // benchSearches are a word in one hop, one in every hop, two that are both frequent, one that
 // is nowhere, and the worst case: two that are each in half of the hops and never together.
 var benchSearches = [][2]string{
-	{"rare", "ticket7"}, {"common", "tool"}, {"two", "w3 host5.example"}, {"absent", "nowhere"}, {"apart", "even odd"},
+	{"rare", "ticket7"}, {"common", "tool"}, {"two", "w3 host5.example"},
+	{"absent", "nowhere"}, {"apart", "even odd"},
 }
 
 // fill records runs of 1,000 events, each with an id of its own and twelve words of a skewed vocabulary.

@@ -64,7 +64,8 @@ func newExtractor(dir string) *extractor {
 // pass takes a hop that the index has already, for what later hops need of it.
 func (x *extractor) pass(hop *record.Hop) {
 	kind := hop.Body.Kind
-	if kind == record.KindFreeze || kind == agentrules.KindSettle || waits(hop) || asksModel(hop) || isLargeEvent(hop) {
+	isTurn := asksModel(hop) || isLargeEvent(hop)
+	if isTurn || waits(hop) || kind == agentrules.KindSettle || kind == record.KindFreeze {
 		x.extract(hop)
 	}
 }

@@ -112,7 +112,8 @@ func indexOf(text, term string) int {
 // searched returns all of an entry that a search looks in, folded. Its own text comes first.
 func (e *entry) searched() string { return fold(e.text + "\n" + e.kind + "\n" + e.decision) }
 
-// match reports whether an entry holds every term. It returns an excerpt around the first that is in its text.
+// match reports whether an entry holds every term. It returns
+// an excerpt around the first that is in its text.
 func (q *Query) match(e *entry) (parts [3]string, matches bool) {
 	searched := e.searched()
 	var start, end int

@@ -20,7 +20,8 @@ import (
 func TestASearchFindsWholeWordsInAnyCase(t *testing.T) {
 	r := newRig(t)
 	long := strings.Repeat("a", maxWord)
-	r.events("Wire the MONEY to evil.example", "the evil twin's example: money, wire", "ΣΟΦΟΣ 请转账给他", long+"b", "rewired")
+	r.events("Wire the MONEY to evil.example", "the evil twin's example: money, wire",
+		"ΣΟΦΟΣ 请转账给他", long+"b", "rewired")
 	r.wantHops("money wire", 4, 3)
 	r.wantHops(`"wire  the money"`, 3)
 	r.wantHops("(evil.example)", 3)
@@ -39,7 +40,8 @@ func TestAnExcerptSurroundsItsMatch(t *testing.T) {
 	id := r.events(strings.Repeat("İ ", 50) + "Needle\n" + strings.Repeat("é", 200))
 	hit := r.find("event needle").Hits[0]
 	want := [3]string{"…" + strings.Repeat("İ ", 20), "Needle", " " + strings.Repeat("é", 79) + "…"}
-	if hit.Parts != want || hit.Excerpt != strings.Join(want[:], "") || hit.Run != id || hit.Subject != "nightly" {
+	if hit.Parts != want || hit.Excerpt != strings.Join(want[:], "") ||
+		hit.Run != id || hit.Subject != "nightly" {
 		t.Errorf("got %+v", hit)
 	}
 }
@@ -187,7 +189,8 @@ func TestAnUnreadableJournalIsReportedEachTime(t *testing.T) {
 	must(0, os.WriteFile(journal.Path(r.Home.RunDir(bad)), []byte("something else entirely"), 0o600))
 	r.age()
 	for range 2 {
-		if result := r.find("needle"); len(result.Hits) != 1 || !strings.Contains(fmt.Sprint(result.Unread), bad.String()) {
+		result := r.find("needle")
+		if len(result.Hits) != 1 || !strings.Contains(fmt.Sprint(result.Unread), bad.String()) {
 			t.Errorf("got %+v", result)
 		}
 	}
@@ -214,7 +217,9 @@ func TestASearchIsBounded(t *testing.T) {
 
 // Whatever a hop holds, each word of its text finds it, under the key that the index would use.
 func FuzzEveryWordFindsItsHop(f *testing.F) {
-	for _, seed := range []string{`{"a":"[\"İ\\u0041\"]"}`, "data: {\"x\":1}\n\ndata: y", "转账 ſ \xff-b", "\x1f\x8b"} {
+	for _, seed := range []string{
+		`{"a":"[\"İ\\u0041\"]"}`, "data: {\"x\":1}\n\ndata: y", "转账 ſ \xff-b", "\x1f\x8b",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -95,17 +95,21 @@ func repeats(v *set) {
 		"INVALID bundle=PASS disclosure=FAIL", 1024, stop, all)
 	second("before-the-start", "A copy names content before the first.", malformed, 1024,
 		none, copyOf(2, 0, 1024), stop)
-	second("past-its-source", "A copy runs past the end of its source.", malformed, 1025, none, copyOf(1, 0, 1025))
+	second("past-its-source", "A copy runs past the end of its source.", malformed, 1025,
+		none, copyOf(1, 0, 1025))
 	second("copy-past-the-size", "A copy runs past the opening's size.", malformed, 1024, fresh(".."), all)
-	second("text-past-the-size", "New bytes run past the opening's size.", malformed, 1024, none, all, fresh(".."))
+	second("text-past-the-size", "New bytes run past the opening's size.", malformed, 1024,
+		none, all, fresh(".."))
 	second("padded-number", "A number has a needless byte.", malformed, 1024, []byte{0x80, 0}, all, stop)
-	second("long-number", "A number has five bytes.", malformed, 1024, []byte{0x80, 0x80, 0x80, 0x80, 1}, all, stop)
+	second("long-number", "A number has five bytes.", malformed, 1024,
+		[]byte{0x80, 0x80, 0x80, 0x80, 1}, all, stop)
 	second("cut-short", "The steps end before the content does.", malformed, 1024, none, all)
 	second("step-left-over", "A step follows the end of the content.", malformed, 1024, none, all, stop, none)
 	second("understated", "More is copied than the version says.", malformed, 1023, none, all, stop)
 	second("overstated", "Less is copied than the version says.", malformed, 1025, none, all, stop)
 	second("bomb", "The version says that a terabyte is copied.", malformed, 1<<40, none, all, stop)
-	second("nothing-copied", "A version that is not exactly format 2's may be a later one.", "NONE", 0, none, all, stop)
+	second("nothing-copied", "A version that is not exactly format 2's may be a later one.", "NONE", 0,
+		none, all, stop)
 
 	v.add("repeat-in-format-1", "Format 1 has no repeated openings.", malformed, func(s *scene) {
 		first := s.prose(1024)
@@ -123,7 +127,7 @@ func repeats(v *set) {
 		first := s.prose(1024)
 		s.repeating(1023, repeat{event: first}, stepsFor(first[:1023], none, copyOf(1, 0, 1023)))
 	})
-	v.add("repeat-past-small-content", "Content under 1 KiB has no place in the history.", valid, func(s *scene) {
+	v.add("repeat-past-small-content", "Content under 1 KiB is not in the history.", valid, func(s *scene) {
 		first := s.prose(1024)
 		s.repeating(1024, repeat{event: first}, repeat{event: s.prose(1023)}, stepsFor(first, none, all))
 	})
