@@ -80,6 +80,7 @@ func (v *verification) startReplay(freeze *record.Hop) {
 		v.report.Member = rules.InSeries(run, freeze, v.options.joined)
 		if v.report.Member != nil {
 			v.replay = v.report.Member
+			v.report.Place = v.report.Member.Place
 		}
 	}
 }

@@ -65,6 +65,8 @@ type Report struct {
 	Signers []Signer `json:"signers"`
 	// Withheld counts the missing openings by hop kind and content, as in "attack/prompt".
 	Withheld map[string]uint64 `json:"withheld,omitempty"`
+	// Place says where the run stands in a series, if it is part of one.
+	Place *rules.Place `json:"place,omitzero"`
 	// Parts are the reports on several bundles that were verified as one result,
 	// in their order. The fields that describe one run are then the last part's.
 	Parts []*Report `json:"parts,omitempty"`

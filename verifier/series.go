@@ -16,17 +16,25 @@ import (
 // series are given, no run of that series may be left out between them.
 func joinSeries(parts []*Report, findings *replay.Ledger) *replay.Claim {
 	for _, part := range parts {
-		if part.Member == nil || part.Member.Place == nil {
+		if part.Place == nil {
 			findings.Missing(replay.Series, "%s does not show a place in any series: verify it alone", part.Path)
 			return nil
 		}
 	}
 	slices.SortStableFunc(parts, func(a, b *Report) int {
-		return cmp.Compare(a.Member.Place.Number, b.Member.Place.Number)
+		return cmp.Compare(a.Place.Number, b.Place.Number)
 	})
 	sessions := 0
-	for _, series := range groupBy(parts, func(r *Report) record.Hash { return r.Member.Place.Series }) {
-		chains := groupBy(series, func(r *Report) string { return r.Member.Place.Session })
+	tokens := map[string]bool{}
+	for _, series := range groupBy(parts, func(r *Report) record.Hash { return r.Place.Series }) {
+		// Each gateway has its own series, and so could a recorder that wants a fresh budget.
+		token := series[0].Place.Token
+		if token != "" && tokens[token] {
+			findings.Weak(replay.Series, "the token %.64q has several series, and each had the whole of its limits",
+				token)
+		}
+		tokens[token] = true
+		chains := groupBy(series, func(r *Report) string { return r.Place.Session })
 		for _, chain := range chains {
 			checkSession(chain, findings)
 		}
@@ -57,13 +65,13 @@ func groupBy[K comparable](parts []*Report, key func(*Report) K) [][]*Report {
 }
 
 func checkSession(chain []*Report, l *replay.Ledger) {
-	if first := chain[0].Member.Place; first.Part > 1 {
+	if first := chain[0].Place; first.Part > 1 {
 		l.Weak(replay.Series, "the session %.128q is given from part %d on, without run %s before it",
 			first.Session, first.Part, first.Previous)
 	}
 	for i, part := range chain[1:] {
-		before, place := chain[i], part.Member.Place
-		switch expected := before.Member.Place.Part + 1; {
+		before, place := chain[i], part.Place
+		switch expected := before.Place.Part + 1; {
 		case part.Run == before.Run && part.Head == before.Head:
 			// checkNumbers says that it is given twice.
 		case place.Part > expected:
@@ -89,13 +97,13 @@ func span(noun string, from, to uint64) string {
 
 // checkNumbers makes sure that one recorder made a series, and gave each run its own number.
 func checkNumbers(series []*Report, whole bool, l *replay.Ledger) {
-	if first := series[0].Member.Place; whole && first.Number > 1 {
+	if first := series[0].Place; whole && first.Number > 1 {
 		l.Weak(replay.Series, "the runs of the token %.64q are given from number %d on", first.Token, first.Number)
 	}
 	for i, part := range series[1:] {
-		before, place := series[i], part.Member.Place
-		switch expected := before.Member.Place.Number + 1; {
-		case recorderOf(part) != recorderOf(before) || place.Token != before.Member.Place.Token ||
+		before, place := series[i], part.Place
+		switch expected := before.Place.Number + 1; {
+		case recorderOf(part) != recorderOf(before) || place.Token != before.Place.Token ||
 			part.Rules != before.Rules:
 			l.Fail(replay.Series, "%s and %s claim one series, with another recorder, token or kind of run",
 				before.Path, part.Path)

@@ -60,7 +60,8 @@ type Member struct {
 // InSeries returns the replay to use in place of run's, or nil if the run is no part of a
 // series. joined says that the caller will check the run beside others, and needs its Postings.
 func InSeries(run *Run, freeze *record.Hop, joined bool) *Member {
-	if _, _, found := freeze.Find(ContentSeries); !found || run.Rules != agentrules.Name2 && run.Rules != Events3 {
+	_, _, found := freeze.Find(ContentSeries)
+	if !found || run.Rules != agentrules.Name2 && run.Rules != Events3 {
 		return nil
 	}
 	m := &Member{run: run, joined: joined}
@@ -107,7 +108,10 @@ func (m *Member) Step(hop *record.Hop) {
 func (m *Member) Finish(ending record.State) {
 	m.run.Finish(ending)
 	l, p := m.run.ledger, m.Place
-	m.Unread = l.LacksInput(replay.Series) || m.agent != nil && !m.agent.Followed()
+	if m.agent != nil && !m.agent.Followed() {
+		l.Withheld(replay.Series, "the run's decisions and charges could not all be replayed")
+	}
+	m.Unread = l.LacksInput(replay.Series)
 	// Whoever keeps many members should not keep their replays.
 	m.run = nil
 	m.agent = nil

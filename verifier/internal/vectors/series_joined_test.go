@@ -45,7 +45,9 @@ func playPart(first *forge.Run, s sequel) *forge.Run {
 
 // Each run is VALID alone, so only the two together show the lie.
 func TestLiesBetweenTheRunsOfASeries(t *testing.T) {
-	otherSession := func(s *sequel) { s.place = rules.Place{Series: s.place.Series, Token: "bot", Session: "t", Part: 1} }
+	otherSession := func(s *sequel) {
+		s.place = rules.Place{Series: s.place.Series, Token: "bot", Session: "t", Part: 1}
+	}
 	for _, c := range []struct {
 		status verifier.Status
 		detail string
@@ -62,6 +64,10 @@ func TestLiesBetweenTheRunsOfASeries(t *testing.T) {
 		{verifier.Fail, "both run 1", func(s *sequel) { otherSession(s); s.place.Number = 1 }},
 		{verifier.Missing, "runs 2 to 3 are missing", func(s *sequel) { otherSession(s); s.place.Number = 4 }},
 		{verifier.Missing, "part 2 is missing", func(s *sequel) { s.place.Number, s.place.Part = 3, 3 }},
+		{verifier.Weak, "has several series", func(s *sequel) {
+			*s = sequel{place: firstPart, turn: 1, recorder: s.recorder}
+			s.place.Series[0]++
+		}},
 		{verifier.Weak, "turn 2 of the account", func(s *sequel) { s.turn = 3 }},
 	} {
 		first := playPart(nil, sequel{place: firstPart, turn: 1})

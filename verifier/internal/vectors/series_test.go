@@ -33,7 +33,8 @@ func (a *agentScene) cite(head record.Hash) {
 
 // chatCharge is what a call of the model takes from the rate of one a minute.
 func chatCharge(turn uint64) policy.Entry {
-	return policy.Entry{Turn: turn, Kind: policy.EntryCharge, Charges: []policy.Charge{{Rule: "chat", Seconds: 60}}}
+	return policy.Entry{Turn: turn, Kind: policy.EntryCharge,
+		Charges: []policy.Charge{{Rule: "chat", Seconds: 60}}}
 }
 
 // charged records a call of the model, a minute after the last, with its entry in the series' account.
@@ -51,14 +52,17 @@ func (a *agentScene) charged(entry policy.Entry) {
 func seriesMembers(v *set) {
 	const fails = "INVALID series=FAIL"
 	nothing := func(*agentScene) {}
-	v.member("first-part", "The first run of a series, whose account has every turn.", "VALID series=PASS", firstPart,
+	v.member("first-part", "The first run of a series, whose account has every turn.", "VALID series=PASS",
+		firstPart,
 		func(a *agentScene) {
 			a.charged(chatCharge(1))
 			a.charged(chatCharge(2))
 		})
-	v.member("later-part", "A run that cites the one before, which is not given.", "VALID series=WEAK", secondPart,
+	v.member("later-part", "A run that cites the one before, which is not given.", "VALID series=WEAK",
+		secondPart,
 		func(a *agentScene) { a.cite(record.Hash{3}) })
-	v.member("uncited", "A later run was sealed without citing the head before it.", "INCOMPLETE series=MISSING",
+	v.member("uncited", "A later run was sealed without citing the head before it.",
+		"INCOMPLETE series=MISSING",
 		secondPart, nothing)
 	v.member("failed-uncited", "A later run failed before it could cite.", "VALID series=WEAK", secondPart,
 		func(a *agentScene) { a.Fail("killed") })
@@ -103,6 +107,7 @@ func seriesMembers(v *set) {
 		s.Freeze(rules.Events3, forge.Content{rules.ContentSeries: firstPart})
 		s.Start()
 		s.event(`{"n":1}`)
+		s.Add(forge.Hop{From: "source", Kind: rules.KindEvent, Content: forge.Content{rules.ContentText: "n=2"}})
 		s.Seal()
 	})
 }

@@ -53,13 +53,17 @@ func (a *Replay) Share(post func(Posting)) { a.sharing.post = post }
 // Followed reports whether every decision so far could be replayed.
 func (a *Replay) Followed() bool { return a.lost == nil }
 
+// checkShared refuses an entry in a run that shares nothing. Withholding it does not help.
+func (a *Replay) checkShared(hop *record.Hop) {
+	if _, _, found := hop.Find(ContentAccount); found && a.sharing.post == nil {
+		a.l.Fail(replay.Series, "hop %d charges a series, and the run is part of none", hop.Leaf.Seq)
+	}
+}
+
 // charge confirms the entry of a request, and returns the decision that follows from it.
 func (a *Replay) charge(hop *record.Hop, decided Decided, ruling Ruling) Decided {
 	charges := decided.Charges()
 	if a.sharing.post == nil || decided.Decision == policy.Deny || charges == nil {
-		if _, _, found := hop.Find(ContentAccount); found {
-			a.l.Fail(replay.Series, "hop %d charges a series, and its action takes nothing from one", hop.Leaf.Seq)
-		}
 		return decided
 	}
 	want := policy.Entry{Kind: policy.EntryCharge, Charges: charges}
@@ -86,7 +90,8 @@ func (a *Replay) confirmEntry(hop *record.Hop, want policy.Entry) {
 		!slices.Equal(got.Charges, want.Charges):
 		err = fmt.Errorf("hop %d charges the series otherwise than its action does", hop.Leaf.Seq)
 	case got.Turn <= a.sharing.turn:
-		err = fmt.Errorf("hop %d takes turn %d of the account, after turn %d", hop.Leaf.Seq, got.Turn, a.sharing.turn)
+		err = fmt.Errorf("hop %d takes turn %d of the account, after turn %d", hop.Leaf.Seq, got.Turn,
+			a.sharing.turn)
 	}
 	if !a.l.Holds(replay.Series, err) {
 		return
@@ -143,6 +148,7 @@ func (a *Audit) Report(l *replay.Ledger) {
 		l.Weak(replay.Series, "the limits hold in what is given, and for the rest they are the recorder's word: "+
 			"turn %d of the account is in a run that is not given, or was lost in a crash", a.gap)
 	case a.count > 0:
-		l.Pass(replay.Series, "the limits hold across the series, in %s of its account", text.Count(a.count, "turn"))
+		l.Pass(replay.Series, "the limits hold across the series, in %s of its account",
+			text.Count(a.count, "turn"))
 	}
 }

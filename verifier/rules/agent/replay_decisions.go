@@ -38,6 +38,7 @@ func (a *Replay) wentAhead(route policy.Route) {
 }
 
 func (a *Replay) request(hop *record.Hop) {
+	a.checkShared(hop)
 	a.count(hop)
 	r, err := ReadRequest(hop)
 	if hop.Body.To == string(policy.RouteModel) && hop.Body.Decision != string(policy.Deny) {
