@@ -44,7 +44,8 @@ func ParseMCPServer(spec string) (MCPServer, error) {
 		return MCPServer{}, fmt.Errorf("an MCP server's URL is recorded, so it may hold no password or query: "+
 			"put the token in %s", s.variable())
 	case strings.ContainsFunc(s.key, unicode.IsControl):
-		return MCPServer{}, fmt.Errorf("%s holds a line break or the like, which no header can carry", s.variable())
+		return MCPServer{}, fmt.Errorf("%s holds a line break or the like, which no header can carry",
+			s.variable())
 	}
 	return s, nil
 }
@@ -76,7 +77,8 @@ func (x *exchange) callMCP(name string) {
 		return
 	}
 	if !slices.Contains([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, x.r.Method) {
-		x.refuse(http.StatusMethodNotAllowed, "an MCP server takes POST, GET and DELETE, and not %.20q", x.r.Method)
+		x.refuse(http.StatusMethodNotAllowed, "an MCP server takes POST, GET and DELETE, and not %.20q",
+			x.r.Method)
 		return
 	}
 	server := x.config.MCP[at]
@@ -99,7 +101,8 @@ func (x *exchange) callMCP(name string) {
 	}
 	defer reply.Body.Close()
 	if isEncoded(reply) {
-		x.fail(pass, fmt.Errorf("the reply of %s is encoded as %.40q, which was not asked for", name, encoding(reply)))
+		x.fail(pass, fmt.Errorf("the reply of %s is encoded as %.40q, which was not asked for", name,
+			encoding(reply)))
 		return
 	}
 	header := x.replyHeader(reply)

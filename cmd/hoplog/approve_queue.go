@@ -47,16 +47,26 @@ func (f *approveFlags) dialQueue() (approvalQueue, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := api.ClientOptions{AllowPlainHTTP: f.allowPlainHTTP}
-	if f.ca != "" {
-		pem, err := cli.ReadFile(f.ca, 4<<20)
-		if err != nil {
-			return nil, err
-		}
-		options.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", f.ca)
-		}
+	options, err := clientOptions(f.ca, f.allowPlainHTTP)
+	if err != nil {
+		return nil, err
 	}
 	return gateway.DialQueue(f.server, signer, options)
+}
+
+// clientOptions returns what --ca and --allow-plain-http ask for.
+func clientOptions(ca string, allowPlainHTTP bool) (api.ClientOptions, error) {
+	options := api.ClientOptions{AllowPlainHTTP: allowPlainHTTP}
+	if ca == "" {
+		return options, nil
+	}
+	pem, err := cli.ReadFile(ca, 4<<20)
+	if err != nil {
+		return options, err
+	}
+	options.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+	if !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
+		return options, fmt.Errorf("%s holds no PEM certificate", ca)
+	}
+	return options, nil
 }

@@ -30,7 +30,8 @@ type rotationFlags struct {
 func (f *rotationFlags) add(cmd *cobra.Command) {
 	f.set = pflag.NewFlagSet("rotation", pflag.ContinueOnError)
 	f.set.DurationVar(&f.age, "rotate", gateway.DefaultAge, "go on in a new run once a run is this old")
-	f.set.DurationVar(&f.idle, "idle", gateway.DefaultIdle, "seal a run that has had nothing to record for this long")
+	f.set.DurationVar(&f.idle, "idle", gateway.DefaultIdle,
+		"seal a run that has had nothing to record for this long")
 	f.set.StringVar(&f.size, "rotate-size", units.BytesSize(gateway.DefaultSize),
 		"go on in a new run once a run has taken in this `SIZE`")
 	cmd.Flags().AddFlagSet(f.set)
@@ -95,10 +96,13 @@ drains and seals. OTEL_EXPORTER_OTLP_ENDPOINT names a collector for spans.`,
 	flags.StringVar(&f.Out, "out", "", "write each run's bundle into this `FOLDER`")
 	flags.StringVar(&f.Archive, "archive", "", "also store each bundle under this s3://BUCKET/PREFIX `URL`")
 	flags.StringVar(&f.Subject, "subject", "gateway", "the runs' public `NAME` in the log")
-	flags.StringVar(&f.Notify, "notify", "", "post a signed webhook to this `URL` when an action waits or is denied")
-	flags.StringVar(&f.URL, "url", "", "the `URL` at which others reach the gateway (default: what it listens on)")
+	flags.StringVar(&f.Notify, "notify", "",
+		"post a signed webhook to this `URL` when an action waits or is denied")
+	flags.StringVar(&f.URL, "url", "",
+		"the `URL` at which others reach the gateway (default: what it listens on)")
 	flags.DurationVar(&f.Drain, "drain", gateway.DefaultDrain, "how long requests get to finish after SIGTERM")
-	flags.IntVar(&f.Sessions, "max-sessions", gateway.DefaultSessions, "the most open sessions; one token gets half")
+	flags.IntVar(&f.Sessions, "max-sessions", gateway.DefaultSessions,
+		"the most open sessions; one token gets half")
 	flags.IntVar(&f.Backlog, "backlog", gateway.DefaultBacklog,
 		"answer 503 once a run is this many hops ahead of the log")
 	cmd.AddCommand(gatewayTokenCommands()...)

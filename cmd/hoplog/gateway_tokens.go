@@ -66,7 +66,8 @@ func newGatewayTokenCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		cmd.PrintErrf("The token %s of %s expires %s.\n", token.ID(), token.Name, token.Expires.Format(time.RFC3339))
+		cmd.PrintErrf("The token %s of %s expires %s.\n", token.ID(), token.Name,
+			token.Expires.Format(time.RFC3339))
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
 		return err
 	}
@@ -132,7 +133,8 @@ func newGatewayRevokeCommand() *cobra.Command {
 	}
 }
 
-func newGatewaySwitchCommand(verb, short, done string, change func(*gateway.Tokens, string) error) *cobra.Command {
+func newGatewaySwitchCommand(verb, short, done string,
+	change func(*gateway.Tokens, string) error) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     verb + " (NAME | --all)",
 		Short:   short,

@@ -91,7 +91,8 @@ func (p *Pool) admit(of *series) error {
 	case p.closed:
 		return unavailable("the gateway is stopping", nil)
 	case p.requests >= MaxRequests || of.requests >= MaxRequests/2:
-		return refuse(http.StatusTooManyRequests, "a token has at most %d requests and streams open, and all have %d",
+		return refuse(http.StatusTooManyRequests,
+			"a token has at most %d requests and streams open, and all have %d",
 			MaxRequests/2, MaxRequests)
 	}
 	return p.health.disk.get()

@@ -58,10 +58,11 @@ func isLoopback(host string) bool {
 // approver returns the name that the policy in force has for the key behind a request.
 func (g *Gateway) approver(r *http.Request) (vkey string, err error) {
 	var p proof
-	data, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	data, err := base64.RawURLEncoding.DecodeString(token)
 	if err != nil || json.Unmarshal(data, &p, json.RejectUnknownMembers(true)) != nil ||
 		record.Verify(p.Key, p.scope(), p.payload(), p.Signature) != nil {
-		return "", errors.New("only an approver's signature opens this: use hoplog approve --server URL --key FILE")
+		return "", errors.New("only an approver's signature opens this: use hoplog approve --server URL")
 	}
 	listed := g.policy.inForce.Load().Approvers
 	at := slices.IndexFunc(listed, func(other string) bool { return sameKey(other, p.Key) })
@@ -105,7 +106,9 @@ func (g *Gateway) listWaiting(w http.ResponseWriter, vkey string) {
 	var listed []*agentrules.PendingRequest
 	size := 0
 	for _, pending := range all {
-		mayAnswer := slices.ContainsFunc(pending.Approvers(), func(other string) bool { return sameKey(other, vkey) })
+		mayAnswer := slices.ContainsFunc(pending.Approvers(), func(other string) bool {
+			return sameKey(other, vkey)
+		})
 		if mayAnswer && size < maxListed {
 			listed = append(listed, pending)
 			size += len(pending.Text) + len(pending.HeadOpening.Data) + len(pending.BodyOpening.Data)

@@ -68,7 +68,8 @@ func (c *clients) refusal(hash record.Hash) error {
 			"it must be a token from hoplog gateway token NAME")
 	}
 	if status := c.all.Status(token); status != statusActive {
-		return refuse(http.StatusUnauthorized, "the token %s is %s: ask the gateway's operator", token.Name, status)
+		return refuse(http.StatusUnauthorized, "the token %s is %s: ask the gateway's operator", token.Name,
+			status)
 	}
 	return nil
 }

@@ -59,6 +59,7 @@ type Config struct {
 type Gateway struct {
 	config   Config
 	url      *url.URL
+	maxOpen  time.Duration
 	pool     *Pool
 	proxy    *proxy.Proxy
 	clients  *clients
@@ -77,7 +78,7 @@ type Gateway struct {
 
 // New checks a configuration, and closes the runs that an earlier process left.
 func New(ctx context.Context, c Config) (_ *Gateway, err error) {
-	g := &Gateway{config: c}
+	g := &Gateway{config: c, maxOpen: MaxOpen}
 	h := c.Recorder.Home
 	g.url, err = url.Parse(c.URL)
 	if err != nil || g.url.Scheme != "http" && g.url.Scheme != "https" || g.url.Hostname() == "" {
@@ -195,7 +196,8 @@ func (g *Gateway) closeOutputs() {
 	g.proxy.Close()
 }
 
-// Authority returns the authority that signs for the sites behind a home's web proxy. It is made on first use.
+// Authority returns the authority that signs for the sites behind a
+// home's web proxy. It is made on first use.
 func Authority(h *home.Home) (*proxy.Authority, error) {
 	path := h.Path(Folder, "authority.pem")
 	file, err := readOrMake(path, proxy.NewAuthorityFile)
@@ -220,7 +222,8 @@ func (g *Gateway) Health() error {
 	if g.clients.sweep() != nil {
 		return errors.New("the gateway cannot read its tokens")
 	}
-	for _, err := range []error{g.pool.health.disk.get(), g.pool.health.log.get(), g.pool.health.recentFailure()} {
+	h := &g.pool.health
+	for _, err := range []error{h.disk.get(), h.log.get(), h.recentFailure()} {
 		if told, ok := errors.AsType[*refusal](err); ok {
 			return errors.New(told.message)
 		}

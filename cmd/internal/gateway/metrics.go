@@ -51,8 +51,12 @@ func (m *metrics) watch(p *Pool) {
 	}
 	gauge("open_sessions", "Sessions that are not yet idle.", func(c counts) int { return c.sessions })
 	gauge("open_requests", "Requests and streams under way.", func(c counts) int { return c.requests })
-	gauge("unwritten_bundles", "Runs that have ended and have no bundle yet.", func(c counts) int { return c.overdue })
-	gauge("backlog_hops", "How far the furthest run is ahead of the log.", func(c counts) int { return c.behind })
+	gauge("unwritten_bundles", "Runs that have ended and have no bundle yet.", func(c counts) int {
+		return c.overdue
+	})
+	gauge("backlog_hops", "How far the furthest run is ahead of the log.", func(c counts) int {
+		return c.behind
+	})
 }
 
 // counting returns a function that counts a run, and then calls next if that is set.

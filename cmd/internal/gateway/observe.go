@@ -47,7 +47,8 @@ type step struct {
 	rule     string // set if it is denied
 }
 
-func (g *Gateway) observe(w http.ResponseWriter, r *http.Request, cancel context.CancelCauseFunc) *observation {
+func (g *Gateway) observe(w http.ResponseWriter, r *http.Request,
+	cancel context.CancelCauseFunc) *observation {
 	return &observation{gateway: g, w: w, r: r, cancel: cancel, began: time.Now()}
 }
 

@@ -58,6 +58,8 @@ func (p *Pool) attend(s *session, terms *Terms, before *part) {
 	if run == nil {
 		return
 	}
+	p.Logger.Info("opened a run", "run", run.id, "token", run.place.Token, "session", run.place.Session,
+		"part", run.place.Part)
 	if before != nil {
 		select {
 		case <-before.ended:
@@ -141,7 +143,8 @@ func (r *part) openGate() (err error) {
 	})
 }
 
-// install ends the attempt to open a run, which may be nil. It returns the run whose head is still to be cited.
+// install ends the attempt to open a run, which may be nil. It returns
+// the run whose head is still to be cited.
 func (p *Pool) install(s *session, run *part, err error) (before *part) {
 	if err != nil {
 		p.Logger.Warn("a run could not be opened", "token", s.key.token, "error", err)
@@ -202,7 +205,8 @@ func (p *Pool) cite(run *part, head record.Hash) error {
 	return err
 }
 
-// end seals or fails a run that has drained, and saves its series. It reports false if the pool stopped first.
+// end seals or fails a run that has drained, and saves its series. It
+// reports false if the pool stopped first.
 func (p *Pool) end(run *part, cause error) bool {
 	if run.gate != nil {
 		cause = cmp.Or(cause, run.gate.Close())
@@ -260,9 +264,13 @@ func (p *Pool) publish(id record.RunID) {
 			return err
 		}
 		if outcome.Path == "" {
-			outcome.Path, err = p.Recorder.ExportFile(p.life, id, p.Out, runner.ExportOptions{})
+			// The separator keeps a folder that was moved away from becoming one bundle's name.
+			out := p.Out + string(os.PathSeparator)
+			outcome.Path, err = p.Recorder.ExportFile(p.life, id, out, runner.ExportOptions{})
 		}
-		if err == nil && p.Archive != "" {
+		if err != nil {
+			outcome.Path = ""
+		} else if p.Archive != "" {
 			_, err = archive.Put(p.life, p.Recorder, id, p.Archive, false)
 		}
 		return err

@@ -149,7 +149,8 @@ func OpenPool(ctx context.Context, c PoolConfig, terms *Terms) (*Pool, error) {
 	}
 	c.Sessions = cmp.Or(c.Sessions, DefaultSessions)
 	c.Backlog = cmp.Or(c.Backlog, DefaultBacklog)
-	if err := errors.Join(record.CheckSubject(c.Subject), makeOut(c.Out), os.MkdirAll(c.Dir, 0o700)); err != nil {
+	err := errors.Join(record.CheckSubject(c.Subject), makeOut(c.Out), os.MkdirAll(c.Dir, 0o700))
+	if err != nil {
 		return nil, err
 	}
 	p := &Pool{

@@ -265,7 +265,8 @@ func (r *rig) verify(paths ...string) (*verifier.Report, string) {
 	return must(verifier.VerifyFiles(paths, options)), content.String()
 }
 
-func (r *rig) expectSeries(report *verifier.Report, verdict verifier.Verdict, status verifier.Status, part string) {
+func (r *rig) expectSeries(report *verifier.Report, verdict verifier.Verdict, status verifier.Status,
+	part string) {
 	r.T.Helper()
 	c := report.Check("series")
 	if report.Verdict != verdict || c.Status != status || !strings.Contains(c.Detail, part) {

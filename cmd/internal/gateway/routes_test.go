@@ -8,11 +8,14 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/coder/websocket"
 
 	"example.com/hoplog/broker/proxy"
 )
@@ -25,7 +28,8 @@ const toolRules = `rules:
 func withMCP(r *rig) { r.config.MCP = []string{"docs=" + r.upstream.URL + "/mcp"} }
 
 func toolCall(name string) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":{}}}`, name)
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":{}}}`,
+		name)
 }
 
 func TestMCPCallsAreDecidedAndTheServersTokenStaysHere(t *testing.T) {
@@ -37,7 +41,8 @@ func TestMCPCallsAreDecidedAndTheServersTokenStaysHere(t *testing.T) {
 		t.Errorf("the server got %q", got)
 	}
 	r.expect(r.post("/mcp/docs", toolCall("erase")), 200, `"error":{"code":403`)
-	r.expect(send(http.DefaultClient, "PUT", r.config.URL+"/mcp/docs", "{}", "X-Api-Key", r.token), 405, "jsonrpc")
+	r.expect(send(http.DefaultClient, "PUT", r.config.URL+"/mcp/docs", "{}", "X-Api-Key", r.token), 405,
+		"jsonrpc")
 	if content := r.finish("first part"); r.heard.Load() != 1 || strings.Contains(content, key) {
 		t.Errorf("%d calls were sent, and the record holds %s", r.heard.Load(), content)
 	}
@@ -96,6 +101,33 @@ func TestATunnelOutlivesItsRunButNotItsToken(t *testing.T) {
 	r.finish("each citing")
 }
 
+func TestAWebSocketsMessagesAreRecordedUntilTheGatewayStops(t *testing.T) {
+	t.Parallel()
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		conn := must(websocket.Accept(w, r, nil))
+		defer conn.CloseNow()
+		for kind, data, err := conn.Read(r.Context()); err == nil; kind, data, err = conn.Read(r.Context()) {
+			conn.Write(r.Context(), kind, append(data, " back"...))
+		}
+	}))
+	defer site.Close()
+	r := newRig(t, "rules: [{name: site, action: http, hosts: [127.0.0.1], decision: allow}]")
+	options := &websocket.DialOptions{HTTPClient: r.throughProxy(url.User(r.token))}
+	conn, _, err := websocket.Dial(t.Context(), site.URL, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.CloseNow()
+	must(0, conn.Write(t.Context(), websocket.MessageText, []byte("otter")))
+	if _, data, err := conn.Read(t.Context()); string(data) != "otter back" {
+		t.Fatalf("got %q, %v", data, err)
+	}
+	conn.CloseRead(t.Context())
+	if content := r.finish("first part"); !strings.Contains(content, "otter back") {
+		t.Errorf("the record holds %s", content)
+	}
+}
+
 func TestADrainFinishesWorkAndEndsWhatOnlyWaits(t *testing.T) {
 	t.Parallel()
 	approver := newKey("approver")
@@ -106,7 +138,9 @@ func TestADrainFinishesWorkAndEndsWhatOnlyWaits(t *testing.T) {
 			"Accept", "text/event-stream", "X-Api-Key", r.token)
 	})
 	waiting := later(func() reply { return r.chat("b", "wire money") })
-	r.eventually("all are under way", func() bool { return r.heard.Load() == 2 && r.metric("waiting_actions") == 1 })
+	r.eventually("all are under way", func() bool {
+		return r.heard.Load() == 2 && r.metric("waiting_actions") == 1
+	})
 	r.Drain()
 	<-listening
 	for _, got := range []reply{<-waiting, r.chat("a", "late")} {
@@ -128,10 +162,22 @@ func TestADrainDoesNotWaitForEver(t *testing.T) {
 	working := r.slow("a")
 	conn := must(net.Dial("tcp", r.front.Listener.Addr().String()))
 	defer conn.Close()
-	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: h\r\nX-Api-Key: %s\r\nContent-Length: 9\r\n\r\n{", chatPath, r.token)
+	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: h\r\nX-Api-Key: %s\r\nContent-Length: 9\r\n\r\n{",
+		chatPath, r.token)
 	r.eventually("the body is awaited", func() bool { return r.pool.counts().requests == 2 })
 	r.finish("2 runs")
 	r.expect(<-working, 502, "stopping")
+}
+
+func TestAStreamCannotHoldItsRunForEver(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, toolRules, withMCP)
+	r.maxOpen = 100 * time.Millisecond
+	send(http.DefaultClient, "GET", r.config.URL+"/mcp/docs", "", "Accept", "text/event-stream",
+		"X-Api-Key", r.token)
+	if content := r.finish("first part"); !strings.Contains(content, errOpenTooLong.Error()) {
+		t.Errorf("the record does not say why the stream ended: %s", content)
+	}
 }
 
 func TestSessionsAndRequestsAreBounded(t *testing.T) {
@@ -163,12 +209,15 @@ func TestABadConfigurationIsRefused(t *testing.T) {
 		"--notify takes a URL": func(c *Config) { c.Notify = "hooks" },
 		"--mcp takes":          func(c *Config) { c.MCP = []string{"http://127.0.0.1/mcp"} },
 		"DOCS_MCP_TOKEN":       func(c *Config) { c.MCP = []string{"docs=http://127.0.0.1/mcp?key=secret"} },
-		"two MCP servers":      func(c *Config) { c.MCP = []string{"a=http://127.0.0.1/1", "a=http://127.0.0.1/2"} },
-		"above zero":           func(c *Config) { c.Idle = 0 },
-		"--backlog":            func(c *Config) { c.Backlog = DefaultBacklog + 1 },
-		"must be a folder":     func(c *Config) { c.Out = c.PolicyFile },
-		"s3://BUCKET":          func(c *Config) { c.Archive = "bucket" },
-		"no such file":         func(c *Config) { c.PolicyFile += ".missing" },
+		"two MCP servers": func(c *Config) {
+			c.MCP = []string{"a=http://127.0.0.1/1",
+				"a=http://127.0.0.1/2"}
+		},
+		"above zero":       func(c *Config) { c.Idle = 0 },
+		"--backlog":        func(c *Config) { c.Backlog = DefaultBacklog + 1 },
+		"must be a folder": func(c *Config) { c.Out = c.PolicyFile },
+		"s3://BUCKET":      func(c *Config) { c.Archive = "bucket" },
+		"no such file":     func(c *Config) { c.PolicyFile += ".missing" },
 	} {
 		config := r.config
 		config.URL = "http://127.0.0.1:7391"

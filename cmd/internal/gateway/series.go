@@ -89,7 +89,8 @@ func (s *series) freeze(run *runner.Run, place *rules.Place, terms *Terms) error
 	place.Number = s.runs + 1
 	noWait, cancel := context.WithCancel(context.Background())
 	cancel()
-	err := run.Freeze(noWait, terms.rules(), append(terms.frozen(), journal.JSON(rules.ContentSeries, place))...)
+	err := run.Freeze(noWait, terms.rules(),
+		append(terms.frozen(), journal.JSON(rules.ContentSeries, place))...)
 	if run.State() != record.Frozen {
 		return err
 	}

@@ -58,7 +58,8 @@ func TestVerifyNamesAMissingPart(t *testing.T) {
 		part    string
 	}{
 		{[]int{3, 1, 0}, verifier.Valid, verifier.Pass, "3 runs in 1 session"},
-		{[]int{0, 3}, verifier.Incomplete, verifier.Missing, "part 2 is missing: " + paths[3] + " follows run " + runs[1]},
+		{[]int{0, 3}, verifier.Incomplete, verifier.Missing,
+			"part 2 is missing: " + paths[3] + " follows run " + runs[1]},
 		{[]int{0, 1, 3, 4}, verifier.Incomplete, verifier.Missing, "run 3 is missing"},
 		{[]int{1, 3}, verifier.Valid, verifier.Weak, "without run " + runs[0]},
 		{[]int{1}, verifier.Valid, verifier.Weak, "run " + runs[0] + " before it is not given"},
@@ -75,7 +76,8 @@ func TestVerifyNamesAMissingPart(t *testing.T) {
 
 func TestARunEndsWhenIdleOrOld(t *testing.T) {
 	t.Parallel()
-	for _, rotation := range []Rotation{{time.Hour, time.Millisecond, 1 << 30}, {time.Millisecond, time.Hour, 1 << 30}} {
+	for _, rotation := range []Rotation{{time.Hour, time.Millisecond, 1 << 30},
+		{time.Millisecond, time.Hour, 1 << 30}} {
 		r := newRig(t, allowChat, func(r *rig) { r.config.Rotation = rotation })
 		r.ok(r.chat("s", "hi"))
 		r.eventually("the run has its bundle", func() bool { return r.metric("runs_total", "SEALED") == 1 })
@@ -160,13 +162,39 @@ func TestAChangedPolicyStartsNewRunsAndABadOneIsRefused(t *testing.T) {
 	r.finish("2 runs in 1 session")
 }
 
+func TestARunThatFailsIsFollowedByAnother(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "max_denials: 1\n"+allowChat)
+	failed := r.expect(r.post("/mcp/none", "{}", SessionHeader, "s"), 404, "no MCP server")
+	r.ok(r.chat("s", "hi"))
+	r.finish("2 runs in 1 session")
+	if r.metric("runs_total", "FAILED") != 1 {
+		t.Errorf("no run failed after %v", failed)
+	}
+}
+
+func TestABundleThatCannotBeWrittenIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, allowChat, eachRequestRotates)
+	must(0, os.Remove(r.config.Out))
+	must(0, os.WriteFile(r.config.Out, []byte("a file in the folder's place"), 0o600))
+	r.ok(r.chat("s", "hi"))
+	r.eventually("the gateway warns", func() bool {
+		return r.Warning() != "" && r.metric("unwritten_bundles") == 1
+	})
+	must(0, os.Remove(r.config.Out))
+	r.eventually("the bundle is written", func() bool { return r.Warning() == "" && len(r.bundles()) == 1 })
+	r.finish("first part")
+}
+
 func TestHalfOfAPolicyIsNotTakenUp(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, allowChat)
 	file := &policyFile{path: r.config.PolicyFile, logger: r.config.Logger}
 	must(file.load())
 	var used []*Terms
-	for _, text := range []string{"default: allow\n", "default: allow\n" + allowChat, "default: allow\n" + allowChat} {
+	for _, text := range []string{"default: allow\n", "default: allow\n" + allowChat,
+		"default: allow\n" + allowChat} {
 		r.setPolicy(text)
 		file.poll(func(terms *Terms) { used = append(used, terms) })
 	}
@@ -229,7 +257,8 @@ func TestAnIdleStreamIsSealedAndOneProcessHasItsSeries(t *testing.T) {
 	}()
 	io.WriteString(to, "{\"first\":1}\n")
 	r.eventually("the run has its bundle", func() bool { return len(r.bundles()) == 1 })
-	if _, err := RecordStream(t.Context(), r.config.PoolConfig, os.Stdin); !strings.Contains(fmt.Sprint(err), "another") {
+	_, err := RecordStream(t.Context(), r.config.PoolConfig, strings.NewReader(""))
+	if !strings.Contains(fmt.Sprint(err), "another") {
 		t.Errorf("a second process got %v", err)
 	}
 	io.WriteString(to, "{\"second\":2}\n")

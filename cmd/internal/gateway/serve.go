@@ -58,7 +58,7 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, inherited creden
 	defer func() { g.pool.release(run, body.count.Load()+seen.replyBytes()) }()
 	defer seen.finish()
 
-	limit := MaxOpen
+	limit := g.maxOpen
 	if onlyListens(r) {
 		defer cancelWith(g.draining, cancel)()
 	} else {
@@ -82,7 +82,8 @@ func cancelWith(parent context.Context, cancel context.CancelCauseFunc) (stop fu
 	return context.AfterFunc(parent, func() { cancel(context.Cause(parent)) })
 }
 
-// onlyListens reports whether a request opens a stream with no end of its own, which its client will open again.
+// onlyListens reports whether a request opens a stream with no end of its
+// own, which its client will open again.
 func onlyListens(r *http.Request) bool {
 	return r.Method == http.MethodGet &&
 		(r.Header.Get("Upgrade") != "" || strings.Contains(r.Header.Get("Accept"), "text/event-stream"))

@@ -39,7 +39,8 @@ type spans struct {
 
 // newSpans returns nil unless OpenTelemetry's own variables name a collector.
 func newSpans(ctx context.Context, logger *slog.Logger) (*spans, error) {
-	endpoint := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"))
+	endpoint := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"),
+		os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"))
 	if endpoint == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
 		return nil, nil
 	}
@@ -47,9 +48,11 @@ func newSpans(ctx context.Context, logger *slog.Logger) (*spans, error) {
 	if u, err := url.Parse(endpoint); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
 		return nil, errors.New("OTEL_EXPORTER_OTLP_ENDPOINT is a collector's URL, such as http://127.0.0.1:4318")
 	}
-	protocol := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), os.Getenv("OTEL_EXPORTER_OTLP_PROTOCOL"))
+	protocol := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"),
+		os.Getenv("OTEL_EXPORTER_OTLP_PROTOCOL"))
 	if protocol != "" && protocol != "http/protobuf" {
-		return nil, fmt.Errorf("spans are sent as http/protobuf, not %q: unset OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
+		return nil, fmt.Errorf("spans are sent as http/protobuf, not %q: unset OTEL_EXPORTER_OTLP_PROTOCOL",
+			protocol)
 	}
 	service, err := resource.New(ctx, resource.WithAttributes(semconv.ServiceName("hoplog-gateway")),
 		resource.WithTelemetrySDK(), resource.WithFromEnv())
@@ -60,7 +63,9 @@ func newSpans(ctx context.Context, logger *slog.Logger) (*spans, error) {
 	if err != nil {
 		return nil, err
 	}
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { logger.Warn("spans were lost", "error", err) }))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
+		logger.Warn("spans were lost", "error", err)
+	}))
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
 	return &spans{provider, provider.Tracer("hoplog", trace.WithSchemaURL(semconv.SchemaURL))}, nil
 }
@@ -79,13 +84,15 @@ func (s *spans) add(o *observation, reply *transcript.Reply, ended time.Time) {
 		return
 	}
 	parent := propagation.TraceContext{}.Extract(context.Background(), propagation.HeaderCarrier(o.r.Header))
-	_, span := s.tracer.Start(parent, "request", trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(o.began))
+	_, span := s.tracer.Start(parent, "request", trace.WithSpanKind(trace.SpanKindClient),
+		trace.WithTimestamp(o.began))
 	defer span.End(trace.WithTimestamp(ended))
 	if !span.IsRecording() {
 		return
 	}
 	place := o.run.place
-	span.SetAttributes(attribute.String("hoplog.run", o.run.id.String()), attribute.String("hoplog.token", place.Token))
+	span.SetAttributes(attribute.String("hoplog.run", o.run.id.String()),
+		attribute.String("hoplog.token", place.Token))
 	span.SetAttributes(o.steps[0].attributes()...)
 	setName(span, semconv.GenAIConversationIDKey, place.Session)
 	for _, later := range o.steps[1:] {
@@ -128,7 +135,8 @@ func (o *observation) failure() string {
 	return ""
 }
 
-// plainName matches the names of models, tools and sessions. Other text may be content, and stays out of spans.
+// plainName matches the names of models, tools and sessions. Other text
+// may be content, and stays out of spans.
 var plainName = regexp.MustCompile(`^[\w.:/@-]{1,128}$`)
 
 // setName sets an attribute if its value is a plain name, and returns what it set.
@@ -193,7 +201,8 @@ func describeModelCall(span trace.Span, r policy.Request, path string) {
 		model = match[1]
 	}
 	span.SetAttributes(operation, provider)
-	span.SetName(strings.TrimSpace(operation.Value.AsString() + " " + setName(span, semconv.GenAIRequestModelKey, model)))
+	model = setName(span, semconv.GenAIRequestModelKey, model)
+	span.SetName(strings.TrimSpace(operation.Value.AsString() + " " + model))
 }
 
 func describeReply(span trace.Span, reply *transcript.Reply) {

@@ -58,7 +58,8 @@ func TestSpansLeadToTheEvidenceAndHoldNoContent(t *testing.T) {
 	for len(exported) > 0 {
 		sent += <-exported
 	}
-	if !strings.HasPrefix(sent, "/v1/traces") || !strings.Contains(sent, run) || strings.Contains(sent, "otter") ||
+	if !strings.HasPrefix(sent, "/v1/traces") || !strings.Contains(sent, run) ||
+		strings.Contains(sent, "otter") ||
 		strings.Contains(sent, "Sunny") {
 		t.Errorf("the collector got %q", sent)
 	}

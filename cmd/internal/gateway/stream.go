@@ -54,7 +54,8 @@ func (s *rotatingSink) Record(add func(*journal.Journal, *secrets.Hider) (int64,
 	return err
 }
 
-// acquire holds the sender back while the disk is full or the log is away, since it cannot be told to try again.
+// acquire holds the sender back while the disk is full or the log is
+// away, since it cannot be told to try again.
 func (s *rotatingSink) acquire() (*part, error) {
 	for {
 		// What is in the pipe when the stream is stopped is still recorded.

@@ -89,10 +89,11 @@ const statusActive = "active"
 // Issue adds a token, and returns its secret, which is kept nowhere.
 func (all *Tokens) Issue(name string, ttl time.Duration) (secret string, token Token, err error) {
 	if !tokenName.MatchString(name) {
-		return "", token, errors.New("a token's name is 1 to 64 lower-case letters, digits, dots, - or _, as in support-bot")
+		return "", token, errors.New("a token's name is 1 to 64 lower-case letters, digits, dots, - or _")
 	}
 	if ttl <= 0 || ttl > api.MaxTTL {
-		return "", token, fmt.Errorf("--ttl is above zero and at most %d days, as in 720h", api.MaxTTL/(24*time.Hour))
+		return "", token, fmt.Errorf("--ttl is above zero and at most %d days, as in 720h",
+			api.MaxTTL/(24*time.Hour))
 	}
 	if len(all.Tokens) >= MaxTokens {
 		dead := slices.IndexFunc(all.Tokens, Token.dead)
@@ -140,7 +141,8 @@ func (all *Tokens) Stop(name string) error {
 	return nil
 }
 
-// Resume undoes the [Tokens.Stop] of the same name. A name that was stopped by itself stays so after all are resumed.
+// Resume undoes the [Tokens.Stop] of the same name. A name that was stopped
+// by itself stays so after all are resumed.
 func (all *Tokens) Resume(name string) error {
 	switch {
 	case name == "":

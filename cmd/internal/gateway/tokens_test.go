@@ -22,7 +22,11 @@ func TestTheModelGetsTheRealKeyAndNoFileHoldsAKey(t *testing.T) {
 	}
 	r.finish(`first part of the session "s1"`)
 	report, _ := r.verify(r.bundleOf(got.header.Get(RunHeader)))
-	if c := report.Check("coverage"); got.header.Get(HopHeader) != "4" || !strings.Contains(c.Detail, "observed") {
+	if report.Place.Token != "bot" || report.Place.Session != "s1" {
+		t.Errorf("the run's place is %+v", report.Place)
+	}
+	if c := report.Check("coverage"); got.header.Get(HopHeader) != "4" ||
+		!strings.Contains(c.Detail, "observed") {
 		t.Errorf("the reply names hop %q, and coverage is %+v", got.header.Get(HopHeader), c)
 	}
 	must(0, filepath.WalkDir(r.config.Recorder.Home.Dir, func(path string, _ fs.DirEntry, err error) error {
@@ -137,7 +141,8 @@ func FuzzTakeCredentials(f *testing.F) {
 		if strings.Contains(fmt.Sprint(r.Header), tokenPrefix) || len(r.Header) != 1 {
 			t.Errorf("the header is now %v", r.Header)
 		}
-		if err == nil && (found.secret == "" || found.session == "" || strings.Contains(found.session, tokenPrefix)) {
+		if err == nil && (found.secret == "" || found.session == "" ||
+			strings.Contains(found.session, tokenPrefix)) {
 			t.Errorf("got %+v", found)
 		}
 	})

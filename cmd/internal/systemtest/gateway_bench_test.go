@@ -19,24 +19,28 @@ import (
 
 var soakRequests = flag.Int("requests", 200_000, "how many requests BenchmarkGatewaySoak has answered")
 
-// startLiteLLM runs LiteLLM's proxy with a worker for each of two cores, and no database, callback or telemetry.
+// startLiteLLM runs LiteLLM's proxy with a worker for each of two cores,
+// and no database, callback or telemetry.
 func (s *site) startLiteLLM(model *modelStub) (url string, c caller) {
 	program, err := exec.LookPath("litellm")
 	if err != nil {
 		lacking(s.t, "litellm is not on the PATH: .ci/bench/litellm.sh installs it")
 	}
 	config := fmt.Sprintf("model_list:\n  - model_name: m\n    litellm_params: "+
-		"{model: openai/m, api_base: %s/v1, api_key: none}\ngeneral_settings: {master_key: sk-bench-0123456789}\n", model.url)
+		"{model: openai/m, api_base: %s/v1, api_key: none}\n"+
+		"general_settings: {master_key: sk-bench-0123456789}\n", model.url)
 	must(0, os.WriteFile(s.path("litellm.yaml"), []byte(config), 0o600))
 	// It would otherwise fetch each of these from its makers.
-	lists := []string{"MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"}
+	lists := []string{"MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS",
+		"POLICY_TEMPLATES"}
 	for _, list := range lists {
 		s.t.Setenv("LITELLM_LOCAL_"+list, "True")
 	}
 	s.t.Setenv("LITELLM_TELEMETRY_DISABLED", "true")
 	s.t.Setenv("LITELLM_LOG", "ERROR")
 	port := freePorts(1)[0]
-	p := s.start(program, "--config", "litellm.yaml", "--host", "127.0.0.1", "--port", port, "--num_workers", "2")
+	p := s.start(program, "--config", "litellm.yaml", "--host", "127.0.0.1", "--port", port,
+		"--num_workers", "2")
 	s.t.Cleanup(func() { p.end(syscall.SIGTERM) }) // it must end its workers itself
 	url = "http://127.0.0.1:" + port
 	s.awaitUp(p, func() error {
@@ -99,7 +103,8 @@ func BenchmarkRatioGateway(b *testing.B) {
 			c.expect(b, url, "s0", n, 200, "Sunny")
 		}
 	}
-	sides := []func(){calling(bot, model.url), calling(bot, gateway.url), calling(theirs, theirURL), floor(b, s.dir)}
+	sides := []func(){calling(bot, model.url), calling(bot, gateway.url), calling(theirs, theirURL),
+		floor(b, s.dir)}
 	times := make([][]float64, len(sides))
 	for range 15 {
 		for i, side := range sides {
@@ -138,7 +143,8 @@ func BenchmarkRatioOpenSessions(b *testing.B) {
 		for client := range clients {
 			group.Go(func() {
 				for session := client; session < sessions; session += clients {
-					if status, body := bot.call(gateway.url, fmt.Sprint(session), 1+number*sessions+session); status != 200 {
+					status, body := bot.call(gateway.url, fmt.Sprint(session), 1+number*sessions+session)
+					if status != 200 {
 						b.Error(status, body)
 					}
 				}

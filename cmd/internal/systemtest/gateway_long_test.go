@@ -73,7 +73,8 @@ func (l *load) await(s *site, answers int) {
 	s.eventually("the load has its answers", func() bool { return l.count.Load() >= int64(answers) })
 }
 
-// holdTo demands that each answered call has its reply in the evidence, and that nothing was sent unrecorded or twice.
+// holdTo demands that each answered call has its reply in the evidence, and
+// that nothing was sent unrecorded or twice.
 func (l *load) holdTo(t testing.TB, e evidence, model *modelStub) {
 	t.Helper()
 	for _, n := range l.answered {
@@ -158,14 +159,48 @@ func TestLongAGatewayWhoseLogIsAway(t *testing.T) {
 
 	// A stop while the log is away still seals, and leaves the bundles to the next start.
 	log.point()
-	if status := gateway.end(syscall.SIGTERM); status != 2 || !strings.Contains(gateway.said(), "Nothing is lost") {
+	if status := gateway.end(syscall.SIGTERM); status != 2 ||
+		!strings.Contains(gateway.said(), "Nothing is lost") {
 		t.Errorf("the gateway ended with %d:\n%s", status, gateway.said())
 	}
 	log.point(server.url)
 	s.stopGateway(s.serve(args...))
 	e := readEvidence(t, s.trust(), s.bundles())
 	if len(e.answered) != 5 || len(model.heard) != 5 || e.failed != 0 {
-		t.Errorf("the model heard %v, the bundles answer %v, and %d runs failed", model.heard, e.answered, e.failed)
+		t.Errorf("the model heard %v, the bundles answer %v, and %d runs failed", model.heard, e.answered,
+			e.failed)
+	}
+}
+
+func TestLongARotatingStreamWaitsForItsLogAndOutlivesAKill(t *testing.T) {
+	s := newSite(t)
+	server := s.serve("log", "serve")
+	log := s.tap(server.url)
+	args := []string{"record", "--events", "-", "--idle", "50ms", "--out", "bundles", "--log", log.url,
+		"--wait", "1s"}
+	stream := s.start(hoplog(), args...)
+	fmt.Fprintln(stream.stdin, `{"n":1}`)
+	s.eventually("the first run has its bundle", func() bool { return len(s.bundles()) == 1 })
+	log.point()
+	s.eventually("it knows", func() bool { return strings.Contains(stream.said(), "the log is away") })
+	fmt.Fprintln(stream.stdin, `{"n":2}`)
+	log.point(server.url)
+	s.eventually("the second run has its bundle", func() bool { return len(s.bundles()) == 2 })
+	stream.end(syscall.SIGKILL)
+
+	stream = s.start(hoplog(), append(args, "--idle", "1h")...)
+	fmt.Fprintln(stream.stdin, `{"n":3}`)
+	s.eventually("the third run is open", func() bool { return strings.Contains(stream.said(), "part=3") })
+	stream.end(syscall.SIGKILL)
+	stream = s.start(hoplog(), args...)
+	stream.stdin.Close()
+	if stream.wait() != 0 {
+		t.Fatal(stream.said())
+	}
+	e := readEvidence(t, s.trust(), s.bundles())
+	if len(e.Parts) != 3 || e.failed != 1 || !strings.Contains(e.Parts[1].Check("results").Detail, "1 event") {
+		t.Errorf("%d of %d runs failed, and the second is %+v", e.failed, len(e.Parts),
+			e.Parts[1].Check("results"))
 	}
 }
 

@@ -118,7 +118,8 @@ func (c caller) expect(t testing.TB, url, session string, n, status int, part st
 	}
 }
 
-// prepareGateway writes a policy with these limits, and returns the arguments that run a gateway, and its client.
+// prepareGateway writes a policy with these limits, and returns the
+// arguments that run a gateway, and its client.
 func (s *site) prepareGateway(model *modelStub, limits string, more ...string) ([]string, caller) {
 	policy := "rules: [{name: chat, action: model, decision: allow, " + limits + "}]\n"
 	must(0, os.WriteFile(s.path("policy.yaml"), []byte(policy), 0o600))
@@ -180,7 +181,8 @@ func TestAKilledGatewayClosesItsRunsAndKeepsItsBudget(t *testing.T) {
 	bot.expect(t, gateway.url, "c", 4, 400, "limit of 4 calls")
 	s.stopGateway(gateway)
 	e := readEvidence(t, s.trust(), s.bundles())
-	if series := e.Check("series"); series.Status != verifier.Pass || !strings.Contains(series.Detail, "in 5 turns") {
+	if series := e.Check("series"); series.Status != verifier.Pass ||
+		!strings.Contains(series.Detail, "in 5 turns") {
 		t.Errorf("the series is %+v", series)
 	}
 	if e.failed != 2 || len(e.requested) != 5 || len(e.answered) != 3 || model.timesHeard(0) != 1 {
