@@ -8,8 +8,8 @@ import (
 	"fmt"
 
 	"example.com/hoplog/broker/approvals"
-	"example.com/hoplog/cmd/internal/cli"
 	"example.com/hoplog/cmd/internal/gateway"
+	"example.com/hoplog/log/text"
 	"example.com/hoplog/runner/api"
 	"example.com/hoplog/runner/home"
 	agentrules "example.com/hoplog/verifier/rules/agent"
@@ -60,7 +60,7 @@ func clientOptions(ca string, allowPlainHTTP bool) (api.ClientOptions, error) {
 	if ca == "" {
 		return options, nil
 	}
-	pem, err := cli.ReadFile(ca, 4<<20)
+	pem, err := text.ReadBytes(ca, 4<<20)
 	if err != nil {
 		return options, err
 	}

@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -74,16 +72,9 @@ func (f *remoteFlags) dial() (*remote, error) {
 	if err != nil {
 		return nil, fmt.Errorf("HOPLOG_TOKEN: %w", err)
 	}
-	options := api.ClientOptions{AllowPlainHTTP: f.allowPlainHTTP}
-	if f.ca != "" {
-		pem, err := text.ReadBytes(f.ca, 4<<20)
-		if err != nil {
-			return nil, err
-		}
-		options.TLS = (&tls.Config{RootCAs: x509.NewCertPool()})
-		if !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", f.ca)
-		}
+	options, err := clientOptions(f.ca, f.allowPlainHTTP)
+	if err != nil {
+		return nil, err
 	}
 	r.Client, err = api.NewClient(server, r.token, options)
 	return r, err

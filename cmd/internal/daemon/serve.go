@@ -92,11 +92,13 @@ func (d *Daemon) handler(s Service) http.Handler {
 	// The two probes stand outside the limits: they matter most under load.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		switch r.URL.Path {
-		case "/metrics":
+		switch {
+		case r.URL.IsAbs(): // a request to a proxy, for some site's path
+			service.ServeHTTP(w, r)
+		case r.URL.Path == "/metrics":
 			w.Header().Set("Cache-Control", "no-store")
 			metrics.ServeHTTP(w, r)
-		case "/healthz":
+		case r.URL.Path == "/healthz":
 			w.Header().Set("Cache-Control", "no-store")
 			s.health(w)
 		default:
