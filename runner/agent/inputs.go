@@ -14,7 +14,6 @@ import (
 
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/broker/secrets"
-	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/sandbox/workdir"
 	agentrules "example.com/hoplog/verifier/rules/agent"
@@ -48,17 +47,6 @@ type frozenInputs struct {
 type inputContent struct {
 	data   []byte
 	hidden []journal.Content
-}
-
-// InputsDigest returns the digest that a run in dir would freeze for its inputs, unless
-// that run's policy or variables hide something more in them.
-func InputsDigest(ctx context.Context, dir string) (record.Hash, error) {
-	in := newInputs(dir, secrets.Keys{}, secrets.NewHider())
-	if err := in.addFolder(ctx); err != nil {
-		return record.Hash{}, err
-	}
-	in.finish()
-	return in.Digest(), nil
 }
 
 func newInputs(dir string, keys secrets.Keys, hider *secrets.Hider) *frozenInputs {

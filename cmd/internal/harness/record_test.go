@@ -24,6 +24,7 @@ import (
 	"example.com/hoplog/runner/report"
 	"example.com/hoplog/runner/runnertest"
 	"example.com/hoplog/sandbox"
+	"example.com/hoplog/sandbox/sandboxtest"
 	"example.com/hoplog/verifier"
 	agentrules "example.com/hoplog/verifier/rules/agent"
 	harnessrules "example.com/hoplog/verifier/rules/harness"
@@ -43,11 +44,6 @@ func newHarnessRig(t *testing.T) *harnessRig {
 	if _, err := exec.LookPath("curl"); err != nil {
 		t.Skip(err)
 	}
-	engine, err := sandbox.Open(t.Context(), sandbox.Config{NoIsolation: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { engine.Close() })
 	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request struct {
 			Answer string `json:"model"`
@@ -56,7 +52,7 @@ func newHarnessRig(t *testing.T) *harnessRig {
 		fmt.Fprintf(w, `{"choices":[{"finish_reason":"stop","message":{"content":%q}}]}`, request.Answer)
 	}))
 	t.Cleanup(model.Close)
-	return &harnessRig{runnertest.NewHome(t, "rules: []"), t, engine, model.URL + "/v1"}
+	return &harnessRig{runnertest.NewHome(t, ""), t, sandboxtest.Plain(t), model.URL + "/v1"}
 }
 
 // chatOf writes turns that are the user's and the model's by turns.
