@@ -41,7 +41,8 @@ has its files recorded. hoplog replay runs either again, offline.
 A harness that fails keeps its own exit status, and still leaves a bundle. Otherwise
 the status is 1 if a pass mark is missed, or if the scores contradict the replies.`,
 		Example: `  hoplog eval --model http://127.0.0.1:8080/v1 --out run.hoplog -- inspect eval task.py
-  hoplog eval --model https://api.openai.com/v1 --min-score pass_rate=0.9 --out run.hoplog -- promptfoo eval -o out.json`,
+  hoplog eval --model https://api.openai.com/v1 --min-score pass_rate=0.9 --out run.hoplog \
+    -- promptfoo eval --no-cache --output results.json`,
 		GroupID: groupRecord,
 		RunE:    flags.run,
 	}
@@ -51,7 +52,7 @@ the status is 1 if a pass mark is missed, or if the scores contradict the replie
 	f := cmd.Flags()
 	f.StringArrayVar(&flags.least, "min-score", nil, "freeze a pass mark: `METRIC=NUMBER` or more; repeatable")
 	f.StringArrayVar(&flags.most, "max-score", nil, "freeze a pass mark: `METRIC=NUMBER` or less; repeatable")
-	f.Lookup("workdir").Usage = "freeze this `FOLDER`, start in it, and read the results from it (default: the current one)"
+	f.Lookup("workdir").Usage = "the `FOLDER` of the test and its results (default: the current one)"
 	f.Lookup("subject").Usage = "the run's public `NAME` in the log (default: the command's name)"
 	f.Lookup("steps").Hidden = true
 	return cmd

@@ -27,7 +27,8 @@ func (f *showFlags) writeEEE(cmd *cobra.Command, path string, options report.Opt
 }
 
 // compareScores prints the comparison of two runs of a harness, whose bundles are named by files.
-func (f *showFlags) compareScores(cmd *cobra.Command, w io.Writer, a, b *report.Report, files [2]string) error {
+func (f *showFlags) compareScores(cmd *cobra.Command, w io.Writer, a, b *report.Report,
+	files [2]string) error {
 	comparison := report.CompareScores(a, b)
 	a.Samples, b.Samples = nil, nil
 	switch {

@@ -182,7 +182,8 @@ func (in *frozenInputs) leaveOut(name, why string) {
 		in.MoreLeftOut++
 		return
 	}
-	in.LeftOut = append(in.LeftOut, harnessrules.LeftOut{Path: strings.ToValidUTF8(in.hide(name), "\uFFFD"), Why: why})
+	name = strings.ToValidUTF8(in.hide(name), "\uFFFD")
+	in.LeftOut = append(in.LeftOut, harnessrules.LeftOut{Path: name, Why: why})
 }
 
 // finish hides the secrets, now that every file has had its turn to give one away.
@@ -220,7 +221,8 @@ func (in *frozenInputs) record(j *journal.Journal, party string) error {
 			Name: harnessrules.InputPrefix + f.Path, Size: file.Size(), SHA256: sha256.Sum256(content.data),
 		})
 		_, err = j.Add(journal.Hop{
-			From: party, To: "recorder", Kind: agentrules.KindArtifact, Content: append(content.hidden, artifact, file),
+			From: party, To: "recorder", Kind: agentrules.KindArtifact,
+			Content: append(content.hidden, artifact, file),
 		})
 		if err != nil {
 			return err

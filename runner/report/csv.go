@@ -37,7 +37,8 @@ func (s *Sheet) Change(c Change) { s.row("id a b prompt", c.ID, string(c.A), str
 // Sample adds the row of a harness's sample.
 func (s *Sheet) Sample(sample Sample) {
 	s.row("task model id epoch hops scores prompt answer", sample.Task, sample.Model, sample.ID,
-		strconv.Itoa(sample.Epoch), sample.hopList(), strings.Join(sample.ScoreList(), "\n"), sample.Input, sample.Output)
+		strconv.Itoa(sample.Epoch), sample.hopList(), strings.Join(sample.ScoreList(), "\n"),
+		sample.Input, sample.Output)
 }
 
 // SampleChange adds the row of a sample's score that differs between two runs.

@@ -119,12 +119,14 @@ func (r *Report) ScoreNotes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("hoplog show --json has %d more.", more))
 	}
 	if r.Harness.NoResults {
-		notes = append(notes, "No scores: the work folder has no new result file of a known tool. Inspect writes one "+
-			"there by itself, promptfoo with --output FILE.json, garak with --report_prefix and an absolute path, "+
-			"and lm-eval with --log_samples --output_path FOLDER.")
+		notes = append(notes,
+			"No scores: the work folder has no new result file of a known tool. Inspect writes one "+
+				"there by itself, promptfoo with --output FILE.json, garak with --report_prefix and an absolute path, "+
+				"and lm-eval with --log_samples --output_path FOLDER.")
 	}
 	for _, unread := range r.Harness.Unread {
-		notes = append(notes, fmt.Sprintf("Not read: %s: %s.", text.Short(unread.File, 200), text.Short(unread.Why, maxField)))
+		notes = append(notes,
+			fmt.Sprintf("Not read: %s: %s.", text.Short(unread.File, 200), text.Short(unread.Why, maxField)))
 	}
 	if check := r.ScoresCheck(); check != nil {
 		notes = append(notes, fmt.Sprintf("The scores check is %s: %s.", check.Status, text.Line(check.Detail)))

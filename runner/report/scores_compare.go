@@ -216,7 +216,8 @@ func (c *ScoreComparison) Sentences() []string {
 		sentences = append(sentences, "Only the first samples were read: hoplog show --against compares all.")
 	}
 	for _, t := range c.Tests[:min(len(c.Tests), listedScores)] {
-		sentences = append(sentences, fmt.Sprintf("In %s, %s is higher in A for %s, and in B for %d (sign test, p = %.2g).",
+		sentences = append(sentences, fmt.Sprintf(
+			"In %s, %s is higher in A for %s, and in B for %d (sign test, p = %.2g).",
 			text.Short(t.Task, 60), text.Short(t.Score, 60), text.Count(t.HigherA, "sample"), t.HigherB, t.P))
 	}
 	return sentences

@@ -149,6 +149,10 @@ class Vectors(Case):
         self.assertNotIn("WEAK", checks.values())
         self.assertEqual((verdict, checks["isolation"]), ("INCOMPLETE", "NOT_CHECKED"))
 
+    def test_scores_are_not_checked_and_cannot_be_required(self):
+        verdict, checks = self.verify(VECTORS["harness-edited-answer"], "--require", "scores")
+        self.assertEqual((verdict, checks["scores"]), ("INCOMPLETE", "NOT_CHECKED"))
+
     def test_a_pinned_ml_dsa_witness_does_not_count_without_ml_dsa(self):
         vector = VECTORS["checkpoint-witness-ml-dsa"]
         with mock.patch.dict(sys.modules, {"cryptography.hazmat.primitives.asymmetric.mldsa": None}):

@@ -109,7 +109,8 @@ func (h *inspectHeader) metrics(score inspectScore) (metrics []harnessrules.Metr
 // isBuiltInMean tells Inspect's own accuracy and mean from a task's metric of the same
 // name. Only the list of the metrics that were asked for gives each with its package.
 func (h *inspectHeader) isBuiltInMean(name string) bool {
-	return (name == "accuracy" || name == "mean") && !mentions(h.Eval.Metrics, name) && !mentions(h.Eval.Scorers, name)
+	return (name == "accuracy" || name == "mean") &&
+		!mentions(h.Eval.Metrics, name) && !mentions(h.Eval.Scorers, name)
 }
 
 // mentions reports whether a JSON value holds an object of this name, at any depth.
@@ -240,7 +241,7 @@ func (s *inspectSample) resolve(text string) string {
 	return text
 }
 
-// setInspectScore makes a number of a score as Inspect's metrics do. They count what they cannot read as zero.
+// setInspectScore makes a number of a score as Inspect's metrics do: what they cannot read is zero.
 func setInspectScore(scores map[string]float64, name string, value any) {
 	switch v := value.(type) {
 	case nil: // unscored

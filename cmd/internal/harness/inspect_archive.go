@@ -15,7 +15,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"example.com/hoplog/log/text"
-	"example.com/hoplog/sandbox/workdir"
 	harnessrules "example.com/hoplog/verifier/rules/harness"
 )
 
@@ -45,16 +44,12 @@ func openArchive(file io.ReaderAt, size int64) (*zip.Reader, error) {
 }
 
 func (r *resultReader) inArchive(name string, use func(members map[string]*zip.File) error) error {
-	f, err := workdir.Open(r.dir, name)
+	f, size, err := r.open(name)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	archive, err := openArchive(f, info.Size())
+	archive, err := openArchive(f, size)
 	if err != nil {
 		return err
 	}
@@ -114,7 +109,9 @@ func eachArchived(members map[string]*zip.File, visit func(harnessrules.Sample) 
 			return fmt.Errorf("%.80q is not named as a sample is", name)
 		}
 	}
-	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(compareIDs(a.id, b.id), a.epoch-b.epoch) })
+	slices.SortStableFunc(entries, func(a, b entry) int {
+		return cmp.Or(compareIDs(a.id, b.id), a.epoch-b.epoch)
+	})
 	for _, e := range entries {
 		var s inspectSample
 		data, err := readMember(e.File)

@@ -65,7 +65,8 @@ func (r *resultReader) readLMEval(name string) (results []Result, err error) {
 		task := harnessrules.Task{
 			Tool: harnessrules.LMEval, Version: file.Version, Format: series(file.Version),
 			Name: taskName, Model: file.Model, Files: []string{name},
-			Samples: file.Counts[taskName].Effective, Metrics: config.metrics(file.Results[taskName], file.Higher[taskName]),
+			Samples: file.Counts[taskName].Effective,
+			Metrics: config.metrics(file.Results[taskName], file.Higher[taskName]),
 		}
 		var samples []harnessrules.Sample
 		samplesFile := path.Join(path.Dir(name), "samples_"+taskName+"_"+date+".jsonl")

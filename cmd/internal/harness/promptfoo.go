@@ -162,7 +162,8 @@ func (c promptfooColumn) samples(tests []promptfooTest) []harnessrules.Sample {
 
 func (c promptfooColumn) sample(test promptfooTest) harnessrules.Sample {
 	s := harnessrules.Sample{
-		ID: strconv.Itoa(test.Index), Input: promptText(test.Prompt.Raw), Output: promptfooOutput(test.Response.Output),
+		ID: strconv.Itoa(test.Index), Input: promptText(test.Prompt.Raw),
+		Output:  promptfooOutput(test.Response.Output),
 		Scores:  map[string]float64{"pass": oneIf(test.Success), "score": test.Score},
 		Graders: test.Grading.graders(),
 	}

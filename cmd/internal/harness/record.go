@@ -49,7 +49,8 @@ func Record(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, j
 
 func allowModels(p *policy.Policy) error {
 	if !p.Has(policy.TypeModel) {
-		p.Rules = append(p.Rules, &policy.Rule{Name: "named-models", Action: policy.TypeModel, Decision: policy.Allow})
+		rule := &policy.Rule{Name: "named-models", Action: policy.TypeModel, Decision: policy.Allow}
+		p.Rules = append(p.Rules, rule)
 	}
 	return p.Check()
 }

@@ -240,7 +240,8 @@ func (r *scoreRecorder) close(unread []harnessrules.Unread) error {
 		closing.Unread = append(closing.Unread, harnessrules.Unread{File: r.hide(u.File), Why: r.hide(u.Why)})
 	}
 	if more := len(unread) - maxUnread; more > 0 {
-		closing.Unread = append(closing.Unread, harnessrules.Unread{File: ".", Why: fmt.Sprintf("nor were %d more", more)})
+		rest := harnessrules.Unread{File: ".", Why: fmt.Sprintf("nor were %d more", more)}
+		closing.Unread = append(closing.Unread, rest)
 	}
 	if err := r.add(harnessrules.KindClosing, closing); err != nil {
 		return err

@@ -72,11 +72,12 @@ type recordedHarness struct {
 // record takes calls and samples, each as its turns and then its answer, with | between.
 func (g *harnessRig) record(calls, samples []string, env ...string) recordedHarness {
 	dir := g.t.TempDir()
-	script := ""
+	var requests []string
 	for _, call := range calls {
 		turns := strings.Split(call, "|")
-		script += fmt.Sprintf("curl -so /dev/null $OPENAI_BASE_URL/chat/completions -d '{\"model\":%q,\"messages\":%s}'\n",
-			turns[len(turns)-1], chatOf(turns[:len(turns)-1]))
+		requests = append(requests, fmt.Sprintf(
+			`-so /dev/null $OPENAI_BASE_URL/chat/completions -d '{"model":%q,"messages":%s}'`,
+			turns[len(turns)-1], chatOf(turns[:len(turns)-1])))
 	}
 	members := []string{"header.json", strings.NewReplacer(`"total_samples":2`,
 		fmt.Sprintf(`"total_samples":%d`, len(samples)), "0.75", "1").Replace(inspectHeaderText)}
@@ -88,7 +89,8 @@ func (g *harnessRig) record(calls, samples []string, env ...string) recordedHarn
 	}
 	outside := g.t.TempDir()
 	os.WriteFile(filepath.Join(outside, "log"), []byte(zipped(members...)), 0o644)
-	os.WriteFile(filepath.Join(outside, "script"), []byte(script+"cp "+outside+"/log run.eval\n"), 0o644)
+	script := "curl " + strings.Join(requests, " --next ") + "\ncp " + outside + "/log run.eval\n"
+	os.WriteFile(filepath.Join(outside, "script"), []byte(script), 0o644)
 	outcome, _, err := Record(g.t.Context(), g.Recorder, g.engine, agent.Job{
 		Config:  agent.Config{Policy: policy.Blank(), Models: []string{g.model}, Hider: secrets.NewHider()},
 		Command: agent.Command{Args: []string{"sh", outside + "/script"}, WorkDir: dir, Env: env}, Out: g.t.TempDir(),

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -77,7 +78,8 @@ func (r *resultReader) readerOf(name string) func(string) ([]Result, error) {
 		return r.readInspectJSON
 	case promptfooStart.Match(start):
 		return r.readPromptfoo
-	case lmEvalName.MatchString(name) && (lmEvalStart.Match(start) || strings.HasPrefix(path.Base(name), "results_")):
+	case lmEvalName.MatchString(name) &&
+		(lmEvalStart.Match(start) || strings.HasPrefix(path.Base(name), "results_")):
 		return r.readLMEval
 	}
 	return nil
@@ -95,9 +97,32 @@ func (r *resultReader) start(name string) []byte {
 }
 
 func (r *resultReader) read(name string) ([]byte, error) {
-	data, err := workdir.ReadFile(r.dir, name, min(maxResultFile, maxResultTotal-r.size))
-	r.size += int64(len(data))
+	f, size, err := r.open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if size > min(maxResultFile, maxResultTotal-r.size) {
+		return nil, fmt.Errorf("it is over the limit of %s for a result file, or %s for all",
+			text.Size(maxResultFile), text.Size(maxResultTotal))
+	}
+	r.size += size
+	data := make([]byte, size)
+	_, err = io.ReadFull(f, data)
 	return data, err
+}
+
+func (r *resultReader) open(name string) (f *os.File, size int64, err error) {
+	f, err = workdir.Open(r.dir, name)
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := f.Stat()
+	if err != nil {
+		f.Close()
+		return nil, 0, err
+	}
+	return f, info.Size(), nil
 }
 
 func (r *resultReader) decode(name string, v any) error {
@@ -165,5 +190,6 @@ func evenEpochs(samples []harnessrules.Sample) bool {
 	for _, s := range samples {
 		epochs[s.ID]++
 	}
-	return !slices.ContainsFunc(samples, func(s harnessrules.Sample) bool { return epochs[s.ID] != epochs[samples[0].ID] })
+	uneven := func(s harnessrules.Sample) bool { return epochs[s.ID] != epochs[samples[0].ID] }
+	return !slices.ContainsFunc(samples, uneven)
 }

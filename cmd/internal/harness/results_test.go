@@ -55,11 +55,14 @@ const (
 `
 )
 
+// zipCompressor is shared, since each new encoder takes megabytes.
+var zipCompressor = zstd.ZipCompressor(zstd.WithEncoderLevel(zstd.SpeedFastest))
+
 // zipped packs names and contents as Inspect does.
 func zipped(members ...string) string {
 	var file bytes.Buffer
 	w := zip.NewWriter(&file)
-	w.RegisterCompressor(zstd.ZipMethodWinZip, zstd.ZipCompressor(zstd.WithEncoderLevel(zstd.SpeedFastest)))
+	w.RegisterCompressor(zstd.ZipMethodWinZip, zipCompressor)
 	for pair := range slices.Chunk(members, 2) {
 		member, _ := w.CreateHeader(&zip.FileHeader{Name: pair[0], Method: zstd.ZipMethodWinZip})
 		member.Write([]byte(pair[1]))
@@ -189,7 +192,7 @@ func TestResultFilesAreBounded(t *testing.T) {
 	if results != nil || len(unread) != 3 {
 		t.Fatalf("read %v, and not %v", results, unread)
 	}
-	for i, want := range []string{"over the limit", fmt.Sprint(maxResultFile), "not a regular file"} {
+	for i, want := range []string{"over the limit", "for a result file", "not a regular file"} {
 		if !strings.Contains(unread[i].Why, want) {
 			t.Errorf("%s: %s", unread[i].File, unread[i].Why)
 		}

@@ -80,7 +80,8 @@ type question struct {
 func (r *CallReader) Step(hop *record.Hop) (*Call, []string, error) {
 	b := &hop.Body
 	switch {
-	case b.Kind == agentrules.KindRequest && b.To == string(policy.RouteModel) && b.Decision != string(policy.Deny):
+	case b.Kind == agentrules.KindRequest && b.To == string(policy.RouteModel) &&
+		b.Decision != string(policy.Deny):
 		r.ask(hop)
 	case b.Kind == agentrules.KindResult && r.waiting[b.Ref] != nil:
 		q := r.waiting[b.Ref]

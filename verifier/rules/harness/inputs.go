@@ -30,7 +30,8 @@ func newFrozenTest(l *replay.Ledger, freeze *record.Hop) *frozenTest {
 		t.judgeEnvironment(command, environment)
 	}
 	inputs := new(Inputs)
-	if !l.Decode(replay.Commitments, freeze, ContentInputs, inputs) || !l.Holds(replay.Commitments, inputs.Check()) {
+	if !l.Decode(replay.Commitments, freeze, ContentInputs, inputs) ||
+		!l.Holds(replay.Commitments, inputs.Check()) {
 		return t
 	}
 	t.inputs = inputs
@@ -58,7 +59,8 @@ func (t *frozenTest) judgeEnvironment(command Command, e Environment) {
 		list := sha256.Sum256(fmt.Appendf(nil, "%q", e.Packages))
 		t.tools = fmt.Sprintf("the versions of %s (list %.6x)", text.Count(len(e.Packages), "package"), list)
 	default:
-		t.l.Weak(replay.Commitments, "the harness's own code is not frozen: it has no image, and no packages are listed")
+		t.l.Weak(replay.Commitments,
+			"the harness's own code is not frozen: it has no image, and no packages are listed")
 	}
 	for _, m := range e.Mounts {
 		if !m.Packages {
@@ -66,7 +68,8 @@ func (t *frozenTest) judgeEnvironment(command Command, e Environment) {
 		}
 	}
 	for _, name := range command.Env {
-		if !slices.ContainsFunc(e.Settings, func(setting string) bool { return strings.HasPrefix(setting, name+"=") }) {
+		sets := func(setting string) bool { return strings.HasPrefix(setting, name+"=") }
+		if !slices.ContainsFunc(e.Settings, sets) {
 			t.l.Weak(replay.Commitments, "the value of the variable %.80q is not frozen", name)
 		}
 	}

@@ -152,7 +152,8 @@ func (r *Replay) beginTask(hop *record.Hop) {
 	if task.Unfinished != "" {
 		r.doubt("the task %.60q did not finish: %.200s", task.Name, task.Unfinished)
 	}
-	if len(task.Files) == 0 || slices.ContainsFunc(task.Files, func(file string) bool { return !r.results[file] }) {
+	absent := func(file string) bool { return !r.results[file] }
+	if len(task.Files) == 0 || slices.ContainsFunc(task.Files, absent) {
 		r.doubt("the bundle does not hold the result files of %.60q", task.Name)
 	}
 }
@@ -311,7 +312,8 @@ func headline(scores []Score) string {
 	results := slices.DeleteFunc(slices.Clone(scores), Score.IsSpread)
 	var clauses []string
 	for _, s := range results[:min(len(results), shown)] {
-		clauses = append(clauses, fmt.Sprintf("%s is %s over %s", s.Name(), Number(s.Value), text.Count(s.Samples, "sample")))
+		clauses = append(clauses,
+			fmt.Sprintf("%s is %s over %s", s.Name(), Number(s.Value), text.Count(s.Samples, "sample")))
 	}
 	if more := len(results) - shown; more > 0 {
 		clauses = append(clauses, "and "+text.Count(more, "more score"))

@@ -118,7 +118,7 @@ func compare(s Sample, answer Answer) error {
 	case answer.Outputs == nil:
 		return doubt(fmt.Sprintf("cannot be compared with the reply to hop %d, which cannot be read", hop))
 	case answer.Hides && policy.FindMarkers([]byte(s.Output)) != nil:
-		return doubt(fmt.Sprintf("cannot be compared with the reply to hop %d, since secrets are hidden in both", hop))
+		return doubt(fmt.Sprintf("cannot be compared with the reply to hop %d, since both hide secrets", hop))
 	}
 	return fmt.Errorf("has an answer that is not the reply to hop %d", hop)
 }
