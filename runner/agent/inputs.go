@@ -14,7 +14,6 @@ import (
 
 	"example.com/hoplog/broker/journal"
 	"example.com/hoplog/broker/secrets"
-	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/text"
 	"example.com/hoplog/sandbox/workdir"
 	agentrules "example.com/hoplog/verifier/rules/agent"
@@ -48,17 +47,6 @@ type frozenInputs struct {
 type inputContent struct {
 	data   []byte
 	hidden []journal.Content
-}
-
-// InputsDigest returns the digest that a run in dir would freeze for its inputs, unless
-// that run's policy or variables hide something more in them.
-func InputsDigest(ctx context.Context, dir string) (record.Hash, error) {
-	in := newInputs(dir, secrets.Keys{}, secrets.NewHider())
-	if err := in.addFolder(ctx); err != nil {
-		return record.Hash{}, err
-	}
-	in.finish()
-	return in.Digest(), nil
 }
 
 func newInputs(dir string, keys secrets.Keys, hider *secrets.Hider) *frozenInputs {
@@ -194,7 +182,8 @@ func (in *frozenInputs) leaveOut(name, why string) {
 		in.MoreLeftOut++
 		return
 	}
-	in.LeftOut = append(in.LeftOut, harnessrules.LeftOut{Path: strings.ToValidUTF8(in.hide(name), "\uFFFD"), Why: why})
+	name = strings.ToValidUTF8(in.hide(name), "\uFFFD")
+	in.LeftOut = append(in.LeftOut, harnessrules.LeftOut{Path: name, Why: why})
 }
 
 // finish hides the secrets, now that every file has had its turn to give one away.
@@ -232,7 +221,8 @@ func (in *frozenInputs) record(j *journal.Journal, party string) error {
 			Name: harnessrules.InputPrefix + f.Path, Size: file.Size(), SHA256: sha256.Sum256(content.data),
 		})
 		_, err = j.Add(journal.Hop{
-			From: party, To: "recorder", Kind: agentrules.KindArtifact, Content: append(content.hidden, artifact, file),
+			From: party, To: "recorder", Kind: agentrules.KindArtifact,
+			Content: append(content.hidden, artifact, file),
 		})
 		if err != nil {
 			return err
