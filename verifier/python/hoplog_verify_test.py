@@ -40,9 +40,16 @@ def left_to_rules(vector, check, status):
     """
     if check in hoplog_verify.RULE_CHECKS:
         return status == "NOT_CHECKED" or status in ("FAIL", "MISSING") and vector["verdict"] != "VALID"
+    expected = vector["checks"]
+    if (
+        expected["lifecycle"] == "FAIL"
+        and check in ("signers", "disclosure")
+        and expected[check] in ("WEAK", "MISSING")
+    ):
+        # A broken lifecycle stops the replay, which then vouches for no signer and no hidden field.
+        return status != "FAIL"
     if freezes_events(vector):
         return False
-    expected = vector["checks"]
     match check, status, expected[check]:
         case "lifecycle", "PASS", "FAIL":
             return "expect-state" not in vector["options"]
