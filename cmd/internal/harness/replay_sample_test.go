@@ -129,9 +129,11 @@ func TestRepliesThatCannotBeDrawnCountAsForged(t *testing.T) {
 
 func TestASampleGivesNoFindingWithoutAnAnswer(t *testing.T) {
 	for want, serve := range map[string]http.HandlerFunc{
-		"status 307": func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/other", 307) },
+		"status 307": func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, "/other", http.StatusTemporaryRedirect)
+		},
 		"status 401": func(w http.ResponseWriter, r *http.Request) {
-			http.Error(w, r.Header.Get("Authorization"), 401)
+			http.Error(w, r.Header.Get("Authorization"), http.StatusUnauthorized)
 		},
 		"cannot be": func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "<html>") },
 		"no reply":  func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
