@@ -119,6 +119,7 @@ func (a *Auditor) Check(ctx context.Context) (*Report, error) {
 		r.Runs = nil
 	}
 	r.countRuns()
+	r.countPlans()
 	return r.conclude(), nil
 }
 

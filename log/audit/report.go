@@ -61,9 +61,11 @@ type Report struct {
 	// a Subject, only its set is there, and NearMatches has the runs under the others.
 	LookAlikes  [][]string `json:"look_alike_subjects"`
 	NearMatches []Run      `json:"near_matches"`
+	// Plans are all that the log's runs are under, whichever runs are listed.
+	Plans []Plan `json:"plans"`
 
 	// The verdict rests on Faults. When a bundle is audited, OtherFaults has
-	// those in the runs of other recorders, which say nothing about that bundle.
+	// those in the runs of other recorders, or of other plans, which say nothing about that bundle.
 	Faults      []Fault  `json:"faults"`
 	OtherFaults []Fault  `json:"other_faults"`
 	Attempt     *Attempt `json:"attempt,omitzero"`
@@ -201,6 +203,8 @@ func (r Report) Since(earlier *Report) *Report {
 	}
 	isKnown := func(f Fault) bool { return known[f] }
 	r.Runs = slices.DeleteFunc(slices.Clone(r.Runs), func(run Run) bool { return run.Last < earlier.Size })
+	unchanged := func(p Plan) bool { return p.Runs[len(p.Runs)-1].First < earlier.Size }
+	r.Plans = slices.DeleteFunc(slices.Clone(r.Plans), unchanged)
 	r.Faults = slices.DeleteFunc(slices.Clone(r.Faults), isKnown)
 	r.OtherFaults = slices.DeleteFunc(slices.Clone(r.OtherFaults), isKnown)
 	return &r

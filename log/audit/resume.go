@@ -16,7 +16,7 @@ import (
 	"example.com/hoplog/log/trust"
 )
 
-const savedVersion = 2
+const savedVersion = 3
 
 // saved is a ledger, with a tree that holds all the entries it was made from.
 type saved struct {

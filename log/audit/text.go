@@ -36,12 +36,13 @@ func (r *Report) WriteText(out io.Writer) error {
 	if r.Attempt != nil {
 		r.writeAttempt(w)
 	}
+	r.writePlans(w)
 	if len(r.Faults) > 0 {
 		fmt.Fprintln(w)
 	}
 	writeFaults(w, "FAULT", r.Faults)
 	if len(r.OtherFaults) > 0 {
-		fmt.Fprintln(w, "\nThese faults are in other recorders' runs, and the verdict does not rest on them:")
+		fmt.Fprintln(w, "\nThese faults are in other recorders' runs or other plans, and the verdict does not rest on them:")
 	}
 	writeFaults(w, otherFault, r.OtherFaults)
 	fmt.Fprintf(w, "\n%s: %s\n", r.Verdict, r.summary())

@@ -28,6 +28,8 @@ type Run struct {
 	Last     uint64       `json:"last"`     // the index of the last leaf of its chain
 	// NeverFroze says that the log has no hop between the open leaf and the ending, if there is one.
 	NeverFroze bool `json:"never_froze,omitzero"`
+	// Plan is the signed plan that its open leaf names, if any. Subject is without that tag.
+	Plan record.PlanTag `json:"plan,omitzero"`
 }
 
 // A Ledger holds all that a later audit needs of the first Size entries. Its
@@ -117,8 +119,9 @@ func (l *Ledger) Add(e *Entry) {
 }
 
 func (l *Ledger) opened(e *Entry) Run {
+	subject, plan := record.CutPlanTag(e.leaf.Subject)
 	return Run{
-		ID: e.run, Subject: e.leaf.Subject, State: Unfinished, Hops: 1,
+		ID: e.run, Subject: subject, Plan: plan, State: Unfinished, Hops: 1,
 		Recorder: l.learn(e.recorder, e.leaf.Key), First: e.index, Last: e.index, NeverFroze: true,
 	}
 }
