@@ -21,6 +21,7 @@ import (
 	"example.com/hoplog/log/server"
 	"example.com/hoplog/log/trust"
 	"example.com/hoplog/runner/home"
+	"example.com/hoplog/verifier/rules"
 )
 
 const (
@@ -54,6 +55,7 @@ type Recorder struct {
 	notice   func(string)
 	url      string         // of a log server
 	embedded *server.Server // nil unless the log is the home's own
+	plan     *rules.Plan    // set by Follow
 
 	recovering sync.Mutex
 	recovered  bool

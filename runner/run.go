@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -52,7 +53,11 @@ func (r *Recorder) Open(ctx context.Context, subject string, content ...journal.
 
 func (r *Recorder) open(ctx context.Context, subject string, solo bool, content []journal.Content) (*Run, error) {
 	setting := journal.JSON(record.ContentSetting, record.Setting{Solo: solo, EmbeddedLog: r.embedded != nil})
-	j, err := r.create(ctx, subject, append([]journal.Content{setting}, content...))
+	subject, plan, err := r.underPlan(subject)
+	if err != nil {
+		return nil, fmt.Errorf("no run was started: %w", err)
+	}
+	j, err := r.create(ctx, subject, slices.Concat([]journal.Content{setting}, plan, content))
 	if errors.Is(err, trust.ErrUnpinned) {
 		err = fmt.Errorf("%w; get that log's trust file from its operator, and pass it with --trust", err)
 	}

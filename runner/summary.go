@@ -53,7 +53,7 @@ func (s *Summary) add(hop *record.Hop) (err error) {
 		var setting record.Setting
 		err = hop.Decode(record.ContentSetting, &setting)
 		s.Run = hop.Leaf.Run
-		s.Subject = hop.Leaf.Subject
+		s.Subject, _ = record.CutPlanTag(hop.Leaf.Subject)
 		s.Opened = hop.Body.Time
 		s.Solo = setting.Solo
 	case record.KindFreeze:

@@ -22,6 +22,7 @@ import (
 type runFlags struct {
 	recorderFlags
 	planFlags
+	signed            signedPlanFlag
 	subject, out      string
 	resume, retryFrom string
 	noIsolation       bool
@@ -54,6 +55,7 @@ The exit status is 1 if the run FAILED or missed --max-success, and 2 if none be
 	f.StringVar(&flags.out, "out", "", "write the bundle to this `FILE`, or into this folder")
 	f.StringVar(&flags.subject, "subject", "", "the run's public `NAME` in the log (default: the pack's name)")
 	flags.planFlags.add(cmd)
+	flags.signed.add(cmd)
 	f.StringVar(&flags.resume, "resume", "", "send only the cases that this interrupted `RUN` left undone")
 	f.StringVar(&flags.retryFrom, "retry-from", "", "the same, for the run in this `BUNDLE`")
 	f.BoolVar(&flags.noIsolation, "no-isolation", false, "run the parties as plain processes; the record says so")
@@ -100,6 +102,9 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 			return err
 		}
 		defer rec.Close()
+	}
+	if err := f.signed.followEvaluation(ctx, rec, plan, job.Subject); err != nil {
+		return err
 	}
 
 	var results *evalrules.Results
@@ -160,6 +165,8 @@ func (f *runFlags) openUnfinished(cmd *cobra.Command) (*evaluation.Unfinished, *
 // prepare makes the checks that need neither a sandbox nor a model.
 func (f *runFlags) prepare(cmd *cobra.Command, earlier *evaluation.Unfinished) (*evaluation.Plan, runner.Job, error) {
 	job := runner.Job{Rules: evaluation.Rules, Out: f.out, Release: true}
+	planned := f.signed.defaults()
+	f.maxSuccess = cmp.Or(f.maxSuccess, planned.MaxSuccess)
 	plan, err := f.plan(cmd)
 	if err == nil && earlier != nil {
 		err = earlier.Resume(plan)
@@ -167,7 +174,7 @@ func (f *runFlags) prepare(cmd *cobra.Command, earlier *evaluation.Unfinished) (
 	if err != nil {
 		return nil, job, err
 	}
-	job.Subject = cmp.Or(f.subject, f.defaultSubject(plan, earlier))
+	job.Subject = cmp.Or(f.subject, planned.Subject, f.defaultSubject(plan, earlier))
 	return plan, job, cmp.Or(plan.Check(), record.CheckSubject(job.Subject), runner.CheckOut(job.Out))
 }
 

@@ -47,6 +47,10 @@ type Hop struct {
 
 // A Run is a run being forged.
 type Run struct {
+	// PlanTag is the plan that the open leaf is to name, and Plan the one that its hop is to hold.
+	PlanTag record.PlanTag
+	Plan    []byte
+
 	ID       record.RunID
 	Origin   string
 	Log      *Log
@@ -122,7 +126,14 @@ func (r *Run) Open(setting record.Setting) { r.OpenWith(Content{record.ContentSe
 
 // OpenWith adds an open hop with any content.
 func (r *Run) OpenWith(content Content) {
-	r.add(record.Leaf{Class: record.ClassOpen, Nonce: r.nonce, Key: r.Recorder.VKey(), Subject: Subject},
+	subject := Subject
+	if r.PlanTag != (record.PlanTag{}) {
+		subject = r.PlanTag.On(Subject)
+	}
+	if r.Plan != nil {
+		content[record.ContentPlan] = r.Plan
+	}
+	r.add(record.Leaf{Class: record.ClassOpen, Nonce: r.nonce, Key: r.Recorder.VKey(), Subject: subject},
 		Hop{Kind: record.KindOpen, Content: content})
 }
 
