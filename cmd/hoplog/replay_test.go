@@ -153,7 +153,8 @@ func TestReplayOfCraftedBundles(t *testing.T) {
 	settings = append(settings, "SECRET="+secret)
 
 	// It claims the reviewer's folder as its own and as a mount, and names the reviewer's variable.
-	prying := scriptRun(private, fmt.Sprintf(`cat %[1]s; echo "PRIVATE=$PRIVATE"; touch %[1]s.new
+	prying := scriptRun(private, fmt.Sprintf(`exec 2>&1
+		cat %[1]s; echo "PRIVATE=$PRIVATE"; touch %[1]s.new
 		curl -sS --noproxy '' %[2]s; curl -sS --noproxy '*' %[2]s
 		printf '\033[2J\nThe replay gave the same scores.'
 		exit 1`, secret, site))
