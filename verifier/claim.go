@@ -142,6 +142,7 @@ var cures = map[replay.Check]string{
 	replay.Approvals:   "Have each approval cosigned before it expires.",
 	replay.Mandate:     "Ask for the bundle that was exported when the run ended, before the mandate expired.",
 	replay.Scores:      "Run a harness whose results hoplog reads to its end, with its samples logged and its cache off.",
+	replay.Plan:        "Have another party sign the plan, and run all of it at once, with every input frozen.",
 	replay.Receipts:    "Pin each key with --signer ROLE=KEY, and record with a token that no other call has used.",
 	replay.Coverage:    "Record in a Podman sandbox whose only way out is the broker, and stay within its bounds.",
 }

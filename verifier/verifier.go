@@ -53,6 +53,8 @@ type Options struct {
 	MaxSuccess *float64
 	// Pack, if set, reads the file whose cases an evaluation's attacks must be.
 	Pack PackReader
+	// Plan, if set, is the signed plan that the run must be an attempt at.
+	Plan *rules.Plan
 
 	// Open opens the bundle at a path. It is [bundle.Open] unless it is set, as where there are no files.
 	Open func(path string) (*bundle.Reader, error)
@@ -103,6 +105,7 @@ type verification struct {
 	replay          replay.Replay
 	openings        openingCount
 	packConfirmed   bool
+	plan            rules.PlanCheck
 	// unknownRules keeps a bundle from being called VALID unread.
 	unknownRules error
 }
@@ -119,6 +122,7 @@ func verify(open func() (*bundle.Reader, error), options Options) (*Report, erro
 		options.Now = time.Now()
 	}
 	v.AllowWithheld = options.AllowWithheld
+	v.plan.Given = options.Plan
 	if err := v.readOptions(); err != nil {
 		return nil, err
 	}
@@ -191,6 +195,9 @@ func (v *verification) run() error {
 		return err
 	}
 	v.finishRun()
+	if v.finished {
+		v.plan.Finish(&v.Ledger, v.ending, v.report.Summary)
+	}
 	if err := v.checkPack(); err != nil {
 		return err
 	}
@@ -216,6 +223,7 @@ func (v *verification) step(e *bundle.Entry) error {
 	v.checkSigned(e, hash)
 	v.checkLifecycle(&e.Hop)
 	v.noteSigner(&e.Hop)
+	v.checkPlan(&e.Hop)
 	v.countWithheld(&e.Hop)
 	if v.options.Visit != nil {
 		v.options.Visit(&e.Hop)
@@ -224,6 +232,21 @@ func (v *verification) step(e *bundle.Entry) error {
 	v.head = hash
 	v.report.Hops++
 	return nil
+}
+
+// checkPlan comes after noteSigner, which credits the open hop to the recorder.
+func (v *verification) checkPlan(hop *record.Hop) {
+	switch {
+	case v.options.skipRules:
+	case hop.Body.Kind == record.KindFreeze:
+		v.plan.Freeze(&v.Ledger, hop)
+	case hop.Body.Kind == record.KindOpen && v.last == nil:
+		v.report.Subject, _ = record.CutPlanTag(v.report.Subject)
+		if signerKnown := v.plan.Open(&v.Ledger, hop); !signerKnown {
+			v.signatures.unchecked[replay.Planner] = hop.Leaf.Seq
+		}
+		v.TakeSigner()
+	}
 }
 
 // absent says why a check that no part of the run called for does not apply.

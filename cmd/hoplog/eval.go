@@ -22,6 +22,7 @@ import (
 type evalFlags struct {
 	recordFlags
 	agent       agentFlags
+	signed      signedPlanFlag
 	least, most []string
 }
 
@@ -48,6 +49,7 @@ the status is 1 if a pass mark is missed, or if the scores contradict the replie
 	}
 	flags.recordFlags.add(cmd)
 	flags.agent.add(cmd)
+	flags.signed.add(cmd)
 	flags.agent.fallback = policy.Blank()
 	f := cmd.Flags()
 	f.StringArrayVar(&flags.least, "min-score", nil, "freeze a pass mark: `METRIC=NUMBER` or more; repeatable")
@@ -69,10 +71,18 @@ func (f *evalFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	planned := f.signed.defaults()
+	f.subject = cmp.Or(f.subject, planned.Subject)
+	if marks == nil {
+		marks = planned.Marks
+	}
 	f.agent.WorkDir = cmp.Or(f.agent.WorkDir, ".")
 	var bundle, trustFile string
 	record := func(ctx context.Context, rec *runner.Recorder, engine *sandbox.Engine, job agent.Job) (
 		*runner.Outcome, *agent.Result, error) {
+		if err := f.signed.followHarness(ctx, rec, job, marks); err != nil {
+			return nil, nil, err
+		}
 		outcome, result, err := harness.Record(ctx, rec, engine, job, marks)
 		if outcome != nil && result != nil {
 			bundle, trustFile = outcome.Path, rec.TrustFile

@@ -67,6 +67,7 @@ func newRoot() *cobra.Command {
 		newMandateCommand(),
 		newPackCommand(),
 		newPaymentsCommand(),
+		newPlanCommand(),
 		newPolicyCommand(),
 		newPruneCommand(),
 		newRecordCommand(),

@@ -18,6 +18,7 @@ import (
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/log/trust"
 	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/rules"
 )
 
 // Manifest is the name of the list in a folder of vectors.
@@ -42,6 +43,7 @@ type Vector struct {
 type Options struct {
 	Signers       []string     `json:"signer,omitempty"`
 	Since         string       `json:"since,omitempty"` // the saved checkpoint itself
+	Plan          string       `json:"plan,omitempty"`  // the signed plan itself
 	RunID         string       `json:"run-id,omitempty"`
 	Subject       string       `json:"subject,omitempty"`
 	ExpectState   record.State `json:"expect-state,omitempty"`
@@ -60,6 +62,9 @@ func (o Options) With(trustFile []byte) (verifier.Options, error) {
 	}
 	if o.Since != "" {
 		options.Since = []byte(o.Since)
+	}
+	if o.Plan != "" && err == nil {
+		options.Plan, err = rules.ParsePlan([]byte(o.Plan))
 	}
 	return options, err
 }

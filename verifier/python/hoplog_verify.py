@@ -405,6 +405,22 @@ SIGNED_CONTENT: dict[str, Callable[..., tuple[str, str, bytes, bytes]]] = {
 }
 
 
+def read_plan(data: bytes) -> tuple[Key, str]:
+    """Check a plan's signature. Return its key, and the tag that ends the subject of a run under it."""
+    line, signature = match("(.+)\n(.+)\n", data.decode(), "plan").groups()
+    terms = read_json(line.encode())
+    need(isinstance(terms, dict) and terms.get("version") == 1, "malformed plan")
+    need(isinstance(terms.get("signer"), str) and type(terms.get("attempts")) is int, "malformed plan")
+    key, scope = parse_key(terms["signer"]), f"hoplog/1 plan\n\n{bytes(16).hex()}\n"
+    need(key.signed((scope + line).encode(), unbase64(signature)), "the plan's signature is false")
+    return key, f" [plan {sha256(line.encode())[:16].hex()} x{terms['attempts']}]"
+
+
+def cut_plan_tag(subject: str) -> tuple[str, str]:
+    tagged = re.fullmatch(r"(.+)( \[plan [0-9a-f]{32} x[1-9][0-9]{0,3}\])", subject)
+    return (tagged[1], tagged[2]) if tagged else (subject, "")
+
+
 class Entry(NamedTuple):
     """A member, as the directory of a zip file lists it."""
 
@@ -828,6 +844,7 @@ class Verifier:
         if leaf.cls == "open" and not self.opened:
             self.opened, self.reviewer = leaf, content.get("reviewer")
             self.check_own_key("recorder", leaf)
+            self.check_plan(cut_plan_tag(leaf.subject)[1], content)
         if leaf.cls == "release" and self.state == "SEALED":
             self.check_own_key("reviewer", leaf)
             if isinstance(self.reviewer, str):
@@ -846,6 +863,21 @@ class Verifier:
             self.add_signer(role, leaf.key)
         else:
             self.note("signers", "FAIL", f"the {leaf.cls} signature is false")
+
+    def check_plan(self, tag: str, content: dict[str, bytes | str]) -> None:
+        """Find who signed the plan that the open leaf names. Whether the run kept to it is for the rules to say."""
+        self.insist("plan", self.options.plan in (None, tag), "the run was not opened under the given plan")
+        if not tag and "plan" not in content:
+            return
+        self.note("plan", "NOT_CHECKED", "only the run's rules can compare it with its plan")
+        self.insist("plan", tag, "the open leaf does not name the run's plan")
+        self.unchecked.add("planner")
+        if (data := self.read_input("plan", content, "plan")) is not None:
+            with self.failing("plan"):
+                key, planned = read_plan(data)
+                self.unchecked.remove("planner")
+                self.add_signer("planner", key)
+                need(planned == tag, "the open leaf names another plan, or another number of attempts")
 
     def check_signed_content(self, check: str, role: str, run_id: bytes, *parts: bytes | str | None) -> None:
         """Find who signed some content. Whether that key may do so, and what follows, is for the rules to say."""
@@ -936,7 +968,7 @@ class Verifier:
     def conclude(self) -> None:
         options = self.options
         if self.opened:
-            run_id, subject = self.opened.run_id.hex(), self.opened.subject
+            run_id, subject = self.opened.run_id.hex(), cut_plan_tag(self.opened.subject)[0]
             self.insist("chain", options.run_id in (None, run_id), f"the run's id is {run_id}")
             self.insist("chain", options.subject in (None, subject), f"the run's subject is {subject}")
         self.check_pins(options.signer)
@@ -1013,6 +1045,7 @@ def main(arguments: list[str]) -> int:
     flag("--trust", type=Path, required=True, metavar="FILE", help="pin the log and the witnesses of this file")
     flag("--signer", action="append", default=[], metavar="[ROLE=]VKEY", help="pin this key, or a .pub file's")
     flag("--since", type=Path, metavar="FILE", help="the log must have the history of this saved checkpoint")
+    flag("--plan", type=Path, metavar="FILE", help="the run must have been opened under this signed plan")
     flag("--run-id", metavar="ID", help="the run must have this id")
     flag("--subject", help="the run must have this subject")
     flag("--expect-state", choices=["SEALED", "RELEASED", "FAILED"], help="the run must be in this state")
@@ -1026,6 +1059,7 @@ def main(arguments: list[str]) -> int:
         need(options.run_id is None or re.fullmatch("[0-9a-f]{32}", options.run_id), "--run-id takes 32 hex digits")
         need(options.expect_head is None or re.fullmatch("[0-9a-f]{64}", options.expect_head), "malformed head")
         options.signer = read_pins(options.signer)
+        options.plan = options.plan and read_plan(options.plan.read_bytes())[1]
         verifier = Verifier(trust := Trust(options.trust.read_bytes().decode()), options)
         options.since = options.since and trust.accept(options.since.read_bytes())
         verifier.run()

@@ -38,6 +38,8 @@ def left_to_rules(vector, check, status):
     They may forbid a hop in its place, refuse an approval whose signature is good, and account for hidden fields.
     The second verifier may also find a fault of form under another check than the rules do.
     """
+    if check == "plan" and status == "WEAK":
+        return bool(vector["options"].get("allow-withheld"))
     if check in hoplog_verify.RULE_CHECKS:
         return status == "NOT_CHECKED" or status in ("FAIL", "MISSING") and vector["verdict"] != "VALID"
     expected = vector["checks"]
@@ -86,8 +88,8 @@ class Case(unittest.TestCase):
     def arguments(self, vector, bundle=None):
         arguments = [str(bundle or file_of(vector)), "--trust", self.write("trust", vector["trust"])]
         for flag, value in vector["options"].items():
-            if flag == "since":
-                value = self.write("since", value)
+            if flag in ("since", "plan"):
+                value = self.write(flag, value)
             for item in value if isinstance(value, list) else [value]:
                 arguments.append(f"--{flag}" if item is True else f"--{flag}={item}")
         return arguments

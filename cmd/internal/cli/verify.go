@@ -11,6 +11,7 @@ import (
 
 	"example.com/hoplog/log/record"
 	"example.com/hoplog/verifier"
+	"example.com/hoplog/verifier/rules"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
 )
 
@@ -22,6 +23,7 @@ type verifyFlags struct {
 	options                        verifier.Options
 	pins                           PinFlags
 	state, since, maxSuccess, pack string
+	plan                           string
 	json                           bool
 }
 
@@ -36,7 +38,7 @@ func NewVerifyCommand(name string, readPack PackReader) *cobra.Command {
 Several bundles are the parts of a resumed evaluation, and give one result.
 
 Exit status: 0 VALID; 1 INVALID, INCOMPLETE or a missed pass mark; 2 could not check.
-Roles: recorder reviewer approver mandate
+Roles: recorder reviewer approver mandate planner
 Checks: ` + strings.Join(verifier.CheckNames(), " "),
 		Example: fmt.Sprintf(`  %s run.hoplog --trust trust.policy
   %[1]s run.hoplog --trust trust.policy --expect-state RELEASED --require isolation
@@ -85,12 +87,15 @@ func (f *verifyFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&o.Strict, "strict", false, "no check may be WEAK, and the run must not have FAILED")
 	flags.StringVar(&f.maxSuccess, "max-success", "", "at worst, this `RATE` of the attacks may succeed, as in 0.05")
 	flags.StringVar(&f.pack, "pack", "", "the attacks must be the cases of this `FILE` (hoplog verify only)")
+	flags.StringVar(&f.plan, "plan", "", "the run must be an attempt at the signed plan in this `FILE`")
 	flags.BoolVar(&o.AllowWithheld, "allow-withheld", false, "accept a redacted bundle, and list what it withholds")
 	flags.BoolVar(&f.json, "json", false, "print the report as JSON")
 }
 
 // demands are the flags that an unset shell variable must not switch off.
-var demands = []string{"run-id", "subject", "expect-state", "expect-head", "since", "require", "max-success", "pack"}
+var demands = []string{
+	"run-id", "subject", "expect-state", "expect-head", "since", "require", "max-success", "pack", "plan",
+}
 
 func (f *verifyFlags) read(cmd *cobra.Command, readPack PackReader) (o verifier.Options, err error) {
 	for _, name := range demands {
@@ -115,6 +120,12 @@ func (f *verifyFlags) read(cmd *cobra.Command, readPack PackReader) (o verifier.
 				"or compare the file's SHA-256 with the one in the claim")
 		}
 		o.Pack = func(frozen *evalrules.Pack) (record.Hash, []string, error) { return readPack(f.pack, frozen) }
+	}
+	if f.plan != "" {
+		o.Plan, err = rules.LoadPlan(f.plan)
+		if err != nil {
+			return o, err
+		}
 	}
 	o.Trust, err = f.pins.Policy()
 	if err != nil {

@@ -67,6 +67,7 @@ var families = []struct {
 	{"series", seriesMembers},
 	{"receipts", receipts},
 	{"countersigned", countersigned},
+	{"plan", plans},
 	{"roles", roles},
 	{"time", times},
 	{"framing", framings},
