@@ -18,7 +18,7 @@ func (job Job) Test(ctx context.Context, marks []harnessrules.Mark) (rules.Test,
 		return rules.Test{}, err
 	}
 	job.Hider = nil
-	job.frozenCommand("") // for a hider that knows what the run's will
+	job.frozenCommand(job.Command) // for a hider that knows what the run's will
 	inputs, err := readInputs(ctx, job.Command, forProxy.Keys, job.Hider)
 	if err != nil {
 		return rules.Test{}, err
