@@ -70,7 +70,7 @@ func (f *pruneFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := printPlan(cmd, steps); err != nil || f.dryRun {
+	if err := printPruning(cmd, steps); err != nil || f.dryRun {
 		return err
 	}
 	if slices.ContainsFunc(steps, func(s archive.Step) bool { return s.Action == archive.Archive }) {
@@ -144,7 +144,7 @@ func parseAge(value string) (time.Duration, error) {
 	return age, nil
 }
 
-func printPlan(cmd *cobra.Command, steps []archive.Step) error {
+func printPruning(cmd *cobra.Command, steps []archive.Step) error {
 	if len(steps) == 0 {
 		cmd.PrintErrln("No run is chosen.")
 		return nil
