@@ -29,8 +29,8 @@ func newPostings(tx *bbolt.Tx, word string) *postings {
 // atMost returns the greatest number that is not above limit, or 0. The limit must never rise.
 func (p *postings) atMost(limit uint64) uint64 {
 	if len(p.chunk) == 0 || limit < p.chunk[0] {
-		key, value := p.cursor.Seek(numberKey(p.prefix, limit+1))
-		if key == nil {
+		var key, value []byte
+		if next, _ := p.cursor.Seek(numberKey(p.prefix, limit+1)); next == nil {
 			key, value = p.cursor.Last()
 		} else {
 			key, value = p.cursor.Prev()
