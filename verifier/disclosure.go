@@ -117,7 +117,7 @@ func (v *verification) sumUpOpenings() {
 	}
 	hidden := ""
 	if count.hidden > 0 && v.Version >= replay.V2 {
-		hidden = fmt.Sprintf("; %d more are hidden", count.hidden)
+		hidden = fmt.Sprintf("; %d more hidden", count.hidden)
 	} else if count.hidden > 0 {
 		hidden = fmt.Sprintf("; the frozen policy hides %d more", count.hidden)
 	}
