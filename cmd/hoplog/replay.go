@@ -225,6 +225,8 @@ func printReplay(w io.Writer, r *harness.ReplayResult) {
 	switch {
 	case !r.Same:
 		fmt.Fprintln(w, "DIFFERENT:", text.Short(r.Differences[0], 300))
+	case r.Compared == harness.ComparedScores && len(r.Scores) == 0:
+		fmt.Fprintln(w, "The replay ended as the run did, with no score.")
 	case r.Compared == harness.ComparedScores:
 		fmt.Fprintln(w, "The replay gave the same scores.")
 	default:

@@ -116,6 +116,8 @@ func TestLongCrashes(t *testing.T) {
 	witness, log := s.tap(), s.tap()
 	s.requireWitness(witness.url)
 	recording := func(flags ...string) func() *process {
+		// The restore of a long log can outlast the usual wait.
+		flags = append(flags, "--wait", "10m")
 		return func() *process { return s.record(1+random.IntN(60), flags...) }
 	}
 	server := &role{name: "log", tap: log, start: func() *process { return s.serve("log", "serve") }}

@@ -27,6 +27,8 @@ func TestTheLastLineSaysWhatAResultLeavesOut(t *testing.T) {
 		{"evaluation-2-redacted", "The figures rest on the recorder's word", "stub"},
 		{"evaluation-labels-withheld", "is withheld", "succeeded"},
 		{"form-unisolated", "The run was not isolated.", "FAILED"},
+		{"harness-dropped-sample", "The scores could not all be confirmed.", "no score"},
+		{"harness-failed", "It shows no score.", "confirmed"},
 		{"corpus-honest", "1 of 1 case passed.", "left out"},
 		{"form-fixtures-left-out", "1 of 1 case passed. The run left out 9 fixtures", "FAILED"},
 	} {

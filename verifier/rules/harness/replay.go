@@ -287,7 +287,9 @@ func (r *Replay) claim() {
 		c.Result = headline(s.Scores)
 		c.Figures = map[string]any{"scores": s.Scores, "unaccounted": s.Unaccounted}
 	}
-	if c.Result != "" && status != replay.Pass {
+	if c.Result == "" {
+		c.Caveats = append(c.Caveats, "It shows no score.")
+	} else if status != replay.Pass {
 		c.Caveats = append(c.Caveats, "The scores could not all be confirmed.")
 	}
 	if r.marksLost {
