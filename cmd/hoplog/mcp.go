@@ -37,10 +37,12 @@ closes; give --out a folder, so that each start of the client gets its own.`,
 				Server: args, Subject: flags.subject, Out: flags.out,
 				Stdin: cmd.InOrStdin(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
 			}
-			if job.Config, err = gate.config(cmd); err != nil {
+			job.Config, err = gate.config(cmd)
+			if err != nil {
 				return err
 			}
-			if job.Header, err = parseHeaders(headers); err != nil {
+			job.Header, err = parseHeaders(headers)
+			if err != nil {
 				return err
 			}
 			if err := runner.CheckOut(flags.out); err != nil {

@@ -79,7 +79,8 @@ func RecordMCP(ctx context.Context, rec *runner.Recorder, job MCPJob) (*runner.O
 		Frozen: slices.Concat(config.Frozen(), freeze.Content(), []journal.Content{command}),
 	}
 	outcome, err := rec.Record(context.WithoutCancel(ctx), terms, func(_ context.Context, run *runner.Run) (err error) {
-		if relay.Gate, err = gate.New(run.Journal, config); err != nil {
+		relay.Gate, err = gate.New(run.Journal, config)
+		if err != nil {
 			return err
 		}
 		result.Status, err = job.relay(ctx, relay)

@@ -144,7 +144,8 @@ func (h *Home) Start(config gate.Config) *Run {
 	go func() {
 		job := runner.Job{Subject: "test", Rules: gate.Rules, Frozen: config.Frozen(), Out: r.Out}
 		_, err := r.Recorder.Record(context.Background(), job, func(_ context.Context, run *runner.Run) (err error) {
-			if r.Gate, err = gate.New(run.Journal, config); err != nil {
+			r.Gate, err = gate.New(run.Journal, config)
+			if err != nil {
 				return err
 			}
 			err = r.Gate.Coverage(agentrules.Coverage{Level: agentrules.Observed, Detail: "a test"})
