@@ -28,6 +28,7 @@ const (
 type request struct {
 	Trust   []byte              `json:"trust"`
 	Since   []byte              `json:"since"`
+	Plan    []byte              `json:"plan"`
 	Options conformance.Options `json:"options"`
 }
 
@@ -64,6 +65,7 @@ func (a *answer) verify(requestJSON string, files js.Value) error {
 		return err
 	}
 	r.Options.Since = string(r.Since)
+	r.Options.Plan = string(r.Plan)
 	options, err := r.Options.With(r.Trust)
 	if err != nil {
 		return err

@@ -86,6 +86,7 @@ async function readForm() {
     bundles: [...fields.bundles.files],
     trust: await readSmall(fields.trust),
     since: await readSmall(fields.since),
+    plan: await readSmall(fields.plan),
     options: {
       signer: list(fields.signer, "\n"),
       require: list(fields.require, /[\s,]/),

@@ -13,6 +13,7 @@ import (
 	"example.com/hoplog/verifier"
 	"example.com/hoplog/verifier/rules"
 	evalrules "example.com/hoplog/verifier/rules/evaluation"
+	"example.com/hoplog/verifier/rules/replay"
 )
 
 // A PackReader reads a pack file for --pack. See [verifier.PackReader].
@@ -38,7 +39,7 @@ func NewVerifyCommand(name string, readPack PackReader) *cobra.Command {
 Several bundles are the parts of a resumed evaluation, and give one result.
 
 Exit status: 0 VALID; 1 INVALID, INCOMPLETE or a missed pass mark; 2 could not check.
-Roles: recorder reviewer approver mandate planner
+Roles: ` + strings.Join(replay.Roles, " ") + `
 Checks: ` + strings.Join(verifier.CheckNames(), " "),
 		Example: fmt.Sprintf(`  %s run.hoplog --trust trust.policy
   %[1]s run.hoplog --trust trust.policy --expect-state RELEASED --require isolation
