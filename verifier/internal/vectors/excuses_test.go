@@ -76,6 +76,8 @@ var unshowable = []excuse{
 	}},
 	{"the order of two hops that do not depend on each other", []string{
 		` swap (event\+event|observation\+observation|request\+request|outcome\+(outcome|attack))$`,
+		// Receipts may stand anywhere after the last answer.
+		` swap (\w+\+receipts|receipts\+(results|outcome))$`,
 		` swap (isolation\+(isolation|coverage|settings|attack)|alert\+coverage|(result|settle)\+approval)$`,
 		` swap (\w+\+denial|denial\+\w+|result\+request|coverage\+(request|observed)|\w+\+artifact)$`,
 	}},
