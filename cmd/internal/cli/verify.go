@@ -144,7 +144,8 @@ func (f *verifyFlags) read(cmd *cobra.Command, readPack PackReader) (o verifier.
 func verifyFiles(cmd *cobra.Command, paths []string, options verifier.Options) (*verifier.Report, error) {
 	// The live heap is a few megabytes, so the default would collect all the time.
 	debug.SetGCPercent(400)
-	debug.SetMemoryLimit(80 << 20)
+	// With the 40 MB of hoplog's own code, that keeps the process under 100 MB.
+	debug.SetMemoryLimit(52 << 20)
 	var report *verifier.Report
 	done := make(chan error, 1)
 	go func() {
