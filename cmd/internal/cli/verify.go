@@ -143,8 +143,8 @@ func (f *verifyFlags) read(cmd *cobra.Command, readPack PackReader) (o verifier.
 // verifyFiles gives up at Ctrl-C, since a verification leaves nothing to clean.
 func verifyFiles(cmd *cobra.Command, paths []string, options verifier.Options) (*verifier.Report, error) {
 	// The live heap is a few megabytes, so the default would collect all the time.
-	debug.SetGCPercent(400)
-	// With the 40 MB of hoplog's own code, that keeps the process under 100 MB.
+	debug.SetGCPercent(200)
+	// hoplog's own code takes up to 50 MB beside the heap.
 	debug.SetMemoryLimit(52 << 20)
 	var report *verifier.Report
 	done := make(chan error, 1)
